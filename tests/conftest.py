@@ -19,3 +19,19 @@ def pytest_configure():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Replace every Budget's clock: add to ``now``, or set the ``tick`` that each reading takes."""
+
+    class FakeTime:
+        now, tick = 100.0, 0.0
+
+        def monotonic(self):
+            self.now += self.tick
+            return self.now
+
+    fake = FakeTime()
+    monkeypatch.setattr("sparsecert._budget.time", fake)
+    return fake

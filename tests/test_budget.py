@@ -1,19 +1,6 @@
 import pytest
 
-from sparsecert import _budget
 from sparsecert._budget import Budget, track
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    class FakeTime:
-        now = 100.0
-
-        def monotonic(self):
-            return self.now
-
-    monkeypatch.setattr(_budget, "time", FakeTime())
-    return _budget.time
 
 
 def test_a_pause_holds_every_share_and_nests(clock):

@@ -96,8 +96,10 @@ class Budget:
         """End every search of the call."""
         self._lineage[0]._cancelled = True
 
-    def share(self, fraction: float = 1.0, *, seconds: float = math.inf) -> Self:
-        """Return a part of what is left, at most ``seconds`` long. What it spends counts here."""
+    def share(
+        self, fraction: float = 1.0, *, seconds: float = math.inf, nodes: float = math.inf
+    ) -> Self:
+        """Return a part of what is left, within the caps given. What it spends counts here."""
         part = type(self)(
             gap_tol=self.gap_tol,
             time_limit=min(seconds, fraction * self.seconds_left),
@@ -105,7 +107,7 @@ class Budget:
             progress=self.progress,
             callback=self.callback,
         )
-        part.max_nodes = fraction * self.nodes_left
+        part.max_nodes = min(nodes, fraction * self.nodes_left)
         part._lineage = [*self._lineage, part]
         part._clock, part._started = self._clock, self._clock.now()
         return part

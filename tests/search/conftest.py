@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparsecert.search import _block, _driver, _problem, _proof, _starts
+from sparsecert.search import _block, _problem, _proof, _search, _starts
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def course(request, monkeypatch):
     if request.param == "short rounds":
         monkeypatch.setattr(_block, "_LEAST_LANE_WORK", 1)
         monkeypatch.setattr(_block, "_MOST_LANE_WORK", 1)
-        monkeypatch.setattr(_driver, "_HEAD_START", 1)
+        monkeypatch.setattr(_search, "_HEAD_START", 1)
         monkeypatch.setattr(_proof, "_EASY_WORK", -1e9)
         monkeypatch.setattr(_proof, "_NARROWEST_SPLIT", 0)
     if request.param == "wide":

@@ -5,7 +5,7 @@ import pytest
 
 from sparsecert._budget import Budget
 from sparsecert.covariance import dense
-from sparsecert.search import Search, _driver, _proof
+from sparsecert.search import Search, _proof, _search
 from tests.search.oracles import KINDS, REAL_KINDS, all_values, draw, maximum, positive_maximum
 
 
@@ -140,7 +140,7 @@ def test_non_negative_vectors_refuse_many_included_variables():
 
 def test_screening_on_the_diagonal(monkeypatch):
     """The first support comes from the six largest variances alone."""
-    monkeypatch.setattr(_driver, "_SCREEN_POOL", 2)
+    monkeypatch.setattr(_search, "_SCREEN_POOL", 2)
     n_screened = 0
     for seed in range(12):
         rng = np.random.default_rng(seed)

@@ -12,7 +12,7 @@ from sparsecert._certificate import Certificate
 from sparsecert._checks import check_choice, check_count
 from sparsecert._frozen import Frozen
 from sparsecert.covariance import dense
-from sparsecert.search._driver import Search
+from sparsecert.search._search import Search
 
 
 @dataclass(frozen=True, eq=False, repr=False)

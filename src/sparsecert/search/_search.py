@@ -1,17 +1,16 @@
 """The search as its callers see it: a best support and a proved bound, both improving on demand."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sparsecert._budget import Budget, track, typical_size
-from sparsecert._certificate import Certificate
+from sparsecert._budget import Budget, typical_size
+from sparsecert._driver import Ladder, Solver, closing_level
 from sparsecert._threads import Workers, serial_blas, workers
 from sparsecert.covariance import Matrix
 from sparsecert.search import _starts
 from sparsecert.search._best import Best
-from sparsecert.search._ladder import Ladder
 from sparsecert.search._problem import Problem
 from sparsecert.search._proof import Proof
 from sparsecert.search._relaxation import Relaxation
@@ -20,11 +19,12 @@ from sparsecert.search._wide import Wide
 Indices = Sequence[int] | np.ndarray
 
 _HEAD_START = 1e8  # The work that goes to the full proof alone, which is all that most need.
+_TRIVIAL_WORK = 2e6
 _SCREEN_POOL = 256
 _MOST_POSITIVE_INCLUDED = 12  # Scoring a support may try every subset of them.
 
 
-class Search:
+class Search(Solver):
     """The largest eigenvalue over the k × k principal submatrices that contain ``include``.
 
     Construction finds a good support. ``value`` is attained and ``bound`` is proved at all times.
@@ -60,12 +60,13 @@ class Search:
                 matrix = matrix.restrict(self._variables)
         problem = Problem(matrix, k, fixed, positive=positive, n_threads=budget.n_threads)
         self._problem = problem
+        self.typical, self.max_threads = typical_size(matrix.diagonal), problem.n_threads
         self._best = Best(matrix, k, fixed, positive=positive, n_best=n_best)
         self._wide = Wide(problem)
         self._main = Proof(problem, self._best, self._wide)
         self._main_level = -math.inf
         self._proved = problem.row_bound  # The lowest level that only ranked supports can exceed.
-        self._ladder, self._ladder_work = Ladder(), 0
+        self._ladder, self._ladder_work = Ladder(_TRIVIAL_WORK), 0
         self._rung: tuple[float, Proof] | None = None
         self._relaxation = Relaxation(problem)
         self._question: tuple[float, Proof] | None = None
@@ -100,7 +101,6 @@ class Search:
 
     @property
     def rounding(self) -> float:
-        """The difference between a value and a bound that rounding alone can explain."""
         return 3 * self._problem.allowance
 
     @property
@@ -112,29 +112,17 @@ class Search:
         """No support beats this, apart from the best and the runners-up."""
         return max(self._proved, self._best.floor) + self._problem.allowance
 
-    def certify(self, budget: Budget, objective: str, sign: int = 1) -> Certificate:
-        """Search until the gap or the budget is gone. ``sign=-1`` reports on minus the matrix."""
-        with track(objective, budget, typical_size(self._problem.matrix.diagonal)) as tracker:
+    def is_open(self, gap_tol: float) -> bool:
+        return self._proved > self._target(gap_tol)
 
-            def report() -> None:
-                tracker.update(sign * self.value + 0.0, sign * self.bound + 0.0, self.rounding)
-
-            report()
-            self.advance(budget, report)
-            return tracker.certificate()
-
-    def advance(self, budget: Budget, on_step: Callable[[], None] | None = None) -> None:
-        """Search until the gap or the budget is gone. A later call carries on."""
-        with workers(self._problem.n_threads) as pool:
-            while self._proved > (target := self._target(budget.gap_tol)) and not budget.stop:
-                if self._relaxation_is_due():
-                    self._proved = min(self._proved, self._relaxation.step(self.value))
-                elif self._ladder_is_due(target):
-                    self._ladder_step(target, budget, pool)
-                else:
-                    self._main_step(target, budget, pool)
-                if on_step is not None:
-                    on_step()
+    def step(self, budget: Budget, pool: Workers) -> None:
+        target = self._target(budget.gap_tol)
+        if self._relaxation_is_due():
+            self._proved = min(self._proved, self._relaxation.step(self.value))
+        elif self._ladder_is_due(target):
+            self._ladder_step(target, budget, pool)
+        else:
+            self._main_step(target, budget, pool)
 
     def decide(self, level: float, budget: Budget) -> bool | None:
         """Say whether the maximum is strictly below ``level``, or None if the budget runs out.
@@ -157,9 +145,8 @@ class Search:
         return True
 
     def _target(self, gap_tol: float) -> float:
-        """The level whose proof closes the gap. It stays clear of every attained value."""
-        floor, allowance = self._best.floor, self._problem.allowance
-        level = floor + max(0.9 * min(gap_tol, 1.0) * abs(floor) - allowance, allowance)
+        """The level for the full proof, which may rise and never falls."""
+        level = closing_level(self._best.floor, self._problem.allowance, gap_tol)
         return max(level, self._main_level)
 
     def _main_step(self, target: float, budget: Budget, pool: Workers) -> None:

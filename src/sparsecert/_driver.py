@@ -1,0 +1,120 @@
+"""The loop of every exact solver: step within a budget, report, and issue the certificate.
+
+Everything here maximises. A solver that minimises gives minus its value and minus its bound, and
+certifies with ``sign=-1``.
+"""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from sparsecert._budget import Budget, track
+from sparsecert._certificate import Certificate
+from sparsecert._threads import Workers, workers
+
+# Tuning: the work of a rung as a multiple of the one before, and how far it may overrun that.
+_GROWTH, _OVERRUN = 2.5, 8
+
+
+class Solver(ABC):
+    """A value that is attained and a bound that is proved, which steps bring together.
+
+    Attributes
+    ----------
+    typical
+        The size of an ordinary value. A difference passes for rounding only if it is small beside
+        this or the value, so that one giant variable cannot hide real differences among the rest.
+    max_threads
+        The most threads that a step can use, whatever the budget offers.
+    """
+
+    typical: float
+    max_threads = sys.maxsize
+
+    @property
+    @abstractmethod
+    def value(self) -> float:
+        """The objective of the best answer so far."""
+
+    @property
+    @abstractmethod
+    def bound(self) -> float:
+        """A finite number that no answer beats, rounding included."""
+
+    @property
+    @abstractmethod
+    def rounding(self) -> float:
+        """The difference between the value and the bound that rounding alone can explain."""
+
+    @abstractmethod
+    def is_open(self, gap_tol: float) -> bool:
+        """Say whether another step is of use. This ends the loop; it never decides the status."""
+
+    @abstractmethod
+    def step(self, budget: Budget, pool: Workers) -> None:
+        """Work for a fraction of a second, and charge the nodes to ``budget``."""
+
+    def advance(self, budget: Budget, on_step: Callable[[], None] = lambda: None) -> None:
+        """Step until the gap or the budget is gone. A later call carries on."""
+        with workers(min(budget.n_threads, self.max_threads)) as pool:
+            while self.is_open(budget.gap_tol) and not budget.stop:
+                self.step(budget, pool)
+                on_step()
+
+    def certify(self, budget: Budget, objective: str, sign: int = 1) -> Certificate:
+        """Advance, keeping the user informed, and return what was proved of ``sign`` · value."""
+        with track(objective, budget, self.typical) as tracker:
+
+            def report() -> None:  # Adding 0.0 turns -0.0 into 0.0.
+                tracker.update(sign * self.value + 0.0, sign * self.bound + 0.0, self.rounding)
+
+            report()
+            self.advance(budget, report)
+            return tracker.certificate()
+
+
+def closing_level(value: float, allowance: float, gap_tol: float) -> float:
+    """Return a level whose proof, with ``allowance`` added, closes the gap above ``value``.
+
+    It stays clear of the value by the allowance, since nothing nearer can be proved.
+    """
+    return value + max(0.9 * min(gap_tol, 1.0) * abs(value) - allowance, allowance)
+
+
+class Ladder:
+    """Falling levels whose proofs give a bound long before the search ends.
+
+    Each level follows from the cost of the last ones, which grows about exponentially. Work is in
+    the solver's own unit, and rungs that cost less than ``trivial_work`` all count as that.
+    """
+
+    def __init__(self, trivial_work: float) -> None:
+        self._stride = math.inf
+        self._work = self._trivial_work = trivial_work
+        self._slope = 0.0  # The rise of log(work) for a unit fall of the level.
+
+    def next_level(self, target: float, proved: float) -> float:
+        """Return the level to prove next, at most half way from ``proved`` down to ``target``."""
+        self._stride = min(self._stride, (proved - target) / 2)
+        return proved - self._stride
+
+    def finished(self, work: float) -> None:
+        """Record that the last level was proved with this much work."""
+        work = max(work, self._trivial_work)
+        rise = math.log(max(work / self._work, 1.0))
+        self._slope = rise / self._stride
+        self._stride *= min(2.0, max(0.3, math.log(_GROWTH) / max(rise, 1e-3)))
+        self._work = work
+
+    def gives_up(self, work: float) -> bool:
+        """Say whether the rung has proved too long a stride, and if so shorten the next."""
+        if work < _OVERRUN * _GROWTH * self._work:
+            return False
+        self._stride /= 3
+        self._work *= _GROWTH  # So that a wall is climbed in the end.
+        return True
+
+    def log_work_at(self, distance: float) -> float:
+        """Estimate the logarithm of the work for a level ``distance`` below the last rung."""
+        return math.log(self._work) + self._slope * distance

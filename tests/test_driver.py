@@ -1,0 +1,57 @@
+"""The shared loop and ladder, on a solver whose course is known."""
+
+import math
+
+import pytest
+
+from sparsecert._budget import Budget
+from sparsecert._driver import Ladder, Solver, closing_level
+
+
+class Halving(Solver):
+    """Each step halves the gap above -1, down to ``floor``."""
+
+    value, rounding, typical = -1.0, 0.0, 1.0
+
+    def __init__(self, floor=0.0):
+        self.gap, self.floor = 0.5, floor
+
+    @property
+    def bound(self):
+        return self.value + self.gap
+
+    def is_open(self, gap_tol):
+        return self.gap > self.floor and self.bound > closing_level(self.value, 0.0, gap_tol)
+
+    def step(self, budget, pool):
+        self.gap /= 2
+        budget.spend(1)
+
+
+@pytest.mark.parametrize(
+    ("floor", "limits", "status", "n_nodes"),
+    [
+        (0.0, {"gap_tol": 0.1}, "optimal", 3),
+        (0.0, {"node_limit": 2}, "node_limit", 2),
+        (0.0, {"time_limit": 0}, "time_limit", 0),
+        (0.0, {"callback": lambda now: now.gap < 0.3}, "stopped", 1),
+        (0.1, {}, "precision", 3),
+    ],
+)
+def test_a_minimiser_ends_with_the_right_status(floor, limits, status, n_nodes):
+    found = Halving(floor).certify(Budget(**limits), "residual", sign=-1)
+    assert (found.status, found.n_nodes) == (status, n_nodes)
+    assert (found.value, found.bound) == (1, 1 - 0.5 ** (n_nodes + 1))
+    assert len(found.history) == n_nodes + 1
+
+
+def test_the_ladder_settles_on_rungs_of_steadily_growing_cost():
+    ladder, level, costs = Ladder(1.0), 100.0, []
+    while len(costs) < 12:
+        lower = ladder.next_level(0.0, level)
+        if not ladder.gives_up(cost := math.exp(100 - lower)):
+            ladder.finished(cost)
+            level = lower
+            costs.append(cost)
+    assert costs[-1] / costs[-2] == pytest.approx(2.5, rel=0.05)
+    assert ladder.log_work_at(level) == pytest.approx(100)
