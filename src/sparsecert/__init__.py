@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from sparsecert import datasets as datasets
     from sparsecert import plot as plot
     from sparsecert._certificate import Certificate as Certificate
-    from sparsecert._rate import RecoveryRate as RecoveryRate
-    from sparsecert._rate import recovery_rate as recovery_rate
     from sparsecert.guarantees import Condition as Condition
     from sparsecert.guarantees import RecoveryGuarantee as RecoveryGuarantee
     from sparsecert.guarantees import Uniqueness as Uniqueness
@@ -25,6 +23,8 @@ if TYPE_CHECKING:
     from sparsecert.guarantees import restricted_strong_convexity as restricted_strong_convexity
     from sparsecert.guarantees import rip_constant as rip_constant
     from sparsecert.guarantees import welch_bound as welch_bound
+    from sparsecert.guarantees._rate import RecoveryRate as RecoveryRate
+    from sparsecert.guarantees._rate import recovery_rate as recovery_rate
     from sparsecert.pca import Component as Component
     from sparsecert.pca import CrossValidation as CrossValidation
     from sparsecert.pca import Selection as Selection
@@ -49,8 +49,8 @@ __version__ = "0.1.0"
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _EXPORTS = {
     "Certificate": "_certificate",
-    "RecoveryRate": "_rate",
-    "recovery_rate": "_rate",
+    "RecoveryRate": "guarantees._rate",
+    "recovery_rate": "guarantees._rate",
     "Condition": "guarantees",
     "RecoveryGuarantee": "guarantees",
     "Uniqueness": "guarantees",

@@ -46,7 +46,8 @@ def false_info(highs, true_info=highspy.Highs.getInfo):
     [
         ("run", lambda highs: highspy.HighsStatus.kError),
         ("run", lambda highs: highspy.HighsStatus.kOk),
-        ("addRows", lambda highs, *rows: highspy.HighsStatus.kWarning),
+        ("addRows", lambda highs, *rows: highspy.HighsStatus.kError),
+        ("getNumNz", lambda highs: 0),
         ("getModelStatus", lambda highs: highspy.HighsModelStatus.kInfeasible),
         ("getModelStatus", lambda highs: highspy.HighsModelStatus.kSolveError),
         ("getInfo", false_info),

@@ -1,19 +1,18 @@
 """The master problem (6) on HiGHS: the support that the cuts so far rate highest."""
 
 import math
-import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import highspy
 import numpy as np
-import scipy.sparse
 
 from sparsecert._budget import Budget
-from sparsecert._threads import interruptible
+from sparsecert._highs import minimise
 
+# Proof: the margin, 200 times the tolerance that HiGHS keeps to, is added to its bound. It is also
+# the least coefficient that HiGHS is given, since dropping a smaller one would strengthen a cut.
+# Both are relative to the ceiling.
 _TOLERANCE = 1e-9
-# What is added to HiGHS's bound for its tolerances, and the least coefficient that it is given:
-# it would drop smaller ones, which strengthens a cut. Both are relative to the ceiling.
 _MARGIN = 2e-7
 _Status = highspy.HighsModelStatus
 _LIMITS = (_Status.kTimeLimit, _Status.kSolutionLimit)
@@ -42,54 +41,32 @@ def solve_master(
     """
     n = cuts.shape[1]
     weights = np.clip(cuts / ceiling, _MARGIN, 1)
-    A = scipy.sparse.csr_array(
-        np.block(
-            [
-                [-weights, np.ones((len(cuts), 1))],
-                [visited, np.ones((len(visited), 1))],
-                [np.ones((1, n)), np.zeros((1, 1))],
-            ]
-        )
-    )
-    lower = np.append(np.full(A.shape[0] - 1, -np.inf), k)
-    upper = np.append(np.zeros(len(cuts)), np.full(len(visited) + 1, k))
-    options: dict[str, Any] = {
-        "output_flag": False,
-        "threads": 1,
-        "time_limit": budget.seconds_left,
-        "mip_max_nodes": int(min(budget.nodes_left, 2**30)),
-        "mip_rel_gap": 0.0,
-        "mip_abs_gap": gap / ceiling,
-        "mip_feasibility_tolerance": _TOLERANCE,
-        "primal_feasibility_tolerance": _TOLERANCE,
-        "dual_feasibility_tolerance": _TOLERANCE,
-        "mip_improving_solution_save": True,
-        "presolve": "off",
-    }
-    abandoned = threading.Event()
-
-    def run() -> Any:
-        highs = highspy.Highs()
-        columns = np.arange(n, dtype=np.int32)
-        statuses = [
-            *(highs.setOptionValue(name, value) for name, value in options.items()),
-            highs.addVars(n + 1, np.append(fixed, 0.0), np.ones(n + 1)),
-            highs.changeColsIntegrality(n, columns, np.ones(n, np.uint8)),
-            highs.changeColCost(n, -1.0),
-            highs.addRows(A.shape[0], lower, upper, A.nnz, A.indptr, A.indices, A.data),
+    A = np.block(
+        [
+            [-weights, np.ones((len(cuts), 1))],
+            [visited, np.ones((len(visited), 1))],
+            [np.ones((1, n)), np.zeros((1, 1))],
         ]
-        highs.cbMipInterrupt += lambda event: event.interrupt(abandoned.is_set())
-        if any(status != highspy.HighsStatus.kOk for status in statuses):
-            raise _failure("it refused the model")
-        if highs.run() == highspy.HighsStatus.kError:
-            raise _failure("it returned an error")
-        return highs
-
-    try:
-        # HiGHS fixes its number of threads once for each calling thread, and this is a new one.
-        highs = interruptible(run)
-    finally:
-        abandoned.set()
+    )
+    lower = np.append(np.full(len(A) - 1, -np.inf), k)
+    upper = np.append(np.zeros(len(cuts)), np.full(len(visited) + 1, k))
+    highs = minimise(
+        np.append(np.zeros(n), -1.0),
+        A,
+        rows=(lower, upper),
+        columns=(np.append(fixed, 0.0), np.ones(n + 1)),
+        n_integer=n,
+        time_limit=budget.seconds_left,
+        mip_max_nodes=int(min(budget.nodes_left, 2**30)),
+        mip_rel_gap=0.0,
+        mip_abs_gap=gap / ceiling,
+        mip_feasibility_tolerance=_TOLERANCE,
+        primal_feasibility_tolerance=_TOLERANCE,
+        dual_feasibility_tolerance=_TOLERANCE,
+        mip_improving_solution_save=True,
+    )
+    if highs is None or highs.getNumNz() != np.count_nonzero(A):
+        raise _failure("it returned an error, or changed the model")
     status, info = highs.getModelStatus(), highs.getInfo()
     if status != _Status.kOptimal and status not in _LIMITS:
         raise _failure(f"its status is {highs.modelStatusToString(status)!r}")

@@ -1,0 +1,123 @@
+"""How often a recovery method succeeds on random signals: a measurement, never a proof."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from sparsecert._checks import as_numbers, check_count, check_shape
+from sparsecert._seeds import Seed, as_generator
+from sparsecert.datasets import sparse_signals
+from sparsecert.pursuit import Recovery, omp
+
+_BATCH_ENTRIES = 2**21
+_TOLERANCE = 1e-4  # Far above the rounding of single precision, and of iterative solvers.
+
+
+@dataclass(frozen=True, repr=False)
+class RecoveryRate:
+    """The share of random k-sparse signals that were recovered. It proves nothing about others.
+
+    Attributes
+    ----------
+    k, n_trials, n_recovered : int
+        The sparsity, the number of signals, and how many of them were recovered.
+    """
+
+    k: int
+    n_trials: int
+    n_recovered: int
+
+    @property
+    def rate(self) -> float:
+        """The share that was recovered."""
+        return self.n_recovered / self.n_trials
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The exact 95% confidence interval for the rate on signals drawn the same way."""
+        from scipy.special import betaincinv
+
+        hits, misses = self.n_recovered, self.n_trials - self.n_recovered
+        return (
+            float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0,
+            float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0,
+        )
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return (
+            f"RecoveryRate({self.n_recovered} of {self.n_trials} random {self.k}-sparse signals "
+            f"recovered, 95% interval {low:.1%} to {high:.1%}. Measured: this is no proof.)"
+        )
+
+
+def recovery_rate(
+    A: Any,
+    k: int,
+    *,
+    n_trials: int = 1000,
+    method: Callable[..., Recovery] | None = None,
+    normalize: bool = True,
+    random_state: Seed = 0,
+    n_threads: int | None = None,
+) -> RecoveryRate:
+    """Measure how often random k-sparse signals are recovered. This is no proof.
+
+    Supports are uniformly random, coefficients are standard Gaussian (complex if A is), and
+    there is no noise. A signal counts as recovered if its relative error is below 1e-4.
+
+    Parameters
+    ----------
+    A : array, SciPy sparse matrix or linear operator of shape (m, n)
+    k : int
+        The number of non-zeros of each signal, from 1 to n.
+    n_trials : int
+        The number of signals.
+    method : callable, optional
+        Called as ``method(A, Y, k, normalize=..., n_threads=...)``, like :func:`omp`, the default.
+        One that takes no count, as :func:`basis_pursuit`, is called without ``k``.
+    normalize, n_threads
+        Passed to the method.
+    random_state : int or Generator, optional
+        The source of the signals.
+
+    Returns
+    -------
+    RecoveryRate
+
+    Examples
+    --------
+    >>> from sparsecert.datasets import identity_hadamard
+    >>> recovery_rate(identity_hadamard(64), 3, n_trials=200).rate
+    1.0
+    """
+    if not scipy.sparse.issparse(A) and not hasattr(A, "matvec"):
+        A = as_numbers(A, "A")
+    check_shape(A.shape, "A")
+    k = check_count(k, "k", 1, A.shape[1], "the number of columns of A")
+    n_trials = check_count(n_trials, "n_trials")
+    method = omp if method is None else method
+    if not callable(method):
+        raise TypeError(f"method={method!r} cannot be called; pass a function such as omp.")
+    count = (k,) if _takes_count(method) else ()
+    rng = as_generator(random_state)
+    batch, n_recovered = max(1, _BATCH_ENTRIES // sum(A.shape)), 0
+    for first in range(0, n_trials, batch):
+        Y, coef = sparse_signals(A, k, min(batch, n_trials - first), random_state=rng)
+        found = method(A, Y, *count, normalize=normalize, n_threads=n_threads).coef
+        error = np.linalg.norm(found - coef, axis=0)
+        n_recovered += int((error < _TOLERANCE * np.linalg.norm(coef, axis=0)).sum())
+    return RecoveryRate(k, n_trials, n_recovered)
+
+
+def _takes_count(method: Callable[..., Recovery]) -> bool:
+    """Whether the method has a third positional argument."""
+    try:
+        inspect.signature(method).bind_partial("A", "Y", "k")
+    except TypeError:
+        return False
+    return True
