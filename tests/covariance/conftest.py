@@ -1,6 +1,7 @@
 import pytest
 
-from sparsecert.covariance import _build, _data
+from sparsecert.covariance import _build
+from sparsecert.covariance.passes import _samples
 
 
 @pytest.fixture
@@ -11,7 +12,7 @@ def force_tiles(monkeypatch):
     def switch(**changes):
         changes = {"form": False, "form_up_to": 0, "can_form": False, "side": 7} | changes
         monkeypatch.setattr(_build, "make_plan", lambda *a: make_plan(*a)._replace(**changes))
-        monkeypatch.setattr(_data, "_THREADED_ENTRIES", 0)
-        monkeypatch.setattr(_data.SparseData, "height", _data.Data.height)
+        monkeypatch.setattr(_samples, "_THREADED_ENTRIES", 0)
+        monkeypatch.setattr(_samples.SparseSamples, "height", _samples.Samples.height)
 
     return switch

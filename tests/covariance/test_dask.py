@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 import sparsecert as sc
-from sparsecert.covariance import _dask, leading_eigenvalues, scores, squared_norm
+from sparsecert.covariance import leading_eigenvalues, scores, squared_norm
+from sparsecert.covariance.passes import _dask
 from tests.covariance.oracles import build, check_contract, exact_covariance, mixed_data
 
 dask = pytest.importorskip("dask")
@@ -67,7 +68,7 @@ def test_summaries(rng, force_tiles, monkeypatch):
 
 def test_cluster_sends_back_only_lists_and_requested_rows(rng, force_tiles, monkeypatch, client):
     force_tiles(side=100, longest_list=2)
-    X, sizes, run = rng.normal(size=(500, 300)) + 1e8, [], _dask.DaskData.run
+    X, sizes, run = rng.normal(size=(500, 300)) + 1e8, [], _dask.DaskSamples.run
 
     def weigh(self, jobs, n_jobs, receive, n_threads):
         def note(place, result):
@@ -76,7 +77,7 @@ def test_cluster_sends_back_only_lists_and_requested_rows(rng, force_tiles, monk
 
         run(self, jobs, n_jobs, note, n_threads)
 
-    monkeypatch.setattr(_dask.DaskData, "run", weigh)
+    monkeypatch.setattr(_dask.DaskSamples, "run", weigh)
     with distributed.get_task_stream(client) as stream:
         matrix = build(da.from_array(X, chunks=((7, 493), (130, 170)))).matrix
         lists, rows = matrix.neighbours(2), matrix.rows(np.array([5, 250]))
@@ -99,7 +100,7 @@ def test_losing_a_worker_in_mid_pass(force_tiles, monkeypatch, client, tmp_path)
     force_tiles(side=10, longest_list=2)
     X, _ = sc.datasets.spiked_model(200, 40, 4, strength=3, random_state=0)
     expected, marker = sc.sparse_pca(X, 4), str(tmp_path / "lost")
-    run = _dask.DaskData.run
+    run = _dask.DaskSamples.run
 
     def exit_once(finish, tile):
         try:
@@ -116,7 +117,7 @@ def test_losing_a_worker_in_mid_pass(force_tiles, monkeypatch, client, tmp_path)
 
         run(self, (changed(*each) for each in enumerate(jobs)), n_jobs, receive, n_threads)
 
-    monkeypatch.setattr(_dask.DaskData, "run", sabotage)
+    monkeypatch.setattr(_dask.DaskSamples, "run", sabotage)
     before = set(client.run(os.getpid).values())
     found = sc.sparse_pca(da.from_array(X, chunks=(70, 15)), 4)
     assert len(before - set(client.run(os.getpid, on_error="ignore").values())) == 1

@@ -10,7 +10,7 @@ from tests.covariance.oracles import build, mixed_data
 @pytest.mark.parametrize("convert", [np.asarray, pd.DataFrame, sparse.csr_array, sparse.coo_matrix])
 @pytest.mark.parametrize("n_samples", [1, 150])
 def test_scores_and_squared_norm(rng, monkeypatch, convert, n_samples):
-    monkeypatch.setattr("sparsecert.covariance._plan._LARGEST_SIDE", 6)
+    monkeypatch.setattr("sparsecert.covariance.passes._plan._LARGEST_SIDE", 6)
     X = mixed_data(rng)
     mean, scale, X = X.mean(axis=0), rng.uniform(1, 2, 23), X[:n_samples]
     loadings = rng.normal(size=(3, 23)) * (np.arange(23) % 2)

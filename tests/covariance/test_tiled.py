@@ -8,8 +8,9 @@ import pytest
 from scipy import sparse
 
 from sparsecert._budget import Budget
-from sparsecert.covariance import _product, _terms, build_covariance, deflate
-from sparsecert.covariance._plan import parse_limit
+from sparsecert.covariance import build_covariance, deflate
+from sparsecert.covariance.passes import _product, _terms
+from sparsecert.covariance.passes._plan import parse_limit
 from tests.covariance.oracles import (
     build,
     check_contract,
@@ -191,7 +192,7 @@ def test_bad_memory_limit(limit):
 def test_small_limit_is_refused_at_once_with_an_amount_that_does(rng, monkeypatch, convert):
     X = convert(rng.normal(size=(30, 400)))
     with monkeypatch.context() as patch, pytest.raises(MemoryError, match="memory_limit") as caught:
-        patch.setattr(_product.Data, "cut", None)  # The data is not even read.
+        patch.setattr(_product.Samples, "cut", None)  # The data is not even read.
         build(X, memory_limit="10kB")
     needed = re.search(r"needs (\S+ \S+),", str(caught.value))[1]
     assert not build(X, memory_limit=needed).matrix.in_memory

@@ -4,13 +4,15 @@ from sparsecert.covariance._build import Covariance, build_covariance, gram
 from sparsecert.covariance._deflate import deflate
 from sparsecert.covariance._dense import dense
 from sparsecert.covariance._matrix import Matrix, Neighbours
-from sparsecert.covariance._open import name_columns
+from sparsecert.covariance._rows import RowCache
 from sparsecert.covariance._summaries import leading_eigenvalues, scores, squared_norm
+from sparsecert.covariance.passes._open import name_columns
 
 __all__ = [
     "Covariance",
     "Matrix",
     "Neighbours",
+    "RowCache",
     "build_covariance",
     "deflate",
     "dense",

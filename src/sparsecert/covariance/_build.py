@@ -6,16 +6,16 @@ import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert._checks import EPS, require_memory
-from sparsecert.covariance._data import Data, split
 from sparsecert.covariance._dense import Dense, as_square, blur_of, checked_symmetric, default_room
 from sparsecert.covariance._matrix import Matrix
-from sparsecert.covariance._moments import Moments, measure
-from sparsecert.covariance._open import column_names, name_columns, open_data
-from sparsecert.covariance._plan import make_plan, parse_limit
-from sparsecert.covariance._product import Product
-from sparsecert.covariance._terms import TINY
 from sparsecert.covariance._tiled import Tiled
 from sparsecert.covariance._view import View
+from sparsecert.covariance.passes._moments import Moments, measure
+from sparsecert.covariance.passes._open import column_names, name_columns, open_data
+from sparsecert.covariance.passes._plan import make_plan, parse_limit
+from sparsecert.covariance.passes._product import Product
+from sparsecert.covariance.passes._samples import Samples, split
+from sparsecert.covariance.passes._terms import TINY
 
 
 class Covariance(NamedTuple):
@@ -33,7 +33,7 @@ class Covariance(NamedTuple):
     trace: float
 
 
-def _usable_columns(data: Data, moments: Moments, is_scaled: bool) -> np.ndarray:
+def _usable_columns(data: Samples, moments: Moments, is_scaled: bool) -> np.ndarray:
     """Return which columns count as not zero. Refuse those that matter but underflow."""
     usable = moments.squares >= TINY
     lost = moments.nonzero & ~usable
@@ -47,7 +47,7 @@ def _usable_columns(data: Data, moments: Moments, is_scaled: bool) -> np.ndarray
 
 
 def _from_data(
-    data: Data, center: bool, is_scaled: bool, divisor: int, limit: float | None, budget: Budget
+    data: Samples, center: bool, is_scaled: bool, divisor: int, limit: float | None, budget: Budget
 ) -> Covariance:
     plan = make_plan(data, limit, budget.n_threads)
     with budget.paused():

@@ -69,9 +69,9 @@ class Deflated(Store):
         keys[np.arange(len(at)), at] = _keys.EMPTY
         best[at] = _keys.largest(keys, length)
 
-        # What the old list left out is still there, and may be as large as its last magnitude.
+        # What the old list left out is still there.
         new = _keys.unpack(best, mask)
-        floor = np.where(is_changed[:-1], 0.0, old.magnitude[:, -1])
+        floor = np.where(is_changed[:-1], 0.0, old.unlisted)
         return Neighbours(new.index, np.maximum(new.magnitude, floor[:, None]))
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:

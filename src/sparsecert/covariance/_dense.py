@@ -7,10 +7,10 @@ import numpy as np
 from sparsecert._checks import EPS, as_numbers, available_memory, require_memory
 from sparsecert._jit import kernel
 from sparsecert.covariance import _keys
-from sparsecert.covariance._data import split
 from sparsecert.covariance._matrix import Matrix, Neighbours
-from sparsecert.covariance._open import column_names, offers, refuse_missing, table_values
 from sparsecert.covariance._view import Store, View
+from sparsecert.covariance.passes._open import column_names, offers, refuse_missing, table_values
+from sparsecert.covariance.passes._samples import split
 
 _STRIP_ENTRIES = 2**15  # What a strip of rows may hold and still stay in a core's cache.
 _CALL_ENTRIES = 2**22  # What one kernel call may visit between two looks for Ctrl-C.

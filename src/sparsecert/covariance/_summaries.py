@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from sparsecert._threads import interruptible, resolve_threads
-from sparsecert.covariance._data import Data, Job, split
 from sparsecert.covariance._matrix import Matrix
-from sparsecert.covariance._moments import checked_sums, measure
-from sparsecert.covariance._open import offers, open_data
-from sparsecert.covariance._plan import make_plan, parse_limit
-from sparsecert.covariance._terms import combine_centred
 from sparsecert.covariance._view import View
+from sparsecert.covariance.passes._moments import checked_sums, measure
+from sparsecert.covariance.passes._open import offers, open_data
+from sparsecert.covariance.passes._plan import make_plan, parse_limit
+from sparsecert.covariance.passes._samples import Job, Samples, split
+from sparsecert.covariance.passes._terms import combine_centred
 
 _DIRECT_SIZE = 600
 
 
 def _open_like(
     X: Any, size: int, n_threads: int | None, memory_limit: Any, for_reuse: bool
-) -> tuple[Data, int]:
+) -> tuple[Samples, int]:
     """Return new samples of ``size`` variables, ready for jobs, and the threads that fit."""
     limit = parse_limit(memory_limit)
     data = open_data(X, "X", limit=limit)

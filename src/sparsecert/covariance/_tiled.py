@@ -2,19 +2,20 @@
 
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert.covariance._dense import Dense
 from sparsecert.covariance._matrix import Neighbours
-from sparsecert.covariance._plan import Plan
-from sparsecert.covariance._product import Product
-from sparsecert.covariance._scan import Scan
+from sparsecert.covariance._rows import RowCache
 from sparsecert.covariance._view import Store
+from sparsecert.covariance.passes._plan import Plan
+from sparsecert.covariance.passes._product import Product
+from sparsecert.covariance.passes._scan import Scan
 
 # Longer lists than a first search needs cost little, and spare the later ones a second pass.
 _USUAL_LENGTH = 48
@@ -42,13 +43,19 @@ class Tiled(Store):
         self._everything = np.arange(len(self.diagonal))
         self._lock = threading.Lock()
         self._scan: Scan | None = None
-        self._rows: OrderedDict[int, np.ndarray] = OrderedDict()
-        self._row_scope = self._everything[:0]  # The columns that the kept rows hold.
+        self._keep_rows_at(self._everything[:0])
         self._hold(self._everything[:0], np.empty((0, 0), self.dtype))
         self._entries = self._seconds = 0.0
 
     def _hold(self, index: np.ndarray, block: np.ndarray) -> None:
         self._held_scope, self._held = index, Dense(block, self._product.blur[index], spare_bytes=0)
+
+    def _keep_rows_at(self, scope: np.ndarray) -> None:
+        """Forget the kept rows, and from now on keep rows at the columns ``scope``."""
+        shape = len(self._everything), len(scope)
+        self._row_scope = scope
+        fetch = partial(self._product.rows, columns=scope)
+        self._rows = RowCache(fetch, shape, self.dtype, self._plan.cache_bytes * bool(len(scope)))
 
     def _fits(self, size: int) -> bool:
         return size**2 * self.dtype.itemsize <= self._plan.cache_bytes
@@ -66,7 +73,7 @@ class Tiled(Store):
         size = len(self._everything)
         is_due = self._entries > size * (size / 2 + 2 * _READING_COST)
         if is_due and self._plan.can_form and self._seconds < self._budget.seconds_left:
-            self._rows.clear()
+            self._keep_rows_at(self._everything[:0])
             self._hold(self._everything, self._product.block(self._everything))
 
     def error(self, kept: np.ndarray) -> float:
@@ -82,28 +89,12 @@ class Tiled(Store):
                 return self._held.rows(above, across)
             if (across := _positions(columns, self._row_scope)) is None:
                 is_most = 2 * len(columns) > len(self._everything)
-                self._row_scope = self._everything if is_most else columns
-                self._rows.clear()
+                self._keep_rows_at(self._everything if is_most else columns)
                 across = self._row_scope.searchsorted(columns)
-            out = np.empty((len(index), len(columns)), self.dtype)
-            for row, found in zip(out, self._scoped_rows(index.tolist()), strict=True):
-                row[:] = found if len(found) == len(row) else found[across]
-            return out
-
-    def _scoped_rows(self, wanted: list[int]) -> list[np.ndarray]:
-        cache, scope = self._rows, self._row_scope
-        capacity = int(self._plan.cache_bytes / (len(scope) * self.dtype.itemsize))
-        found = {i: cache.pop(i) for i in set(wanted) if i in cache}
-        cache.update(found)
-        if missing := sorted(set(wanted) - set(found)):
-            with self._charged((len(missing) + _READING_COST) * len(scope)):
-                rows = self._product.rows(np.array(missing), scope)
-                found.update(zip(missing, rows, strict=True))
-                for i in missing:
-                    cache[i] = found[i].copy()  # A view would hold on to its whole batch.
-                    if len(cache) > capacity:
-                        cache.popitem(last=False)
-        return [found[i] for i in wanted]
+            n_missing = np.count_nonzero(self._rows.slot[index] < 0)
+            with self._charged(n_missing and (n_missing + _READING_COST) * len(self._row_scope)):
+                rows = self._rows.rows(index)
+            return rows if rows.shape[1] == len(across) else rows.take(across, axis=1)
 
     def block(self, index: np.ndarray) -> np.ndarray:
         with self._lock:
@@ -111,8 +102,8 @@ class Tiled(Store):
                 return self._held.block(at)
             distinct, at = np.unique(index, return_inverse=True)
             across = _positions(distinct, self._row_scope)
-            if across is not None and all(i in self._rows for i in distinct.tolist()):
-                block = np.array([self._rows[i][across] for i in distinct.tolist()])
+            if across is not None and self._rows.holds(distinct):
+                block = self._rows.store[np.ix_(self._rows.slot[distinct], across)]
                 block = (block + block.T.conj()) / 2
             else:
                 with self._charged((len(distinct) / 2 + 2 * _READING_COST) * len(distinct)):

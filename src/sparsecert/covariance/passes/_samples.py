@@ -35,7 +35,7 @@ class Job(NamedTuple):
 Receive = Callable[[Any, Any], None]
 
 
-class Data(ABC):
+class Samples(ABC):
     """An array of samples by variables, never read more than a piece at a time.
 
     Attributes
@@ -79,7 +79,7 @@ class Data(ABC):
         """Do the jobs, drawing each only as it is due, and pass on ``(place, result)`` in order."""
 
 
-class LocalData(Data):
+class LocalSamples(Samples):
     """An array in memory or mapped from a file, of which only ``rows`` count if they are given."""
 
     def __init__(self, array: Any, name: str, rows: np.ndarray | None) -> None:
@@ -139,7 +139,7 @@ class LocalData(Data):
                 ended.set()
 
 
-class SparseData(LocalData):
+class SparseSamples(LocalSamples):
     """A SciPy sparse array. For reuse it is copied once, as bands in CSC format."""
 
     def __init__(self, array: Any, name: str, rows: np.ndarray | None) -> None:

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from sparsecert._checks import check_shape
 from sparsecert._threads import serial_blas
-from sparsecert.covariance._data import Data, Job, Receive, as_slice, canonical
+from sparsecert.covariance.passes._samples import Job, Receive, Samples, as_slice, canonical
 
 # What a round gives each thread. Chunks that are not held by a cluster stay in memory while the
 # round needs them, so such rounds are short.
@@ -52,7 +52,7 @@ def _round(jobs: Iterator[Job], count: int) -> Iterator[Job]:
             return
 
 
-class DaskData(Data):
+class DaskSamples(Samples):
     """A Dask array of dense or SciPy sparse chunks. Only the results of jobs come back."""
 
     def __init__(self, array: Any, name: str, rows: np.ndarray | None) -> None:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.covariance._data import Data, Job, split
-from sparsecert.covariance._open import name_columns, refuse_missing
-from sparsecert.covariance._terms import column_sums
+from sparsecert.covariance.passes._open import name_columns, refuse_missing
+from sparsecert.covariance.passes._samples import Job, Samples, split
+from sparsecert.covariance.passes._terms import column_sums
 
 _HUGE = 1e300
 # A column whose mean makes up more than this share of its squares is shifted. The share is at
@@ -28,7 +28,9 @@ class Moments(NamedTuple):
         return np.maximum(self.squares - n_samples * self.offset**2, 0)
 
 
-def checked_sums(data: Data, columns: np.ndarray, shift: np.ndarray, n_threads: int) -> np.ndarray:
+def checked_sums(
+    data: Samples, columns: np.ndarray, shift: np.ndarray, n_threads: int
+) -> np.ndarray:
     """Return :func:`column_sums` over all samples, refusing NaN, infinity and overflow."""
     sums = np.empty((3, len(columns)))
     parts = split(len(columns), data.side)
@@ -49,7 +51,7 @@ def _store(sums: np.ndarray, part: slice, result: np.ndarray) -> None:
     sums[:, part] = result
 
 
-def measure(data: Data, center: bool, n_threads: int) -> Moments:
+def measure(data: Samples, center: bool, n_threads: int) -> Moments:
     """Pass over the data once, and again over the columns whose mean would cancel their spread.
 
     A constant column ends with its own value as its shift, so that Y is exactly zero there.

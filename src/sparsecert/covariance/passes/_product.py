@@ -8,13 +8,13 @@ import numpy as np
 
 from sparsecert._checks import EPS
 from sparsecert._progress import progress_bar
-from sparsecert.covariance import _terms
-from sparsecert.covariance._data import Data, Job, Receive, split
-from sparsecert.covariance._moments import Moments
-from sparsecert.covariance._plan import largest_side, tile_side
+from sparsecert.covariance.passes import _terms
+from sparsecert.covariance.passes._moments import Moments
+from sparsecert.covariance.passes._plan import largest_side, tile_side
+from sparsecert.covariance.passes._samples import Job, Receive, Samples, split
 
 
-def rounding_factor(data: Data, unit: float) -> float:
+def rounding_factor(data: Samples, unit: float) -> float:
     """Return γ: a computed sum of yᵢyⱼ over the samples is off by at most γ‖yᵢ‖‖yⱼ‖.
 
     A term meets at most ``data.depth`` additions, in whatever order BLAS takes them, and a few
@@ -49,7 +49,7 @@ class Product:
     """
 
     def __init__(
-        self, data: Data, moments: Moments, weight: np.ndarray, is_scaled: bool, n_threads: int
+        self, data: Samples, moments: Moments, weight: np.ndarray, is_scaled: bool, n_threads: int
     ) -> None:
         self.data, self.n_threads = data, n_threads
         self._side = min(data.side, largest_side(data) // 2)  # Double precision is half as fast.

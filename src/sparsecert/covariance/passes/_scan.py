@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.covariance import _keys, _terms
-from sparsecert.covariance._data import Job, split
+from sparsecert.covariance import _keys
 from sparsecert.covariance._matrix import Neighbours
-from sparsecert.covariance._product import Product, rounding_factor
+from sparsecert.covariance.passes import _terms
+from sparsecert.covariance.passes._product import Product, rounding_factor
+from sparsecert.covariance.passes._samples import Job, split
 
 _SINGLE_UNIT = 2.0**-24
 # Products of columns with norms in this range cannot overflow in single precision, and what they
@@ -168,12 +169,8 @@ class Scan:
         length = min(length, self.length)
         lists = Neighbours(np.empty((len(kept), length), np.int32), np.empty((len(kept), length)))
         position = _keys.positions(kept, len(self.covered))
+        is_kept = position[:-1] >= 0
         for part in split(len(kept), self._product.data.side):
-            found = _keys.unpack(self._keys[kept[part]], self._mask)
-            index = position[found.index]
-            # Neighbours outside ``kept`` give up their slots, to the bound on all the unlisted.
-            magnitude = np.where(index < 0, found.magnitude[:, -1:], found.magnitude)
-            order = np.argsort(index < 0, axis=1, kind="stable")[:, :length]
-            lists.index[part] = np.take_along_axis(index, order, axis=1)
-            lists.magnitude[part] = np.take_along_axis(magnitude, order, axis=1)
+            found = _keys.unpack(self._keys[kept[part]], self._mask).largest(length, is_kept)
+            lists.index[part], lists.magnitude[part] = position[found.index], found.magnitude
         return lists

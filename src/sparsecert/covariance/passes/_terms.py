@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.covariance._data import split
+from sparsecert.covariance.passes._samples import split
 
 # Below this a sum of squares may have lost digits to underflow.
 TINY = 1e-280

@@ -6,8 +6,8 @@ import re
 from typing import Any, NamedTuple
 
 from sparsecert._checks import require_memory
-from sparsecert.covariance._data import Data, even_step
 from sparsecert.covariance._dense import default_room
+from sparsecert.covariance.passes._samples import Samples, even_step
 
 # Up to here, forming the matrix is faster than a single-precision pass and the fetches after it.
 # It is then no larger than a block that the search would ask a cluster for anyway.
@@ -59,7 +59,7 @@ def parse_limit(memory_limit: Any) -> float | None:
     return amount
 
 
-def largest_side(data: Data) -> int:
+def largest_side(data: Samples) -> int:
     """Return the widest panel whose single-precision products take well under a second each."""
     return _LARGEST_SIDE // (2 if data.is_sparse or data.dtype.kind == "c" else 1)
 
@@ -69,12 +69,12 @@ def tile_side(size: int, most: int) -> int:
     return even_step(size, min(most, max(384, math.ceil(size / 4))))
 
 
-def _thread_bytes(data: Data, side: int) -> float:
+def _thread_bytes(data: Samples, side: int) -> float:
     """Return what a thread holds: two pieces, their converted copies, and tiles in flight."""
     return data.dtype.itemsize * (4 * data.piece_entries(side) + 5 * side**2)
 
 
-def make_plan(data: Data, limit: float | None, n_threads: int) -> Plan:
+def make_plan(data: Samples, limit: float | None, n_threads: int) -> Plan:
     """Plan within ``limit``, or refuse at once with the least amount that would do."""
     size, itemsize = data.size, data.dtype.itemsize
     side = tile_side(size, largest_side(data))

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from sparsecert._checks import as_numbers, check_shape, require_memory
-from sparsecert.covariance._data import Data, LocalData, SparseData
+from sparsecert.covariance.passes._samples import LocalSamples, Samples, SparseSamples
 
 _LISTED = 5
 
@@ -66,24 +66,24 @@ def open_data(
     rows: np.ndarray | None = None,
     limit: float | None = None,
     allow_complex: bool = False,
-) -> Data:
+) -> Samples:
     """Wrap an array, a table, a SciPy sparse array or a Dask collection, reading none of it."""
     names = column_names(X)
     if offers(X, "to_dask_array"):
         X = X.to_dask_array(lengths=True)
-    data: Data
+    data: Samples
     if offers(X, "dask") or offers(X, "tocsr"):
         check_shape(X.shape, name)
         as_numbers(np.zeros((1, 1), X.dtype), name, allow_complex=allow_complex)
         if offers(X, "dask"):
-            from sparsecert.covariance._dask import DaskData
+            from sparsecert.covariance.passes._dask import DaskSamples
 
-            data = DaskData(X, name, rows)
+            data = DaskSamples(X, name, rows)
         else:
-            data = SparseData(X, name, rows)
+            data = SparseSamples(X, name, rows)
     else:
         array = as_numbers(table_values(X, name, limit), name, allow_complex=allow_complex)
-        data = LocalData(array, name, rows)
+        data = LocalSamples(array, name, rows)
         if offers(X, "iloc") and not np.may_share_memory(array, X.iloc[:, 0]):
             data.own_bytes = array.nbytes
     data.names = names

@@ -1,0 +1,1 @@
+"""The tiled passes over dense, sparse and Dask data."""
