@@ -122,7 +122,8 @@ def vector_width(_):
     """Count the multiply-adds in the machine code of the hot loops, by the register they use."""
     from llvmlite.binding import get_host_cpu_features
 
-    from sparsecert.pursuit import _gram_kernel, _qr_kernel
+    from sparsecert.pursuit.gram._kernel import pursue_block
+    from sparsecert.pursuit.residual._qr import extend
 
     A, Y = gaussian_problem(16, 32, 100)
     sc.omp(A, Y, 2), sc.omp(A, Y[:, 0], 2)
@@ -131,7 +132,7 @@ def vector_width(_):
         print("\nThe check of vector instructions reads x86 code with FMA only.")
         return
     widest, rows = "zmm" if features.get("avx512f") else "ymm", []
-    for name, function in (("Gram", _gram_kernel.pursue_block), ("Residual", _qr_kernel.extend)):
+    for name, function in (("Gram", pursue_block), ("Residual", extend)):
         # Code from the disk cache cannot be inspected, so compile it again.
         fresh = numba.jit(**function.targetoptions)(function.py_func)
         fresh.compile(function.signatures[0])

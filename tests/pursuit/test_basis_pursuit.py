@@ -10,8 +10,8 @@ from sklearn.linear_model import lars_path
 import sparsecert as sc
 from sparsecert import datasets
 from sparsecert.pursuit import _basis_pursuit, _unit_atoms
-from sparsecert.pursuit._basis_pursuit_gap import Bracket
 from sparsecert.pursuit._problem import check_problem
+from sparsecert.pursuit.l1._gap import Bracket
 
 WRAPS = [np.asarray, scipy.sparse.csc_array, aslinearoperator]
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
-from sparsecert.pursuit import _gram_form, omp_gram
+from sparsecert.pursuit import omp_gram
+from sparsecert.pursuit.gram import _form as _gram_form
 from tests.pursuit.omp_oracles import assert_textbook, draw, in_residual_form, textbook
 
 

@@ -5,7 +5,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import sparsecert as sc
-from sparsecert.pursuit import _gram_form
+from sparsecert.pursuit.gram import _form as _gram_form
 from tests.pursuit.omp_oracles import draw
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import scipy.sparse
 
 from sparsecert._checks import EPS, check_amount, check_count
-from sparsecert.pursuit._basis_pursuit_gap import Bracket
-from sparsecert.pursuit._basis_pursuit_newton import rounds
 from sparsecert.pursuit._problem import check_max_residual, check_problem
 from sparsecert.pursuit._recovery import Outcome, Recovery
 from sparsecert.pursuit._unit_atoms import UnitAtoms, norm
+from sparsecert.pursuit.l1._gap import Bracket
+from sparsecert.pursuit.l1._newton import rounds
 
 # Up to these sizes the simplex method is the fastest, and ends soon enough for Ctrl-C.
 _SIMPLEX_ROWS = 256

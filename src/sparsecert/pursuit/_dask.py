@@ -12,13 +12,13 @@ from sparsecert._checks import check_shape
 from sparsecert._threads import resolve_threads
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._dictionary import Dictionary
-from sparsecert.pursuit._problem import Problem, check_problem, check_rows
+from sparsecert.pursuit._problem import RecoveryProblem, check_problem, check_rows
 from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit._rules import Rules
 
 _ROUND = 32
 
-Solver = Callable[[Problem, Rules, Any, int, bool], Codes]
+Solver = Callable[[RecoveryProblem, Rules, Any, int, bool], Codes]
 
 
 def is_lazy_batch(y: Any) -> bool:
@@ -32,7 +32,7 @@ def map_over_chunks(
     A: Any,
     y: Any,
     column_norms: Any,
-    options: Callable[[Problem], Rules],
+    options: Callable[[RecoveryProblem], Rules],
     observed: Any,
     n_threads: int | None,
     progress: bool,

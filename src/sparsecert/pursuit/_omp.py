@@ -8,11 +8,11 @@ import numpy as np
 from sparsecert._threads import resolve_threads
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._dask import is_lazy_batch, map_over_chunks
-from sparsecert.pursuit._gram_form import prefers_gram, solve_by_gram
-from sparsecert.pursuit._problem import Problem, check_problem
+from sparsecert.pursuit._problem import RecoveryProblem, check_problem
 from sparsecert.pursuit._recovery import Recovery
-from sparsecert.pursuit._residual_form import solve_by_residuals
 from sparsecert.pursuit._rules import Rules
+from sparsecert.pursuit.gram._form import prefers_gram, solve_by_gram
+from sparsecert.pursuit.residual._form import solve_by_residuals
 
 
 def omp(
@@ -75,7 +75,7 @@ def omp(
     (array([-0.75,  1.25]), array([1, 0]), 'exact_fit')
     """
     options = functools.partial(
-        Problem.rules,
+        RecoveryProblem.rules,
         n_nonzero=n_nonzero,
         max_residual=max_residual,
         normalize=normalize,
@@ -92,7 +92,9 @@ def omp(
     return problem.result(codes)
 
 
-def _solve(problem: Problem, rules: Rules, observed: Any, n_threads: int, progress: bool) -> Codes:
+def _solve(
+    problem: RecoveryProblem, rules: Rules, observed: Any, n_threads: int, progress: bool
+) -> Codes:
     """Check that the signals are finite, and run the form of OMP that is faster on them."""
     if observed is None and prefers_gram(problem, rules):
         return solve_by_gram(problem, rules, n_threads, progress)  # It checks as it goes.

@@ -8,7 +8,10 @@ from sparsecert._checks import as_numbers, check_finite, require_memory
 from sparsecert._threads import resolve_threads
 from sparsecert.pursuit._atoms import reciprocal
 from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._gram_form import (
+from sparsecert.pursuit._problem import check_problem
+from sparsecert.pursuit._recovery import Recovery
+from sparsecert.pursuit._rules import narrow, wide
+from sparsecert.pursuit.gram._form import (
     block_size,
     empty_screen_gram,
     padded,
@@ -16,10 +19,7 @@ from sparsecert.pursuit._gram_form import (
     pursue,
     weighted,
 )
-from sparsecert.pursuit._gram_steps import Tables, scale_signals
-from sparsecert.pursuit._problem import check_problem
-from sparsecert.pursuit._recovery import Recovery
-from sparsecert.pursuit._rules import narrow, wide
+from sparsecert.pursuit.gram._steps import Tables, scale_signals
 
 
 def omp_gram(

@@ -19,7 +19,7 @@ from sparsecert.pursuit._rules import EXACT_FIT_EPS, Rules
 
 
 @dataclass
-class Problem:
+class RecoveryProblem:
     """A dictionary and its signals. ``Y`` is a view (m, n_signals) of the caller's array."""
 
     atoms: Atoms
@@ -151,7 +151,7 @@ class Problem:
 
 def check_problem(
     A: Any, y: Any, column_norms: Any = None, *, name: str = "y", finite: bool = True
-) -> Problem:
+) -> RecoveryProblem:
     """Check A and the signals, which the caller calls ``name``."""
     atoms = as_atoms(A, column_norms)
     signals = as_numbers(y, name, (1, 2))
@@ -159,7 +159,7 @@ def check_problem(
     dtype = float_type(atoms.dtype, signals.dtype)
     single = signals.ndim == 1
     Y = signals[:, None] if single else signals
-    problem = Problem(atoms.for_signals(dtype), Y, single, dtype, name)
+    problem = RecoveryProblem(atoms.for_signals(dtype), Y, single, dtype, name)
     if finite:
         problem.check_finite()
     return problem

@@ -8,12 +8,12 @@ from sparsecert._checks import require_memory
 from sparsecert._threads import even_share, resolve_threads
 from sparsecert.pursuit._atoms import DenseAtoms
 from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._matching import single_precision_screen
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._recovery import Recovery
-from sparsecert.pursuit._residual_form import block_size, solve_block
 from sparsecert.pursuit._rules import likely_steps, wide
-from sparsecert.pursuit._shared_bulk import solve_in_bulk
+from sparsecert.pursuit.residual._form import block_size, solve_block
+from sparsecert.pursuit.residual._matching import single_precision_screen
+from sparsecert.pursuit.residual._shared_bulk import solve_in_bulk
 
 # Entries of the residuals and correlations: of the groups that advance together, so that a step's
 # product with A has many rows, and of a group that is large enough to be solved alone.

@@ -5,7 +5,7 @@ import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from sparsecert._checks import EPS
-from sparsecert.pursuit._problem import Problem
+from sparsecert.pursuit._problem import RecoveryProblem
 
 _BLOCK_ENTRIES = 2**23
 _FIT_WORK = 2**30  # Multiplications in one factorisation, which Ctrl-C cannot interrupt.
@@ -19,7 +19,7 @@ class UnitAtoms:
     ``normalize``, else A's own. ``usable`` leaves out zero columns and repeats of a direction.
     """
 
-    def __init__(self, problem: Problem, normalize: bool) -> None:
+    def __init__(self, problem: RecoveryProblem, normalize: bool) -> None:
         self.problem = problem
         self.dtype = np.result_type(problem.dtype, np.float64)
         self.atoms = problem.atoms.for_signals(self.dtype)

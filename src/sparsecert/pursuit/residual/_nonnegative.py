@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.pursuit._qr_kernel import State, absorb, advance, is_finished, offer
 from sparsecert.pursuit._rules import EXACT_FIT_EPS, SUMS, Rules, assign, dot
+from sparsecert.pursuit.residual._qr import State, absorb, advance, is_finished, offer
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)

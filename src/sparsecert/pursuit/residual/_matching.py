@@ -6,8 +6,8 @@ import numpy as np
 
 from sparsecert._jit import kernel
 from sparsecert.pursuit._atoms import Atoms, DenseAtoms
-from sparsecert.pursuit._qr_kernel import State
 from sparsecert.pursuit._rules import INNER, SUMS, Rules, narrow, with_tie
+from sparsecert.pursuit.residual._qr import State
 
 _UNSURE = -2
 

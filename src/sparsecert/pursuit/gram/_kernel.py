@@ -17,7 +17,21 @@ import numpy as np
 from sparsecert._checks import EPS
 from sparsecert._jit import kernel
 from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._gram_steps import (
+from sparsecert.pursuit._rules import (
+    EXACT_FIT_EPS,
+    SUMS,
+    Rules,
+    assign,
+    dot,
+    negligible,
+    squared,
+    verdict,
+)
+from sparsecert.pursuit.gram._lanes import (
+    WORD_ERROR,
+    prefetch,
+)
+from sparsecert.pursuit.gram._steps import (
     UNIT,
     Scratch,
     Tables,
@@ -31,20 +45,6 @@ from sparsecert.pursuit._gram_steps import (
     settle,
     solve_normal,
     write_out,
-)
-from sparsecert.pursuit._lanes import (
-    WORD_ERROR,
-    prefetch,
-)
-from sparsecert.pursuit._rules import (
-    EXACT_FIT_EPS,
-    SUMS,
-    Rules,
-    assign,
-    dot,
-    negligible,
-    squared,
-    verdict,
 )
 
 HANDED_OVER = 255

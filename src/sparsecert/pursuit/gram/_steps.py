@@ -6,13 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.pursuit._lanes import (
-    TILE,
-    WORD_SCALE,
-    lowest_bit,
-    reaching,
-    score_tile,
-)
 from sparsecert.pursuit._rules import (
     INNER,
     SUMS,
@@ -23,6 +16,13 @@ from sparsecert.pursuit._rules import (
     subtract,
     unit_factor,
     with_tie,
+)
+from sparsecert.pursuit.gram._lanes import (
+    TILE,
+    WORD_SCALE,
+    lowest_bit,
+    reaching,
+    score_tile,
 )
 
 UNIT = 2.0**-24  # The rounding of one float32 operation.

@@ -10,10 +10,10 @@ import numpy as np
 from sparsecert._checks import EPS
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, N_NONZERO, NO_PROGRESS, Codes
-from sparsecert.pursuit._matching import correlate, product_error
-from sparsecert.pursuit._problem import Problem
+from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import EXACT_FIT_EPS, Rules, wide, with_tie
-from sparsecert.pursuit._shared_matching import FEW_RIVALS, correlate_in_tiles
+from sparsecert.pursuit.residual._matching import correlate, product_error
+from sparsecert.pursuit.residual._shared_matching import FEW_RIVALS, correlate_in_tiles
 
 _MOST_STEPS = 256
 _LEAST_PIVOT = 1e-3
@@ -23,7 +23,7 @@ _CACHED_ENTRIES = 2**15
 class _Fit:
     """The QR factorisation of the chosen unit atoms, and each signal's parts along its basis."""
 
-    def __init__(self, problem: Problem, rules: Rules, Y: np.ndarray) -> None:
+    def __init__(self, problem: RecoveryProblem, rules: Rules, Y: np.ndarray) -> None:
         self.problem, self.rules, self.factor = problem, rules, 1.0
         with np.errstate(over="ignore", invalid="ignore"):
             self.squares = np.vecdot(Y, Y).real
@@ -122,7 +122,9 @@ def _choose(fit: _Fit, lower: np.ndarray, upper: np.ndarray, weights: np.ndarray
     return int(rivals[np.argmax(raised * weights >= (sizes * weights).max())])
 
 
-def solve_in_bulk(problem: Problem, rules: Rules, Y: np.ndarray, screen: Atoms) -> Codes | None:
+def solve_in_bulk(
+    problem: RecoveryProblem, rules: Rules, Y: np.ndarray, screen: Atoms
+) -> Codes | None:
     """Solve one group, a signal in each row of Y, on a dense A. Return None to decline."""
     n = problem.atoms.shape[1]
     fit = _Fit(problem, rules, Y.astype(wide(problem.dtype), copy=False))

@@ -8,9 +8,9 @@ import numpy as np
 
 from sparsecert._jit import kernel
 from sparsecert.pursuit._atoms import Atoms, reciprocal
-from sparsecert.pursuit._matching import Matcher, correlate
-from sparsecert.pursuit._qr_kernel import State
 from sparsecert.pursuit._rules import SUMS, Rules, squared
+from sparsecert.pursuit.residual._matching import Matcher, correlate
+from sparsecert.pursuit.residual._qr import State
 
 FEW_RIVALS = 16  # So many atoms are cheaper to evaluate one by one than all are together.
 

@@ -9,19 +9,19 @@ from sparsecert._checks import available_memory
 from sparsecert._threads import Workers, even_share
 from sparsecert.pursuit._atoms import Atoms, DenseAtoms, reciprocal
 from sparsecert.pursuit._codes import Codes, join
-from sparsecert.pursuit._gram_kernel import HANDED_OVER, SMALLEST_WEIGHT, pursue_block
-from sparsecert.pursuit._gram_steps import Scratch, Tables, scale_signals
-from sparsecert.pursuit._lanes import TILE, pack
-from sparsecert.pursuit._problem import Problem
-from sparsecert.pursuit._residual_form import solve_columns
+from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import Rules, likely_steps, narrow, wide
+from sparsecert.pursuit.gram._kernel import HANDED_OVER, SMALLEST_WEIGHT, pursue_block
+from sparsecert.pursuit.gram._lanes import TILE, pack
+from sparsecert.pursuit.gram._steps import Scratch, Tables, scale_signals
+from sparsecert.pursuit.residual._form import solve_columns
 
 _REUSE = 256  # A Dictionary is expected to meet at least this many signals in its life.
 _LONGEST = 2**15  # Beyond this length, float32 sums are too unsure to screen with.
 _LINE = 64  # Bytes in a cache line.
 
 
-def prefers_gram(problem: Problem, rules: Rules) -> bool:
+def prefers_gram(problem: RecoveryProblem, rules: Rules) -> bool:
     """Say whether the Gram matrix fits in memory and repays its cost."""
     atoms = problem.atoms
     m, n = atoms.shape
@@ -37,7 +37,7 @@ def prefers_gram(problem: Problem, rules: Rules) -> bool:
     return repays and (n_bytes < 2**24 or n_bytes < available_memory() / 3)
 
 
-def _expected_signals(problem: Problem) -> int:
+def _expected_signals(problem: RecoveryProblem) -> int:
     return max(problem.Y.shape[1], _REUSE * problem.atoms.reused)
 
 
@@ -70,7 +70,7 @@ def place(block: np.ndarray, screen_gram: np.ndarray, first_row: int, first_colu
     pack(numbers.view(np.float32), screen_gram, first_row, first_word)
 
 
-def _build_tables(problem: Problem, rules: Rules, pool: Workers) -> Tables:
+def _build_tables(problem: RecoveryProblem, rules: Rules, pool: Workers) -> Tables:
     A, norms = problem.atoms.matrix, problem.atoms.norms
     m, n = A.shape
     dtype, scales = wide(problem.dtype), reciprocal(norms)
@@ -115,7 +115,7 @@ def weighted(tables: Tables, norms: np.ndarray, normalize: bool) -> Tables:
     return tables._replace(weights=np.sign(norms) if normalize else norms / (norms.max() or 1))
 
 
-def solve_by_gram(problem: Problem, rules: Rules, n_threads: int, progress: bool) -> Codes:
+def solve_by_gram(problem: RecoveryProblem, rules: Rules, n_threads: int, progress: bool) -> Codes:
     """Run OMP on every signal, leaving to the residual form those that need it."""
     atoms = problem.atoms
     m, n = atoms.shape

@@ -8,17 +8,17 @@ import numpy as np
 from sparsecert._checks import require_memory
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._matching import Matcher, single_precision_screen
-from sparsecert.pursuit._nonnegative import extend_positive
-from sparsecert.pursuit._problem import Problem
-from sparsecert.pursuit._qr_kernel import State, begin, extend
+from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import Rules, likely_steps, wide
-from sparsecert.pursuit._shared_matching import SharedMatcher
+from sparsecert.pursuit.residual._matching import Matcher, single_precision_screen
+from sparsecert.pursuit.residual._nonnegative import extend_positive
+from sparsecert.pursuit.residual._qr import State, begin, extend
+from sparsecert.pursuit.residual._shared_matching import SharedMatcher
 
 _FIRST_CAPACITY = 128
 
 
-def block_size(problem: Problem, rules: Rules) -> int:
+def block_size(problem: RecoveryProblem, rules: Rules) -> int:
     """Return how many groups advance together: enough for fast products, in bounded memory."""
     m, n = problem.atoms.shape
     most = min(rules.n_nonzero, m, n)
@@ -33,7 +33,11 @@ def block_size(problem: Problem, rules: Rules) -> int:
 
 
 def solve_by_residuals(
-    problem: Problem, rules: Rules, observed: np.ndarray | None, n_threads: int, progress: bool
+    problem: RecoveryProblem,
+    rules: Rules,
+    observed: np.ndarray | None,
+    n_threads: int,
+    progress: bool,
 ) -> Codes:
     """Run OMP on every signal."""
     n_signals, atoms = problem.Y.shape[1], problem.atoms
@@ -47,7 +51,7 @@ def solve_by_residuals(
     return problem.run(solve, problem.blocks(size), n_threads, progress)
 
 
-def solve_columns(problem: Problem, rules: Rules, columns: np.ndarray) -> Iterator[Codes]:
+def solve_columns(problem: RecoveryProblem, rules: Rules, columns: np.ndarray) -> Iterator[Codes]:
     """Yield the answers for some of the signals, block by block, on this thread."""
     size = block_size(problem, rules)
     for first in range(0, len(columns), size):
@@ -55,7 +59,7 @@ def solve_columns(problem: Problem, rules: Rules, columns: np.ndarray) -> Iterat
 
 
 def solve_block(
-    problem: Problem,
+    problem: RecoveryProblem,
     rules: Rules,
     columns: slice | np.ndarray,
     *,

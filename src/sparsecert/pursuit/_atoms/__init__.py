@@ -1,0 +1,57 @@
+"""What a solver needs of A, for a dense array, a SciPy sparse array or a linear operator."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from sparsecert._checks import as_numbers, check_finite, check_shape, require_memory
+from sparsecert.pursuit._atoms._base import Atoms, float_type, reciprocal
+from sparsecert.pursuit._atoms._matrix import (
+    DenseAtoms,
+    SparseAtoms,
+    converted,
+    dense_norms,
+    sparse_norms,
+)
+from sparsecert.pursuit._atoms._operator import OperatorAtoms
+
+# Released pickles look for the three kinds of atoms here.
+__all__ = ["Atoms", "DenseAtoms", "OperatorAtoms", "SparseAtoms", "float_type", "reciprocal"]
+
+
+def make_atoms(A: Any, column_norms: Any = None, *, copy: bool = False) -> Atoms:
+    """Check A. Only an operator takes its column norms on trust: a matrix gives its own."""
+    if hasattr(A, "matvec"):
+        check_shape(A.shape, "A")
+        return OperatorAtoms(A, _check_norms(column_norms, A.shape[1]))
+    if scipy.sparse.issparse(A):
+        check_shape(A.shape, "A")
+        _check_norms(column_norms, A.shape[1])
+        columns = scipy.sparse.csc_array(A, dtype=float_type(A.dtype), copy=True)
+        columns.sum_duplicates()
+        return SparseAtoms(columns, sparse_norms(columns))
+    given = as_numbers(A, "A")
+    _check_norms(column_norms, given.shape[1])
+    matrix = converted(given, float_type(given.dtype))
+    if (copy and matrix is given) or not (matrix.flags.forc and matrix.flags.aligned):
+        require_memory(matrix.nbytes, "A copy of A", "use fewer atoms")
+        matrix = matrix.copy("K")
+    return DenseAtoms(matrix, dense_norms(matrix))
+
+
+def _check_norms(column_norms: Any, n: int) -> np.ndarray | None:
+    """Return one norm for each of n columns, from one number or n of them."""
+    if column_norms is None:
+        return None
+    norms = as_numbers(column_norms, "column_norms", (0, 1), allow_complex=False)
+    if norms.shape not in ((), (n,)):
+        raise ValueError(
+            f"column_norms has {len(norms)} entries and A has {n} columns; "
+            "pass one number, or one for each column."
+        )
+    norms = np.full(n, norms, np.float64)
+    check_finite(norms, "column_norms")
+    if norms.min() < 0:
+        raise ValueError("column_norms has a negative entry; pass the norms of A's columns.")
+    return norms
