@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsecert.cli._data import Data
 from sparsecert.cli._terminal import counted, percent, print_table, rounded, say
+from sparsecert.cli.files import FileMatrix
 
 if TYPE_CHECKING:
     from sparsecert.pca import Component, CrossValidation, Decomposition, Problem, Selection
@@ -28,7 +28,7 @@ Rows = list[list[str]]
 class Analysis:
     """The components of one data set, and the extras that were asked for."""
 
-    data: Data
+    data: FileMatrix
     problem: "Problem"
     found: "Decomposition"
     validation: "CrossValidation | None" = None

@@ -8,7 +8,6 @@ import typer
 
 import sparsecert
 from sparsecert.cli import _options as flags
-from sparsecert.cli._data import find_missing, load
 from sparsecert.cli._options import option
 from sparsecert.cli._terminal import (
     counted,
@@ -20,6 +19,7 @@ from sparsecert.cli._terminal import (
     rounded,
     say,
 )
+from sparsecert.cli.files import find_missing, load
 
 if TYPE_CHECKING:
     from sparsecert import RecoveryGuarantee, RecoveryRate

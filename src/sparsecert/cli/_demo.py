@@ -9,9 +9,9 @@ import numpy as np
 import sparsecert
 from sparsecert.cli._analysis import Analysis, print_analysis
 from sparsecert.cli._certify import print_guarantee
-from sparsecert.cli._data import Data
 from sparsecert.cli._recover import print_recovery
 from sparsecert.cli._terminal import note, on_terminal, say
+from sparsecert.cli.files import FileMatrix
 
 _WINE_NAMES = (
     "alcohol",
@@ -39,14 +39,14 @@ def demo() -> None:
     _show_recovery(m=64, k=4)
 
 
-def load_wine() -> Data:
+def load_wine() -> FileMatrix:
     """Read the table that scikit-learn ships. Importing scikit-learn would double the run time."""
     package = importlib.util.find_spec("sklearn")
     assert package is not None and package.origin is not None
     path = Path(package.origin).parent / "datasets" / "data" / "wine_data.csv"
     values = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(len(_WINE_NAMES)))
     rows, columns = (np.arange(1, size + 1) for size in values.shape)
-    return Data(path, values, list(_WINE_NAMES), None, columns - 1, rows, columns, False)
+    return FileMatrix(path, values, list(_WINE_NAMES), None, columns - 1, rows, columns, False)
 
 
 def _show_component(k: int) -> None:

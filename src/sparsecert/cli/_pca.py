@@ -12,19 +12,19 @@ from sparsecert._checks import check_choice
 from sparsecert.cli import _options as flags
 from sparsecert.cli._analysis import Analysis, print_analysis, to_json
 from sparsecert.cli._cluster import placed
-from sparsecert.cli._data import (
-    MISSING_RULES,
-    Data,
-    find_missing,
-    find_variables,
-    load,
-    settle_missing,
-)
 from sparsecert.cli._options import LIMITS, OUTPUT, READING, option, word
 from sparsecert.cli._output import check_outputs, whole_file, write_table
 from sparsecert.cli._report import render_report
 from sparsecert.cli._terminal import errors_in_flags, note, on_terminal, print_json, say
-from sparsecert.cli.files import listing
+from sparsecert.cli.files import (
+    MISSING_RULES,
+    FileMatrix,
+    find_missing,
+    find_variables,
+    listing,
+    load,
+    settle_missing,
+)
 
 _CHOOSING = "Choosing and trusting"
 _PATH_SECONDS = 10.0
@@ -198,7 +198,7 @@ def _counts(text: str, flag: str) -> list[int]:
         raise ValueError(f"{flag} {text} is not a count; pass 5, or 5,4,3{auto}.") from None
 
 
-def _check_data(data: Data, precomputed: bool, rule: str) -> Data:
+def _check_data(data: FileMatrix, precomputed: bool, rule: str) -> FileMatrix:
     """Settle missing values, and catch a covariance that is taken for samples or the reverse."""
     n, p = data.values.shape
     if data.values.dtype.kind == "c":
@@ -219,7 +219,7 @@ def _check_data(data: Data, precomputed: bool, rule: str) -> Data:
 
 
 def _analyse(
-    data: Data,
+    data: FileMatrix,
     X: Any,
     options: dict[str, Any],
     n_components: int,

@@ -13,7 +13,6 @@ import sparsecert
 from sparsecert._checks import check_choice
 from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
-from sparsecert.cli._data import Data, find_missing, load
 from sparsecert.cli._options import LIMITS, OUTPUT, READING, option, word
 from sparsecert.cli._output import check_outputs, whole_file
 from sparsecert.cli._terminal import (
@@ -25,6 +24,7 @@ from sparsecert.cli._terminal import (
     print_table,
     say,
 )
+from sparsecert.cli.files import FileMatrix, find_missing, load
 
 if TYPE_CHECKING:
     from sparsecert.pursuit import Recovery
@@ -169,7 +169,7 @@ def _method_options(
     return {name: value for name, value in given.values() if value is not None}
 
 
-def _measurements(y: Data, A: Data, skip_missing: bool) -> np.ndarray:
+def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarray:
     """Return the measurements as (m,) or (m, signals)."""
     find_missing(y, None if skip_missing else "pass --skip-missing to fit the others")
     values = y.values if isinstance(y.values, np.ndarray) else y.values.toarray()

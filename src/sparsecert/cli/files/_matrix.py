@@ -10,13 +10,14 @@ import numpy as np
 
 from sparsecert._checks import require_memory
 from sparsecert.cli._terminal import counted, note
-from sparsecert.cli.files import Reading, listing, read
+from sparsecert.cli.files._formats import read
+from sparsecert.cli.files._table import Reading, listing
 
 MISSING_RULES = ("error", "drop_rows", "drop_columns", "mean", "median")
 
 
 @dataclass(frozen=True)
-class Data:
+class FileMatrix:
     """A file's matrix, after any transposing and dropping.
 
     ``positions`` are its columns' places before any were dropped, from 0. ``rows`` and ``columns``
@@ -37,12 +38,14 @@ class Data:
         """Return what to call column ``j`` in a result."""
         return self.names[j] if self.names else str(self.positions[j])
 
-    def noting(self, message: str) -> "Data":
+    def noting(self, message: str) -> "FileMatrix":
         """Tell the user something now, and keep it for the report."""
         note(message)
         return replace(self, notes=(*self.notes, message))
 
-    def take(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> "Data":
+    def take(
+        self, rows: np.ndarray | None = None, columns: np.ndarray | None = None
+    ) -> "FileMatrix":
         """Return the data with only these rows, or only these columns."""
         require_memory(_n_bytes(self.values), "Dropping values", "clean the file beforehand")
         if rows is not None:
@@ -77,7 +80,7 @@ def _distinct(names: list[str]) -> list[str]:
     return result
 
 
-def load(path: Path, reading: Reading, transpose: bool = False) -> Data:
+def load(path: Path, reading: Reading, transpose: bool = False) -> FileMatrix:
     """Read a file, and tell the user what was set aside."""
     table = read(path, reading)
     values, names, labels = table.values, table.names, table.labels
@@ -88,7 +91,9 @@ def load(path: Path, reading: Reading, transpose: bool = False) -> Data:
     if transpose:
         values, names, labels, rows, columns = values.T, labels, names, columns, rows
     distinct = names and _distinct(names)
-    data = Data(path, values, distinct, labels, np.arange(len(columns)), rows, columns, transpose)
+    data = FileMatrix(
+        path, values, distinct, labels, np.arange(len(columns)), rows, columns, transpose
+    )
     for message in table.notes:
         data = data.noting(message)
     if repeated := [name for name, count in Counter(names).items() if count > 1 and name]:
@@ -115,7 +120,7 @@ def _doubtful_columns(values: Any) -> np.ndarray:
     return np.flatnonzero(~finite)
 
 
-def _describe(data: Data, columns: np.ndarray, marked: np.ndarray) -> str:
+def _describe(data: FileMatrix, columns: np.ndarray, marked: np.ndarray) -> str:
     """Say which of ``columns`` hold marked entries, and where in the file the first one is."""
     hit = columns[marked.any(axis=0)]
     across, down = ("column", "row") if data.transposed else ("row", "column")
@@ -123,7 +128,7 @@ def _describe(data: Data, columns: np.ndarray, marked: np.ndarray) -> str:
     return f"{down} {listing(names, 10)}, first in {across} {data.rows[marked.any(axis=1)][0]}"
 
 
-def find_missing(data: Data, remedy: str | None) -> tuple[np.ndarray, np.ndarray]:
+def find_missing(data: FileMatrix, remedy: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns with missing values, and their entries.
 
     Infinity is always refused. So are missing values, where a ``remedy`` for them is given.
@@ -144,7 +149,7 @@ def find_missing(data: Data, remedy: str | None) -> tuple[np.ndarray, np.ndarray
     return columns, block
 
 
-def settle_missing(data: Data, rule: str) -> Data:
+def settle_missing(data: FileMatrix, rule: str) -> FileMatrix:
     """Refuse, drop or fill the missing values of samples by variables, as ``rule`` says."""
     remedy = "pass --missing drop-rows, drop-columns, mean or median"
     columns, block = find_missing(data, remedy if rule == "error" else None)
@@ -179,12 +184,12 @@ def settle_missing(data: Data, rule: str) -> Data:
     return replace(data, values=values).noting(f"filled {count} with the {rule} ({where}).")
 
 
-def _require_left(enough: bool, data: Data, fault: str) -> None:
+def _require_left(enough: bool, data: FileMatrix, fault: str) -> None:
     if not enough:
         raise ValueError(f"{data.path}: {fault}; choose another rule for --missing.")
 
 
-def find_variables(wanted: Sequence[str] | None, data: Data, flag: str) -> list[int]:
+def find_variables(wanted: Sequence[str] | None, data: FileMatrix, flag: str) -> list[int]:
     """Return the columns given by name or by position from 0, singly or with commas between."""
     import difflib
     import unicodedata
