@@ -13,7 +13,7 @@ import scipy.sparse
 from scipy.sparse.linalg import LinearOperator
 
 import sparsecert as sc
-from sparsecert import _checks, _progress
+from sparsecert import _memory, _progress
 from tests.pursuit.omp_oracles import draw
 
 EYE, ONES = np.eye(3), np.ones(3)
@@ -100,7 +100,7 @@ def test_one_dictionary_serves_many_threads_and_survives_pickling(rng):
 
 def test_work_too_large_for_memory_is_refused(monkeypatch):
     A = scipy.sparse.eye_array(100_000)
-    monkeypatch.setattr(_checks, "available_memory", lambda: 10**9)
+    monkeypatch.setattr(_memory, "available_memory", lambda: 10**9)
     with pytest.raises(MemoryError, match="pass a smaller n_nonzero"):
         sc.omp(A, np.ones(100_000), 50_000)
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from sparsecert import _checks
+from sparsecert import _memory
 from sparsecert.cli.files import Reading, _text, read
 
 NAMES = ["height", "weight kg", "income"]
@@ -248,7 +248,7 @@ def test_flags_override_what_is_set_aside():
 
 
 def test_a_table_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(_checks, "available_memory", lambda: 10**6)
+    monkeypatch.setattr(_memory, "available_memory", lambda: 10**6)
     with pytest.raises(MemoryError, match=r"needs 19\.2 MB.*save it as \.npy"):
         parse("1,2,7\n" * 400_000)
 

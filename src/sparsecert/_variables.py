@@ -1,0 +1,91 @@
+"""A table's variables, which users give by name or by position."""
+
+import difflib
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sparsecert._errors import argument, phrase
+from sparsecert._wording import counted, listing, quoted
+
+Names = tuple[Hashable, ...] | None
+Variables = Iterable[Hashable] | str | int
+
+
+def pick_names(names: Sequence[Hashable] | None, index: Iterable[int]) -> Names:
+    """Return the names at some positions, or None where there are no names."""
+    return None if names is None else tuple(names[j] for j in index)
+
+
+def name_columns(index: Sequence[int] | np.ndarray, names: Sequence[Hashable] | None = None) -> str:
+    """Write "column 3" or "columns 'a', 'b' and 7 more"."""
+    return f"column{'s' * (len(index) > 1)} {listing(pick_names(names, index) or index)}"
+
+
+class Columns:
+    """Finds variables in ``table``, which has ``size`` of them and counts from ``first``."""
+
+    def __init__(
+        self,
+        size: int,
+        names: Sequence[Hashable] | None = None,
+        table: str = argument("X"),
+        first: int = 0,
+    ) -> None:
+        self._size, self._names, self._table, self._first = size, names, table, first
+        self._places: dict[Hashable, list[int]] = {}
+
+    def find(self, variables: Variables | None, name: str) -> np.ndarray:
+        """Return the sorted positions, each once, of the variables in the argument ``name``."""
+        if variables is None:
+            variables = ()
+        elif isinstance(variables, str) or not isinstance(variables, Iterable):
+            variables = [variables]
+        found = {self._find_one(variable, argument(name)) for variable in variables}
+        return np.array(sorted(found), dtype=np.intp)
+
+    def find_typed(self, texts: Iterable[str], flag: str) -> list[int]:
+        """Return the positions of variables typed singly or with commas. A name beats a number."""
+        found = []
+        for text in texts:
+            for word in [text] if self._named(text) else map(str.strip, text.split(",")):
+                is_position = word.isdecimal() and not self._named(word)
+                found.append(self._find_one(int(word) if is_position else word, flag))
+        return found
+
+    def find_name(self, label: Any, holder: str) -> int:
+        """Return the position of the one variable with this name, which may be a number."""
+        places = self._named(label)
+        if len(places) == 1:
+            return places[0]
+        if places:
+            fault = phrase("the name of columns {}; pass a position, or rename them", places)
+        elif self._names:
+            known = [str(name) for name in self._names]
+            close = difflib.get_close_matches(str(label), known, n=1) or known
+            fault = phrase(
+                "which is not in {}; it has names such as {}", self._table, quoted(close[0])
+            )
+        else:
+            fault = phrase("and {} has no column names; pass positions", self._table)
+        raise ValueError(phrase("{} holds {}, {}.", holder, quoted(label), fault))
+
+    def _named(self, label: Any) -> list[int]:
+        if not self._places:
+            for j, name in enumerate(self._names or ()):
+                self._places.setdefault(name, []).append(j)
+        return self._places.get(label, []) if isinstance(label, Hashable) else []
+
+    def _find_one(self, variable: Any, holder: str) -> int:
+        if isinstance(variable, bool | np.bool_):
+            remedy = "pass names or positions, such as np.flatnonzero(mask)"
+            raise TypeError(phrase("{} holds Booleans; {}.", holder, remedy))
+        if not isinstance(variable, numbers.Integral):
+            return self.find_name(variable, holder)
+        if 0 <= (position := int(variable) - self._first) < self._size:
+            return position
+        has = phrase("{} has {}", self._table, counted(self._size, "variable"))
+        remedy = f"pass positions from {self._first} to {self._first + self._size - 1}"
+        raise ValueError(phrase("{} holds position {}, and {}; {}.", holder, variable, has, remedy))
