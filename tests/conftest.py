@@ -1,19 +1,5 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
-
-import sparsecert
-
-
-def pytest_configure():
-    """Drop stale compiled code: Numba's cache misses an edit to a kernel in another file."""
-    for cache in Path(sparsecert.__file__).parent.rglob("__pycache__"):
-        sources = [path for path in cache.parent.glob("*.py") if b"@kernel" in path.read_bytes()]
-        edited = max((path.stat().st_mtime for path in sources), default=0)
-        for index in cache.glob("*.nbi"):
-            if index.stat().st_mtime < edited:
-                index.unlink(missing_ok=True)
 
 
 @pytest.fixture

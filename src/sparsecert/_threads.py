@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
@@ -64,6 +64,13 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
+def _result(future: Future[_Result]) -> _Result:
+    """Wait in short spells: on Windows, Ctrl-C does not end a wait that has no timeout."""
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
+
+
 class Workers:
     """Maps functions over items on the threads of one :func:`workers` block."""
 
@@ -85,9 +92,9 @@ class Workers:
         for item in items:
             pending.append(self._pool.submit(function, item))
             if len(pending) > 2 * self.n_threads:
-                yield pending.popleft().result()
+                yield _result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _result(pending.popleft())
 
 
 @contextmanager
@@ -115,4 +122,4 @@ def interruptible(function: Callable[[], _Result]) -> _Result:
             outcome.set_exception(error)
 
     threading.Thread(target=run, name="sparsecert", daemon=True).start()
-    return outcome.result()
+    return _result(outcome)
