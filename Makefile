@@ -4,13 +4,19 @@ BIN := .venv/bin
 DATA ?=
 BENCHMARKS := search omp compat components guarantees regression wide cli
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test mutants soak lint docs bench
 
 demo: .venv/has-base
 	$(BIN)/sparsecert demo
 
 test: .venv/has-dev
 	$(BIN)/pytest -q
+
+mutants: .venv/has-dev
+	$(BIN)/python -m tests.mutants --jobs 2
+
+soak: .venv/has-dev
+	$(BIN)/python -m tests.soak
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
