@@ -1,8 +1,7 @@
-from itertools import combinations
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import lars_path
@@ -10,16 +9,8 @@ from sklearn.linear_model import lars_path
 import sparsecert as sc
 from sparsecert import datasets
 from sparsecert.pursuit import _basis_pursuit, _unit_atoms
-from sparsecert.pursuit._problem import check_problem
-from sparsecert.pursuit.l1._gap import Bracket
-
-WRAPS = [np.asarray, scipy.sparse.csc_array, aslinearoperator]
-
-
-def least_over_vertices(A, y, weights):
-    """Some optimum of the linear program is the solution on m columns."""
-    bases = map(list, combinations(range(A.shape[1]), len(A)))
-    return min(weights[basis] @ abs(np.linalg.solve(A[:, basis], y)) for basis in bases)
+from tests.soak.basis_pursuit import WRAPS, least_objective
+from tests.test_highs import users_model_is_solved
 
 
 def planted(rng, m, n, k, sigma, dtype):
@@ -46,7 +37,7 @@ def test_exact_problems_match_enumeration(wrap, normalize, rng):
         weights = np.linalg.norm(A, axis=0) if normalize else np.ones(9)
         result = sc.basis_pursuit(wrap(A), y, normalize=normalize)
         assert (result.stop, result.n_selected) == ("exact_fit", 4)
-        assert weights @ abs(result.coef) == pytest.approx(least_over_vertices(A, y, weights))
+        assert weights @ abs(result.coef) == pytest.approx(least_objective(A, y, 0, weights))
         assert result.duality_gap <= 1e-6
 
 
@@ -100,13 +91,13 @@ def test_the_gap_is_true_from_poor_starts_and_after_early_stops(
             assert (result.stop == "max_iter") == (max_iter == 0)
 
 
-def test_no_dual_point_gives_a_bound_above_the_optimum(rng):
-    A, y = datasets.gaussian_matrix(3, 7, random_state=0), rng.standard_normal(3)
-    optimum = least_over_vertices(A, y, np.ones(7)) / np.linalg.norm(y)
-    bracket = Bracket(_unit_atoms.UnitAtoms(check_problem(A, y), True), y, 0.0)
-    for dual in rng.standard_normal((2000, 3)) * 10 ** rng.uniform(-20, 20, (2000, 1)):
-        bracket.offer_dual(dual)
-    assert 0.9 * optimum < bracket.bound < optimum
+def test_the_users_own_highs_model_is_solved_afterwards():
+    def both():
+        assert sc.basis_pursuit([[1.0, 2.0]], [1.0], max_iter=0).stop == "exact_fit"
+        return users_model_is_solved()
+
+    with ThreadPoolExecutor(1) as pool:  # A thread on which HiGHS has never run.
+        assert pool.submit(both).result()
 
 
 def test_a_gap_beyond_the_digits_is_not_claimed():

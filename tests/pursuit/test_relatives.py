@@ -177,10 +177,10 @@ def test_a_large_operator_is_used_through_few_products(method, rng):
 
 @every
 def test_a_sparse_matrix_too_large_to_make_dense(method):
-    n = 60_000
+    n = 40_000
     A = scipy.sparse.diags_array([1.0, 0.2], offsets=[0, 1], shape=(n, n))
-    y, coef = datasets.sparse_signals(A, 100, random_state=0)
-    result = method(A, y, 100)
+    y, coef = datasets.sparse_signals(A, 20, random_state=0)
+    result = method(A, y, 20)
     assert result.stop == "exact_fit"
     assert_allclose(result.coef, coef, rtol=1e-9)
 

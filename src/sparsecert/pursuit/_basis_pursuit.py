@@ -1,6 +1,5 @@
 """Basis pursuit: the coefficients of least ℓ1 norm that explain the measurements."""
 
-import logging
 import math
 from collections.abc import Iterator
 from itertools import islice
@@ -16,13 +15,9 @@ from sparsecert.pursuit._unit_atoms import UnitAtoms, norm
 from sparsecert.pursuit.l1._gap import Bracket
 from sparsecert.pursuit.l1._newton import rounds
 
-# Up to these sizes the simplex method is the fastest, and ends soon enough for Ctrl-C.
+# Tuning: up to these sizes the simplex method is the fastest, and takes well under a second.
 _SIMPLEX_ROWS = 256
 _SIMPLEX_ENTRIES = 2**16
-_SPGL1_STEPS = 200
-
-# Without a handler, its remarks on line searches would reach standard error.
-logging.getLogger("spgl1").addHandler(logging.NullHandler())
 
 
 def basis_pursuit(
@@ -77,9 +72,9 @@ def basis_pursuit(
 
     Notes
     -----
-    HiGHS solves small real exact problems, and SPGL1 starts the others. Newton steps then close
-    the gap. The bound comes from a dual point that is checked against every column, with an
-    allowance for rounding, so it holds whatever those solvers do.
+    HiGHS solves small real exact problems, and Newton steps the others. The bound comes from a dual
+    point that is checked against every column, with an allowance for rounding, so it holds
+    whatever those solvers do.
 
     Examples
     --------
@@ -123,75 +118,45 @@ def _close_gap(bracket: Bracket, gap_tol: float, max_iter: int) -> str:
         return "infeasible" if bracket.infeasible and math.isinf(bracket.value) else None
 
     for x, dual in _starts(bracket):
-        # A start that ends far from the limit hints that nothing meets it: settle that first.
-        far = norm(bracket.b - bracket.B.forward(x)) > bracket.sigma + 1e-3
-        if stop := verdict(x, dual, insist=far or not x.any()):
+        if stop := verdict(x, dual, insist=not bracket.B.usable.any()):
             return stop
     pairs = rounds(bracket.B, bracket.b, bracket.sigma, bracket.weights, x, dual)
     n_rounds = 0
     for x, dual in islice(pairs, max_iter):
         n_rounds += 1
-        if stop := verdict(x, dual):
+        # A point that stays far from the limit hints that nothing meets it: settle that first.
+        far = n_rounds == 4 and norm(bracket.b - bracket.B.forward(x)) > bracket.sigma + 1e-3
+        if stop := verdict(x, dual, insist=far):
             return stop
     return verdict(x, dual, insist=True) or ("max_iter" if n_rounds == max_iter else "no_progress")
 
 
 def _starts(bracket: Bracket) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield a primal and a dual point from each library that suits the problem."""
-    B = bracket.B
-    (kept,) = np.nonzero(B.usable)
-    if not len(kept):
-        yield np.zeros(B.shape[1], B.dtype), bracket.b
-        return
-    matrix = B.atoms.matrix
-    linear = matrix is not None and B.dtype.kind == "f" and not bracket.sigma
+    """Yield the simplex method's primal and dual points if it suits, and then a plain pair."""
+    B, b, matrix = bracket.B, bracket.b, bracket.B.atoms.matrix
+    linear = matrix is not None and B.dtype.kind == "f" and not bracket.sigma and B.usable.any()
     if linear and B.shape[0] <= _SIMPLEX_ROWS and matrix.size <= _SIMPLEX_ENTRIES:
-        yield from _simplex(bracket, kept)
-    yield _spgl1(bracket, kept)
+        yield from _simplex(bracket)
+    yield np.zeros(B.shape[1], B.dtype), b / (np.max(np.abs(B.adjoint(b)) * B.sizes) or 1)
 
 
-def _simplex(bracket: Bracket, kept: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _simplex(bracket: Bracket) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the solution of the linear program in x⁺ and x⁻, if HiGHS finds one."""
-    import highspy
+    from sparsecert._highs import minimise
 
-    B, b = bracket.B, bracket.b
+    B, b, kept = bracket.B, bracket.b, np.flatnonzero(bracket.B.usable)
     half = scipy.sparse.csc_array(B.atoms.matrix[:, kept])
     half.data /= np.repeat(B.norms[kept], np.diff(half.indptr))
-    both = scipy.sparse.hstack([half, -half], format="csc")
-    m, n = both.shape
     costs = np.tile(bracket.weights[kept], 2)
-
-    lp = highspy.Highs()
-    lp.silent()
-    lp.setOptionValue("presolve", "off")
-    lp.setOptionValue("primal_feasibility_tolerance", 1e-10)
-    lp.setOptionValue("simplex_iteration_limit", 10 * m)
-    lp.addRows(m, b, b, 0, np.zeros(m, np.int32), np.zeros(0, np.int32), np.zeros(0))
-    entries = both.nnz, both.indptr[:-1], both.indices, both.data
-    lp.addCols(n, costs, np.zeros(n), np.full(n, np.inf), *entries)
-    lp.run()
-    if lp.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+    lp = minimise(
+        costs,
+        scipy.sparse.hstack([half, -half]),
+        rows=(b, b),
+        columns=(np.zeros_like(costs), np.full_like(costs, np.inf)),
+        primal_feasibility_tolerance=1e-10,
+        simplex_iteration_limit=10 * len(b),
+    )
+    if lp is not None and lp.getModelStatus().name == "kOptimal":
         solution = lp.getSolution()
         positive, negative = np.reshape(solution.col_value, (2, -1))
         yield B.scatter(kept, positive - negative), np.array(solution.row_dual)
-
-
-def _spgl1(bracket: Bracket, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return SPGL1's point, and its residual scaled to be feasible for the dual.
-
-    It nears the limit in few products, but stops there whether or not the point is optimal.
-    """
-    from spgl1 import spgl1
-
-    B = bracket.B
-    weights = bracket.weights[kept] / bracket.weights[kept].min()
-    with np.errstate(all="ignore"):
-        x, residual, gradient, _ = spgl1(
-            B.restricted(kept),
-            bracket.b,
-            sigma=bracket.sigma,
-            weights=weights if weights.max() > 1 else None,
-            iter_lim=_SPGL1_STEPS,
-        )
-    excess = np.max(np.abs(gradient) / bracket.weights[kept])
-    return B.scatter(kept, x), residual / (excess or np.inf)

@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.decomposition import sparse_encode
 from sklearn.utils.validation import check_array, validate_data
 
-from sparsecert._checks import as_numbers, check_amount, check_choice, check_count, check_finite
+from sparsecert._checks import check_amount, check_choice, check_count
+from sparsecert._inputs import as_numbers, check_finite
 from sparsecert.pursuit._basis_pursuit import basis_pursuit
 from sparsecert.pursuit._omp import omp
 from sparsecert.pursuit._thresholding import cosamp, subspace_pursuit

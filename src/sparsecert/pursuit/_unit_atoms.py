@@ -7,8 +7,9 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from sparsecert._checks import EPS
 from sparsecert.pursuit._problem import RecoveryProblem
 
+# Tuning: the entries and multiplications of one factorisation, which Ctrl-C cannot interrupt.
 _BLOCK_ENTRIES = 2**23
-_FIT_WORK = 2**30  # Multiplications in one factorisation, which Ctrl-C cannot interrupt.
+_FIT_WORK = 2**30
 _PROBES = 3
 
 

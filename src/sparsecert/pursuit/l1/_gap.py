@@ -51,7 +51,7 @@ class Bracket:
         if not 0 < size < math.inf:
             return
         dual = dual / size
-        # The most by which an inner product of two vectors of unit norm can be wrong.
+        # Proof: twice what a sum of m terms can lose, and the precision of an operator.
         error = (len(dual) + 8) * EPS + 2 * self.B.eps
         gain = np.vdot(self.b, dual).real - self.sigma - 2 * error
         excess = np.max((np.abs(self.B.adjoint(dual)) + error) / self.weights)

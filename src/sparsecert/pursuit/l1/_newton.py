@@ -20,7 +20,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from sparsecert.pursuit._unit_atoms import UnitAtoms, norm
 
-_DAMPING = 1e-3  # The c above is this over ‖tλ₀‖², so that it fades as t grows.
+# Tuning: the c above is _DAMPING over ‖tλ₀‖², so that it fades as t grows by _GROWTH a round.
+_DAMPING = 1e-3
 _NEWTON_STEPS = 30
 _GROWTH = 5.0
 _CHOLESKY_WORK = 2**32
@@ -33,7 +34,7 @@ def rounds(
     weights = np.where(B.usable, weights, np.inf)
     e = _project(b - B.forward(x), sigma)
     t = np.max(np.abs(B.adjoint(b)) / weights)  # Then tλ starts on the scale of b.
-    while t * norm(dual) * math.sqrt(B.eps) < 1e2:  # x(λ) is a difference of terms of this size.
+    while 0 < t * norm(dual) * math.sqrt(B.eps) < 1e2:  # x(λ) is a difference of terms of size tλ.
         x, e, dual, n_steps = _round(B, b, sigma, t * weights, x, e, t * dual)
         dual /= t
         yield x, dual

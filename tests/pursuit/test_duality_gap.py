@@ -1,0 +1,91 @@
+"""Each part of basis pursuit's proof, offered points that a solver might give."""
+
+import numpy as np
+import pytest
+from scipy.sparse.linalg import LinearOperator
+
+import sparsecert as sc
+from sparsecert.pursuit._problem import check_problem
+from sparsecert.pursuit._unit_atoms import UnitAtoms
+from sparsecert.pursuit.l1._gap import Bracket
+from tests.soak.basis_pursuit import least_objective
+from tests.soak.exact import widen
+
+
+def bracket_of(A, y, sigma=0.0, normalize=True):
+    return Bracket(UnitAtoms(check_problem(A, y), normalize), y, sigma)
+
+
+def test_no_dual_point_gives_a_bound_above_the_optimum(rng):
+    A, y = rng.standard_normal((3, 7)) * rng.uniform(0.5, 2, 7), rng.standard_normal(3)
+    norms, sigma = np.linalg.norm(A, axis=0), 0.3 * np.linalg.norm(y)
+    for normalize, weights in [(True, norms), (False, np.full(7, norms.max()))]:
+        optimum = least_objective(A, y, sigma, weights) / np.linalg.norm(y)
+        bracket = bracket_of(A, y, sigma, normalize)
+        for dual in rng.standard_normal((1000, 3)) * 10 ** rng.uniform(-20, 20, (1000, 1)):
+            bracket.offer_dual(dual)
+        assert 0.9 * optimum < bracket.bound < optimum
+
+
+def test_the_bound_allows_for_cancellation_in_the_dual_objective(rng):
+    for y in rng.standard_normal((50, 3)):
+        sigma = np.linalg.norm(y) * (1 - 1e-12)
+        bracket = bracket_of(y[:, None], y, sigma)
+        bracket.offer_dual(y)
+        optimum = 1 - sigma / np.linalg.norm(widen(y))
+        assert 0.9 * optimum < bracket.bound <= optimum
+
+
+def test_the_bound_allows_for_cancellation_in_a_correlation(rng):
+    for _ in range(50):
+        # The optimal λ is nearly at right angles to the long column.
+        turn = np.linalg.qr(rng.standard_normal((2, 2)))[0]
+        A, y = turn @ [[1e6, 1], [1, 0]], turn[:, 1]
+        bracket = bracket_of(A, y, normalize=False)
+        bracket.offer_dual(np.linalg.solve(A.T, [1, -1]))
+        assert 0 < bracket.bound <= least_objective(A, y, 0, np.full(2, bracket.B.norms[0]))
+
+
+def test_the_bound_holds_for_a_column_that_is_all_but_a_repeat():
+    A, y = np.array([[1, 1], [0, 1e-3]]), np.array([1, 1e-3])
+    bracket = bracket_of(A, y)
+    bracket.B.usable[1] = False
+    bracket.offer_dual(np.array([1e-3, 1.0]))
+    assert 0.9 < bracket.bound <= 1
+
+
+def test_the_bound_allows_for_an_operators_precision():
+    short = 1 - float(np.finfo(np.float32).eps)
+    A = LinearOperator((1, 1), lambda x: x, lambda r: r * short, dtype=np.float32)
+    bracket = bracket_of(A, np.ones(1), normalize=False)
+    bracket.offer_dual(np.ones(1))
+    assert 0.999 < bracket.bound <= 1
+
+
+def test_the_value_is_rounded_up(rng):
+    for y in rng.standard_normal((20, 9)):
+        bracket = bracket_of(np.eye(9), y)
+        bracket.offer_primal(bracket.b)
+        assert bracket.value * widen(bracket.y_norm) >= abs(widen(bracket.coef)).sum()
+
+
+@pytest.mark.parametrize("miss", [1e-3, 1e-12])
+def test_a_point_beyond_the_limit_has_no_gap(miss):
+    result = sc.basis_pursuit(np.eye(2, 1), [1, 0.1 + miss], max_residual=0.1)
+    assert (result.stop, result.duality_gap) == ("infeasible", np.inf)
+
+
+def test_huge_terms_do_not_excuse_a_residual():
+    A = np.array([[1, 1], [0, 1e-13], [0, 0]])
+    assert sc.basis_pursuit(A, [0, 1, 1e-4]).duality_gap == np.inf
+
+
+def test_a_small_correlation_is_no_proof_of_infeasibility():
+    bracket = bracket_of(np.array([[1, 1], [0, 1e-12]]), np.array([0.0, 1.0]))
+    bracket.offer_primal(np.zeros(2))
+    assert not bracket.infeasible
+
+
+def test_a_miss_that_rounding_explains_is_not_infeasible():
+    A = np.array([[1, 1], [0, 1e-6], [0, 0]])
+    assert sc.basis_pursuit(A, [0, 1, 1e-9]).stop == "no_progress"
