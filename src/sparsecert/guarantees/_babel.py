@@ -5,8 +5,9 @@ import numpy as np
 from sparsecert._checks import EPS
 from sparsecert.covariance import Matrix
 
-_FIRST_BATCH = 4
-_LIST_EXCESS = 1e-11  # Above what storing a neighbour list in double precision adds to an entry.
+# Tuning: the rows read first; and a share above what storing a neighbour list adds to an entry, so
+# that ties are not all read. An unread row keeps its ceiling, so no proof depends on either.
+_FIRST_BATCH, _LIST_EXCESS = 4, 1e-11
 
 
 def rows_at_once(matrix: Matrix) -> int:
@@ -71,6 +72,7 @@ class Babel:
         return min(count, self._matrix.size - 1)
 
     def _rounding(self, count: int, total: float) -> float:
+        # Proof: each term has the matrix's error, and adds at most 4 eps of the total to the sum's.
         return count * (self._matrix.error + 4 * EPS * total)
 
     def _ceilings(self, count: int) -> np.ndarray:

@@ -12,8 +12,8 @@ from sparsecert._checks import EPS
 from sparsecert.covariance import Matrix
 from sparsecert.guarantees._babel import rows_at_once
 
-_MOST_GROUPS = 8
-_ORTHOGONAL = 1e-5  # A cosine that counts as none. Whatever it lets through is added to the bound.
+# Tuning: what the cosine that counts as none lets through is added to the bound.
+_MOST_GROUPS, _ORTHOGONAL = 8, 1e-5
 
 
 class Groups(NamedTuple):

@@ -11,7 +11,7 @@ from sparsecert._threads import interruptible
 from sparsecert.covariance import name_columns
 from sparsecert.guarantees._sensing import Sensing, as_matrix, check_sparsity
 
-_STRIP_ENTRIES = 2**20
+_STRIP_ENTRIES = 2**20  # Tuning: bounds the temporaries.
 
 
 def coherence(A: Any, *, n_threads: int | None = None, memory_limit: Any = None) -> float:

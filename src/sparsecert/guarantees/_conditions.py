@@ -11,7 +11,7 @@ from sparsecert.guarantees._results import Condition, Method, Verdict, round_up
 from sparsecert.guarantees._sensing import Sensing, precision
 from sparsecert.guarantees._spectrum import Spectrum
 
-# Squared norms this close count as equal, which admits columns normalised in single precision.
+# Tuning: squared norms this close count as equal, as after normalising in single precision.
 # The difference is charged to the bounds, so no proof depends on this number.
 _EQUAL_NORMS = 1e-5
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")

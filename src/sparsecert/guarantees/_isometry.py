@@ -1,12 +1,13 @@
 """The restricted isometry and restricted strong convexity constants, with certificates."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget, Callback, track
+from sparsecert._budget import Budget, Callback
 from sparsecert._checks import EPS, check_count
+from sparsecert._driver import Solver
+from sparsecert._threads import Workers
 from sparsecert.guarantees._sensing import Sensing, as_matrix
 from sparsecert.guarantees._spectrum import Side, Spectrum
 from sparsecert.search import SparseEigenvalue
@@ -62,7 +63,7 @@ def rip_constant(
         callback=callback,
     )
     spectrum = _prepare(A, k, normalize, memory_limit, budget)
-    return _maximise([(spectrum.top, -1.0), (spectrum.bottom, 1.0)], budget, "isometry constant")
+    return _Largest({spectrum.top: -1.0, spectrum.bottom: 1.0}, budget).find("isometry constant")
 
 
 def restricted_strong_convexity(
@@ -108,7 +109,7 @@ def restricted_strong_convexity(
         callback=callback,
     )
     spectrum = _prepare(A, k, normalize, memory_limit, budget)
-    return _maximise([(spectrum.bottom, 0.0)], budget, "smallest eigenvalue", sign=-1)
+    return _Largest({spectrum.bottom: 0.0}, budget).find("smallest eigenvalue", sign=-1)
 
 
 def _prepare(A: Any, k: int, normalize: bool, memory_limit: Any, budget: Budget) -> Spectrum:
@@ -117,64 +118,59 @@ def _prepare(A: Any, k: int, normalize: bool, memory_limit: Any, budget: Budget)
     return Spectrum(Sensing(A, normalize, memory_limit, budget, order), order)
 
 
-def _maximise(
-    terms: list[tuple[Side, float]], budget: Budget, objective: str, sign: int = 1
-) -> SparseEigenvalue:
-    """Certify the largest of some sparse eigenvalues, each plus its offset, times ``sign``.
+class _Largest(Solver):
+    """The largest of some sparse eigenvalues, each plus its offset.
 
     Work always goes to the side with the highest bound, so a side that is not the answer is
     searched only until that is clear.
     """
-    sides, offsets = [side for side, _ in terms], np.array([offset for _, offset in terms])
-    searches = [side.start(budget) for side in sides]
-    padding = 2 * EPS * np.abs(offsets)  # For the rounding of the sum, where the offset dominates.
-    # The smallest eigenvalue follows the shortest column, so a gap is judged beside that one.
-    squares = np.abs(sides[0].matrix.diagonal)
-    shortest = float(squares.min(where=squares > 0, initial=squares.max()))
 
-    def values() -> np.ndarray:
+    def __init__(self, offsets: dict[Side, float], budget: Budget) -> None:
+        self._offsets, self._budget = offsets, budget
+        self._searches = {side: side.start(budget) for side in offsets}
+        self.max_threads = min(search.max_threads for search in self._searches.values())
+        # Proof: this covers the rounding of the sum, where the offset dominates.
+        self._padding = 2 * EPS * max(map(abs, offsets.values()))
+        # The smallest eigenvalue follows the shortest column, so a gap is judged beside that one.
+        squares = np.abs(next(iter(offsets)).matrix.diagonal)
+        self.typical = float(squares.min(where=squares > 0, initial=squares.max()))
+
+    def _value(self, side: Side) -> float:
         # The cap matters where rounding makes a Gram matrix's zero eigenvalue negative.
-        found = [
-            min(search.value, side.bound) for side, search in zip(sides, searches, strict=True)
-        ]
-        return found + offsets
+        return min(self._searches[side].value, side.bound) + self._offsets[side]
 
-    def bounds() -> np.ndarray:
-        return [side.bound for side in sides] + offsets + padding
+    @property
+    def value(self) -> float:
+        return max(map(self._value, self._offsets))
 
-    with track(objective, budget, shortest) as tracker:
+    @property
+    def bound(self) -> float:
+        return max(side.bound + offset for side, offset in self._offsets.items()) + self._padding
 
-        def report() -> tuple[float, int]:
-            """Update the certificate, and return what decides where the work goes."""
-            for side, search in zip(sides, searches, strict=True):
-                side.update(search)
-            value, bound = float(values().max()), float(bounds().max())
-            rounding = max(side.rounding for side in sides) + 2 * padding.max()
-            tracker.update(sign * value + 0.0, sign * bound + 0.0, rounding)
-            return value, -1 if tracker.optimal else int(bounds().argmax())
+    @property
+    def rounding(self) -> float:
+        return max(side.rounding for side in self._offsets) + 2 * self._padding
 
-        while (state := report())[1] >= 0 and not budget.stop:
-            value, turn = state
-            slack = value + budget.gap_tol * abs(value) - values()[turn]
-            if not _advance(sides[turn], slack, budget, lambda: report() != state):
-                break
-        certificate = tracker.certificate()
-    best = searches[int(values().argmax())]
-    vector = np.zeros(sides[0].matrix.size, sides[0].matrix.dtype)
-    vector[best.support] = best.vector
-    return SparseEigenvalue(best.support, vector, certificate)
+    def _turn(self, gap_tol: float) -> tuple[Side, float]:
+        """Return the side with the highest bound, and its own relative gap that would suffice."""
+        side = max(self._offsets, key=lambda side: side.bound + self._offsets[side])
+        slack = self.value + gap_tol * abs(self.value) - self._value(side)
+        return side, slack / (abs(self._searches[side].value) or np.inf)
 
+    def is_open(self, gap_tol: float) -> bool:
+        side, own_tol = self._turn(gap_tol)
+        wide = self.bound - self.value > max(self.rounding, gap_tol * abs(self.value))
+        return wide and self._searches[side].is_open(own_tol)
 
-def _advance(side: Side, slack: float, budget: Budget, changed: Callable[[], bool]) -> bool:
-    """Search until the bound is within ``slack`` of the value. Say if ``changed`` ended it."""
-    search, part = side.start(budget), budget.share()
-    part.gap_tol = slack / abs(search.value) if search.value else 0.0
-    interrupted = False
+    def step(self, budget: Budget, pool: Workers) -> None:
+        part = budget.share()
+        side, part.gap_tol = self._turn(budget.gap_tol)
+        self._searches[side].step(part, pool)
+        side.update(self._searches[side])
 
-    def on_step() -> None:
-        nonlocal interrupted
-        if changed():
-            interrupted, part.max_nodes = True, 0
-
-    search.advance(part, on_step)
-    return interrupted
+    def find(self, objective: str, sign: int = 1) -> SparseEigenvalue:
+        certificate = self.certify(self._budget, objective, sign)
+        side = max(self._offsets, key=self._value)
+        best, vector = self._searches[side], np.zeros(side.matrix.size, side.matrix.dtype)
+        vector[best.support] = best.vector
+        return SparseEigenvalue(best.support, vector, certificate)

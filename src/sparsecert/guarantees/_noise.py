@@ -13,8 +13,8 @@ from sparsecert.guarantees._conditions import judge_babel, judge_isometry, sharp
 from sparsecert.guarantees._sensing import Sensing, smallest_column_norm
 from sparsecert.guarantees._spectrum import Spectrum
 
-# Shares of the best margin that the witnesses allow, proved in turn. The last tenth would cost
-# more than all the rest.
+# Tuning: shares of the best margin that the witnesses allow, proved in turn. The last tenth would
+# cost more than all the rest.
 _RUNGS = (0.25, 0.5, 0.75, 0.9)
 
 

@@ -13,7 +13,7 @@ from sparsecert._seeds import Seed, as_generator
 from sparsecert.datasets import sparse_signals
 from sparsecert.pursuit import Recovery, omp
 
-_BATCH_ENTRIES = 2**21
+_BATCH_ENTRIES = 2**21  # Tuning: bounds the signals held at once.
 _TOLERANCE = 1e-4  # Far above the rounding of single precision, and of iterative solvers.
 
 

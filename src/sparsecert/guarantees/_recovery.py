@@ -24,10 +24,9 @@ from sparsecert.guarantees._sensing import Sensing, as_matrix, check_sparsity
 from sparsecert.guarantees._spectrum import Spectrum
 
 _NAMES = ("davenport_wakin", "sharp_rip", "coherence", "babel", "candes", "cai_zhang")
-_FIRST_SHARE = 0.05  # For each condition's first try.
-_CLIMB_SHARE = 0.75  # For finding the largest k.
-_NOISE_SHARE = 0.5
-_USUAL_REACH = 16  # The k to plan for when it is not given.
+# Tuning: shares of the budget for a condition's first try, the largest k, and the noise margin.
+_FIRST_SHARE, _CLIMB_SHARE, _NOISE_SHARE = 0.05, 0.75, 0.5
+_USUAL_REACH = 16  # Tuning: the k to plan for when it is not given.
 
 
 def certify_recovery(

@@ -13,7 +13,7 @@ from sparsecert.covariance import gram
 from sparsecert.guarantees._babel import Babel
 from sparsecert.guarantees._bases import Groups, orthogonal_groups
 
-_WHOLE_SPECTRUM_SIZE = 512
+_WHOLE_SPECTRUM_SIZE = 512  # Tuning: the most columns whose eigenvalues cost only a moment.
 
 
 def as_matrix(A: Any) -> Any:
@@ -126,6 +126,7 @@ class Sensing:
 
     def rounding(self, order: int) -> float:
         """Bound the error of a computed eigenvalue of a principal submatrix of this order."""
+        # Proof: the entries' error and LAPACK's backward error, each bounded by a row sum.
         return order * (self.gram.error + 8 * order * EPS * float(self.gram.diagonal.max()))
 
     @cached_property

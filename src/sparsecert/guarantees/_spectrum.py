@@ -11,8 +11,8 @@ from sparsecert.covariance import Matrix
 from sparsecert.guarantees._sensing import Sensing
 from sparsecert.search import Search
 
-_LARGEST_CHEAP_WITNESS = 256
-_SLICE_SECONDS = 0.5
+# Tuning: the most columns of a first witness, and the seconds between two looks at the levels.
+_LARGEST_CHEAP_WITNESS, _SLICE_SECONDS = 256, 0.5
 
 
 class Side:

@@ -9,11 +9,11 @@ from sparsecert._budget import Budget
 from sparsecert.covariance import dense
 from sparsecert.pca._regression import _bound, _node
 from sparsecert.pca._regression._box import solve_box
-from sparsecert.pca._regression._branch import kernel_data
+from sparsecert.pca._regression._branch import kernel_input
 from sparsecert.pca._regression._cuts import Curvature, cuts_at
 from sparsecert.pca._regression._gain import regress
-from sparsecert.pca._regression._outer import Model
-from sparsecert.pca._regression._problem import Problem
+from sparsecert.pca._regression._outer import CutModel
+from sparsecert.pca._regression._problem import GainProblem
 from sparsecert.pca._regression._tree import FINISHED, FOUND_LEAF, NEEDS_ROW, Tree
 from tests.pca.regression.oracles import SAMPLES, case, gain
 
@@ -23,7 +23,7 @@ CASES = list(itertools.product(SAMPLES, range(4)))
 def scaled_case(kind, seed):
     """Return a problem, its supports, and their gains in its units."""
     G, k, ridge, gains = case(kind, seed)
-    problem = Problem(dense(G), k, ridge, np.empty(0, np.int64), Budget(time_limit=None))
+    problem = GainProblem(dense(G), k, ridge, np.empty(0, np.int64), Budget(time_limit=None))
     return problem, np.array(list(gains)), np.array(list(gains.values())) / problem.unit
 
 
@@ -65,7 +65,7 @@ def test_a_large_singular_support_is_solved_alike_on_threads(rng):
 def test_the_tree_reaches_every_support_above_its_level(kind, seed):
     problem, supports, gains = scaled_case(kind, seed)
     for level in np.quantile(gains, [0.3, 0.7, 0.95]) * (1 - 1e-8):
-        tree = Tree(kernel_data(problem), problem.k)
+        tree = Tree(kernel_input(problem), problem.k)
         tree.level, tree.credit, tree.max_nodes = level, 2**60, 2**60
         reached = []
         while tree.event != FINISHED:
@@ -87,7 +87,7 @@ def test_scores_bound_every_completion_before_and_after_transfers(kind, length):
         problem.neighbour = problem.neighbour[:, :length].copy()
         problem.magnitude = problem.magnitude[:, :length].copy()
         problem.cache.fetch(np.arange(p), np.arange(0))
-        data, stack = kernel_data(problem), _node.new_stack(k, p)
+        data, stack = kernel_input(problem), _node.new_stack(k, p)
         for f in range(k - 1):  # The node has taken the first f variables.
             below = (supports[:, :f] == np.arange(f)).all(axis=1)
             rest, needed = supports[below, f:], gains[below] - stack.gain[f] - 1e-9
@@ -103,8 +103,8 @@ def test_scores_bound_every_completion_before_and_after_transfers(kind, length):
 
 def test_transfers_close_a_node_that_the_scores_leave_open(rng):
     G = np.corrcoef(rng.normal(size=(80, 2000)))
-    problem = Problem(dense(G), 3, 0.0, np.empty(0, np.int64), Budget())
-    data, stack = kernel_data(problem), _node.new_stack(3, 80)
+    problem = GainProblem(dense(G), 3, 0.0, np.empty(0, np.int64), Budget())
+    data, stack = kernel_input(problem), _node.new_stack(3, 80)
     _bound.score(data, stack, 0)
     plain = np.sort(stack.score[0])[-3:].sum()
     supports = np.array(list(itertools.combinations(range(80), 3)))
@@ -137,7 +137,7 @@ def test_fixing_keeps_every_support_above_the_level():
     n_fixed = n_dropped = 0
     for kind, seed in CASES:
         problem, supports, gains = scaled_case(kind, seed)
-        model, third = Model(problem), supports[np.argsort(gains)[-3]]
+        model, third = CutModel(problem), supports[np.argsort(gains)[-3]]
         model.visit(third, Curvature(problem).around(third, 2 * problem.k - 1))
         potential = model.fix_variables()
         better = gains > problem.level + problem.slack

@@ -6,7 +6,8 @@ from scipy.linalg import solve_triangular
 from sparsecert._checks import EPS, require_memory
 from sparsecert.covariance import Matrix
 
-# Multiples of the largest entry. The last admits a singular matrix stored with six digits.
+# Tuning: multiples of the largest entry, tried in turn and charged to the bounds. The last admits
+# a singular matrix stored with six digits.
 _SHIFTS = (0.0, 1e-9, 1e-7, 1e-4)
 
 
@@ -27,7 +28,7 @@ def negative_curvature(matrix: Matrix, k: int, scale: float) -> float:
     for multiple in _SHIFTS:
         shift = (multiple + 4 * p * EPS) * scale + p * matrix.error
         if _has_cholesky_factor(matrix.block(np.arange(p)), shift):
-            # The factor is exact for a matrix whose entries are off by less than (p + 1)·eps.
+            # Proof: the factor is exact for a matrix whose entries are off by less than (p + 1)·eps.
             return shift + fetching + 2 * k * (p + 1) * EPS * scale
     raise ValueError(
         f"X is not positive semidefinite: it has an eigenvalue below -{shift:.3g} "

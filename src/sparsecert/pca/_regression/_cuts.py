@@ -3,16 +3,16 @@
 import numpy as np
 
 from sparsecert.pca._regression._gain import pair_gain
-from sparsecert.pca._regression._problem import Problem
+from sparsecert.pca._regression._problem import GainProblem
 from sparsecert.search import Search
 
-_SEARCH_WORK = 1e6  # Nodes times variables.
+_SEARCH_WORK = 1e6  # Tuning: nodes times variables, for one curvature.
 
 
 class Curvature:
     """Certified smallest sparse eigenvalues, which the cuts use as a ridge that costs nothing."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: GainProblem) -> None:
         self._problem = problem
         self._known: dict[tuple[bytes, int], float] = {}
 
@@ -21,8 +21,7 @@ class Curvature:
         key = include.tobytes(), size
         if key not in self._known:
             problem, p = self._problem, self._problem.matrix.size
-            budget = problem.budget.share(0.5)
-            budget.max_nodes = min(budget.max_nodes, _SEARCH_WORK / p)
+            budget = problem.budget.share(0.5, nodes=_SEARCH_WORK / p)
             search = Search(problem.matrix.negated(), min(size, p), budget, include=include)
             for share in (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.99):  # Of the smallest one met so far.
                 singular = search.value >= -search.rounding
@@ -33,7 +32,7 @@ class Curvature:
 
 
 def cuts_at(
-    problem: Problem, support: np.ndarray, coef: np.ndarray, curvature: float, free: np.ndarray
+    problem: GainProblem, support: np.ndarray, coef: np.ndarray, curvature: float, free: np.ndarray
 ) -> np.ndarray:
     """Return two rows c over ``free``, with gain(z) ≤ cᵀz for every support z within ``free``.
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sparsecert._budget import Budget, track, typical_size
+from sparsecert._budget import Budget
 from sparsecert._certificate import Certificate
 from sparsecert._threads import serial_blas
 from sparsecert.covariance import Matrix
-from sparsecert.pca._regression._branch import branch_and_bound
+from sparsecert.pca._regression._branch import BranchAndBound
 from sparsecert.pca._regression._loadings import estimate_loadings
-from sparsecert.pca._regression._problem import Problem
+from sparsecert.pca._regression._problem import GainProblem, GainSolver
 from sparsecert.pca._regression._starts import try_starts
 from sparsecert.search import Search
 
@@ -32,22 +32,22 @@ def fit_regression(
             "variable on the others; pass at least 2, or use objective='variance'."
         )
     fixed = np.unique(np.asarray(include, dtype=np.int64))
-    problem = Problem(matrix, k, ridge, fixed, budget)
-    with serial_blas, track("regression", budget, typical_size(matrix.diagonal)) as tracker:
+    problem = GainProblem(matrix, k, ridge, fixed, budget)
+    with serial_blas:
         if k in (len(fixed), matrix.size):  # There is only one support.
             support = fixed if k == len(fixed) else np.arange(k)
             problem.offer(support, matrix.block(support) / problem.unit)
             problem.prove(0.0)
         else:
             try_starts(problem, [*starts, Search(matrix, k, budget, include=fixed).support])
-        problem.report(tracker)
-        if problem.open:
-            if solver == "outer_approximation":
-                from sparsecert.pca._regression._outer import outer_approximation  # Loads HiGHS.
-
-                outer_approximation(problem, tracker)
-            else:
-                branch_and_bound(problem, tracker)
-            problem.report(tracker)
+        certificate = _solver(solver, problem).certify(budget, "regression")
         loadings = estimate_loadings(problem.block, problem.ridge, problem.best)
-        return problem.support, loadings, tracker.certificate()
+    return problem.support, loadings, certificate
+
+
+def _solver(name: str, problem: GainProblem) -> GainSolver:
+    if name == "branch_and_bound":
+        return BranchAndBound(problem)
+    from sparsecert.pca._regression._outer import OuterApproximation  # Loads HiGHS.
+
+    return OuterApproximation(problem)

@@ -9,8 +9,8 @@ from sparsecert._checks import EPS
 from sparsecert._threads import workers
 from sparsecert.pca._regression._box import solve_box
 
-_PARALLEL_FROM = 64  # Smaller subproblems take less time than handing them to a thread.
-_FLOPS_PER_CALL = 2e8
+_PARALLEL_FROM = 64  # Tuning: smaller subproblems take less time than handing them to a thread.
+_FLOPS_PER_CALL = 2e8  # Tuning: the work between two looks at the clock.
 
 
 class Regressions(NamedTuple):
@@ -41,13 +41,13 @@ def regress(block: np.ndarray, ridge: float, tolerance: float, budget: Budget) -
     np.fill_diagonal(coef, 0)
     max_steps = 30 + 4 * k
     steps_per_call = min(max_steps, max(3 + k // 8, int(_FLOPS_PER_CALL / k**3)))
+    late_steps = min(steps_per_call, int(1 + 5 * _FLOPS_PER_CALL / k**4))  # All k take a moment.
 
     def solve(j: int) -> tuple[float, float]:
         scratch = np.empty((k + 2, k))
         for _ in range(0, max_steps, steps_per_call):
-            value, upper = solve_box(
-                H, j, coef[j], curvature, tolerance / k, steps_per_call, scratch
-            )
+            steps = steps_per_call if budget.seconds_left > 0 else late_steps
+            value, upper = solve_box(H, j, coef[j], curvature, tolerance / k, steps, scratch)
             if upper - value <= tolerance / k or budget.seconds_left <= 0:
                 break
         return value, upper

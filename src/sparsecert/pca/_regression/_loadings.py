@@ -6,7 +6,7 @@ from sparsecert._checks import EPS
 from sparsecert.pca._regression._gain import Regressions
 from sparsecert.search import fix_sign
 
-_LEAST_SHARE = 0.9
+_LEAST_SHARE = 0.9  # Tuning: of the support's top variance. The certificate is not on loadings.
 
 
 def estimate_loadings(block: np.ndarray, ridge: float, regressions: Regressions) -> np.ndarray:

@@ -13,8 +13,8 @@ import numpy as np
 from sparsecert._jit import kernel
 
 
-class Data(NamedTuple):
-    """The parts of a `Problem` that the kernels read. ``diagonal`` includes the ridge."""
+class KernelInput(NamedTuple):
+    """The parts of a `GainProblem` that the kernels read. ``diagonal`` includes the ridge."""
 
     diagonal: np.ndarray
     neighbour: np.ndarray
@@ -71,12 +71,12 @@ def new_stack(k: int, p: int) -> Stack:
 
 @kernel(inline="always")
 def _safe_pivot(variance: float, explained: float) -> float:
-    """The residual variance, raised where it is too small to divide by."""
+    """The residual variance, raised where it is too small to divide by. Callers pay for that."""
     return max(variance - explained, 1e-9 * variance, 1e-15)
 
 
 @kernel(inline="always")
-def rounding_margin(data: Data, stack: Stack, f: int) -> float:
+def rounding_margin(data: KernelInput, stack: Stack, f: int) -> float:
     """What a node's bound allows for rounding in P; infinite where P cannot be trusted."""
     inflation = stack.inflation[f] / len(stack.taken)
     return data.slack * math.sqrt(1 + inflation) if inflation < 1e24 else math.inf
@@ -94,7 +94,7 @@ def leave_out(stack: Stack, f: int) -> None:
 
 
 @kernel()
-def take(data: Data, stack: Stack, f: int) -> None:
+def take(data: KernelInput, stack: Stack, f: int) -> None:
     """Build the child that takes ``taken[f]``, which the node itself has left out."""
     k = len(stack.taken)
     j = stack.taken[f]

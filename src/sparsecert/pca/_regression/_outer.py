@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from sparsecert._budget import Tracker
+from sparsecert._budget import Budget
+from sparsecert._threads import Workers
 from sparsecert.pca._regression._cuts import Curvature, cuts_at
 from sparsecert.pca._regression._master import solve_master
-from sparsecert.pca._regression._problem import Problem
+from sparsecert.pca._regression._problem import GainProblem, GainSolver
 
-_SUPPORTS_PER_ROUND = 8
+_SUPPORTS_PER_ROUND = 8  # Tuning: a cut costs far less than a master problem.
 
 
-class Model:
+class CutModel:
     """The cuts so far, over the variables that a support above the problem's level may still have.
 
     ``free`` lists those variables, and ``fixed`` marks the ones that every such support has.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: GainProblem) -> None:
         self._problem = problem
         self.free = np.arange(len(problem.diagonal))
         self.fixed = np.isin(self.free, problem.include)
@@ -75,45 +76,47 @@ class Model:
         return found
 
 
-def outer_approximation(problem: Problem, tracker: Tracker) -> None:
-    """Lower the problem's bound until the gap or the budget is gone."""
-    k, budget = problem.k, problem.budget
-    model, curvature = Model(problem), Curvature(problem)
-    width, size_at_cut = 4 * k + 16, np.inf
-    while problem.open:
-        if len(model.free) < size_at_cut / 2:  # Among fewer variables the same cuts are tighter.
-            size_at_cut = len(model.free)
-            model.visit(problem.support, curvature.around(problem.support, 2 * k - 1))
+class OuterApproximation(GainSolver):
+    """A step fixes variables, solves one master problem, and cuts at the supports that it gives."""
+
+    def __init__(self, problem: GainProblem) -> None:
+        super().__init__(problem)
+        self._model, self._curvature = CutModel(problem), Curvature(problem)
+        self._width, self._size_at_cut = 4 * problem.k + 16, np.inf
+
+    def step(self, budget: Budget, pool: Workers) -> None:
+        problem, model = self.problem, self._model
+        if len(model.free) < self._size_at_cut / 2:  # Among fewer variables, cuts are tighter.
+            self._size_at_cut = len(model.free)
+            model.visit(problem.support, self._curvature.around(problem.support, 2 * problem.k - 1))
         potential = model.fix_variables()
         problem.prove(potential.max(initial=problem.level))
-        problem.report(tracker)
-        if not problem.open or len(model.free) < size_at_cut / 2:
-            continue
+        if problem.open and len(model.free) >= self._size_at_cut / 2:
+            self._consult_master(potential, budget)
 
-        # The master sees only the most promising variables. ``beyond`` bounds every other support.
+    def _consult_master(self, potential: np.ndarray, budget: Budget) -> None:
+        """Show it only the most promising variables. ``beyond`` bounds every other support."""
+        problem, model, width = self.problem, self._model, self._width
         order = np.lexsort((-potential, ~model.fixed))
         among, beyond = np.sort(order[:width]), potential[order[width:]].max(initial=problem.level)
-        variables = model.free[among]
-        visited = np.array([np.isin(variables, support) for support in model.visited.values()])
-        proposal = solve_master(
-            model.cuts[:, among],
-            visited[visited.sum(axis=1) == k],
-            model.fixed[among],
-            k,
-            problem.bound,
-            0.1 * (problem.bound - problem.level),
-            budget,
-        )
+        visited = np.array([np.isin(model.free[among], each) for each in model.visited.values()])
+        visited, cuts = visited[visited.sum(axis=1) == problem.k], model.cuts[:, among]
+        fixed, gap = model.fixed[among], 0.1 * (problem.bound - problem.level)
+        proposal = solve_master(cuts, visited, fixed, problem.k, problem.bound, gap, budget)
         problem.prove(max(proposal.bound, beyond))
         if proposal.bound <= beyond:
-            width *= 2
+            self._width *= 2
         if proposal.supports and problem.open:
-            fixed = model.free[model.fixed]  # Any two supports that matter share these.
-            shared = curvature.around(fixed, 2 * k - len(fixed))
-            masks = [*proposal.supports[:3], *model.neighbours(proposal.supports[0], among)]
-            for mask in masks[:_SUPPORTS_PER_ROUND]:
-                support = variables[mask]
-                rating = (model.cuts[:, among] @ mask).min()
-                wanted = mask is masks[0] or rating > problem.level
-                if wanted and support.tobytes() not in model.visited and problem.open:
-                    model.visit(support, shared)
+            self._cut_around(proposal.supports, among)
+
+    def _cut_around(self, proposed: list[np.ndarray], among: np.ndarray) -> None:
+        """Visit the master's best support, and those near it that the cuts still rate too high."""
+        problem, model = self.problem, self._model
+        fixed = model.free[model.fixed]  # Any two supports that matter share these.
+        shared = self._curvature.around(fixed, 2 * problem.k - len(fixed))
+        masks = [*proposed[:3], *model.neighbours(proposed[0], among)]
+        for mask in masks[:_SUPPORTS_PER_ROUND]:
+            support = model.free[among][mask]
+            wanted = mask is masks[0] or (model.cuts[:, among] @ mask).min() > problem.level
+            if wanted and support.tobytes() not in model.visited and problem.open:
+                model.visit(support, shared)

@@ -4,17 +4,18 @@ import math
 
 import numpy as np
 
-from sparsecert._budget import Budget, Tracker
+from sparsecert._budget import Budget, typical_size
 from sparsecert._checks import EPS
+from sparsecert._driver import Solver, closing_level
 from sparsecert.covariance import Matrix
 from sparsecert.pca._regression._convexity import negative_curvature
 from sparsecert.pca._regression._gain import Regressions, pair_gain, regress
 from sparsecert.pca._regression._rows import RowCache
 
-_MAX_INVERTED = 512
+_MAX_INVERTED = 512  # Tuning: the largest matrix whose inverse is worth computing, for the caps.
 
 
-class Problem:
+class GainProblem:
     """One instance. Every number is divided by ``unit``, a power of two near the largest entry.
 
     Attributes
@@ -29,6 +30,8 @@ class Problem:
         The best support so far, sorted, and its regressions.
     bound
         No support that has not been offered gains more than this plus ``slack``.
+    offered_upper
+        Nor does any that has been offered, with this in place of ``bound``.
     """
 
     def __init__(
@@ -48,8 +51,8 @@ class Problem:
         discs = (matrix.diagonal - 2 * k * (magnitude[:, 0] + 2 * matrix.error)).min()
         self.curvature = max(factored, min(float(discs), 0.0)) / self.unit
 
-        # Entries that move by δ move each of the k gains, or its bound, by under 3k²δ times the
-        # largest coefficient, which is 1, or less under a ridge that dwarfs the matrix.
+        # Proof: entries that move by δ move each of the k gains, or its bound, by under 3k²δ times
+        # the largest coefficient, which is 1, or less under a ridge that dwarfs the matrix.
         reach = 1 / max(1.0, self.ridge / (4 * k))
         self.slack = reach * k**3 * (3 * matrix.error + 4 * k * EPS * largest) / self.unit
 
@@ -62,13 +65,12 @@ class Problem:
         self.bound = self._best_total(self.caps)
         self.support = include
         self.best = Regressions(np.empty((0, 0)), np.array([-math.inf]), -math.inf)
-        self._offered_upper = 0.0
+        self.offered_upper = 0.0
 
     @property
     def level(self) -> float:
         """Supports that gain no more than this cannot keep the gap open."""
-        value = self.best.value
-        return value + max(0.9 * self.budget.gap_tol * value - self.slack, 2 * self.slack)
+        return closing_level(self.best.value, 2 * self.slack, self.budget.gap_tol)
 
     @property
     def open(self) -> bool:
@@ -96,7 +98,7 @@ class Problem:
         block = np.triu(block) + np.triu(block, 1).T
         regressions = regress(block, self.ridge, self.slack / 2, self.budget)
         # A solver may now forget this support, because its upper bound stays in the certificate.
-        self._offered_upper = max(self._offered_upper, regressions.upper)
+        self.offered_upper = max(self.offered_upper, regressions.upper)
         if regressions.value > self.best.value + self.slack / 2:
             self.support, self.block, self.best = support, block, regressions
         return regressions
@@ -104,7 +106,25 @@ class Problem:
     def prove(self, bound: float) -> None:
         self.bound = min(self.bound, bound)
 
-    def report(self, tracker: Tracker) -> None:
-        bound = max(self.bound, self._offered_upper) + self.slack
-        value = max(self.best.value, 0.0)
-        tracker.update(value * self.unit, bound * self.unit, 4 * self.slack * self.unit)
+
+class GainSolver(Solver):
+    """A problem's state in the caller's units. The two methods differ only in their steps."""
+
+    def __init__(self, problem: GainProblem) -> None:
+        self.problem, self.typical = problem, typical_size(problem.matrix.diagonal)
+
+    @property
+    def value(self) -> float:
+        return max(self.problem.best.value, 0.0) * self.problem.unit
+
+    @property
+    def bound(self) -> float:
+        problem = self.problem
+        return (max(problem.bound, problem.offered_upper) + problem.slack) * problem.unit
+
+    @property
+    def rounding(self) -> float:
+        return 4 * self.problem.slack * self.problem.unit
+
+    def is_open(self, gap_tol: float) -> bool:
+        return self.problem.open

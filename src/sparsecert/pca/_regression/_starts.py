@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sparsecert.pca._regression._problem import Problem
+from sparsecert.pca._regression._problem import GainProblem
 
-_N_SEEDS = 4
-_N_TRIALS = 4  # Swaps are ranked without the box, so the first few are tried with it.
+# Tuning: the rows to grow from; and the swaps, ranked without the box, to try with it.
+_N_SEEDS = _N_TRIALS = 4
 
 
-def try_starts(problem: Problem, starts: Iterable[np.ndarray]) -> None:
+def try_starts(problem: GainProblem, starts: Iterable[np.ndarray]) -> None:
     """Offer each start, brought to size k, then some grown from the strongest rows."""
     k = problem.k
     strongest = np.argsort(-np.square(problem.magnitude[:, : k - 1]).sum(axis=1), kind="stable")
@@ -26,14 +26,16 @@ def try_starts(problem: Problem, starts: Iterable[np.ndarray]) -> None:
         _swap(problem, supports[-1], _offer(problem, supports[-1], strongest), seen)
 
 
-def _offer(problem: Problem, support: np.ndarray, likely: np.ndarray) -> float:
+def _offer(problem: GainProblem, support: np.ndarray, likely: np.ndarray) -> float:
     return problem.offer(support, problem.cache.rows(support, likely)[:, support]).value
 
 
 class _Unboxed:
     """The regression of every variable on a support, without the box."""
 
-    def __init__(self, problem: Problem, support: np.ndarray, likely: np.ndarray | None) -> None:
+    def __init__(
+        self, problem: GainProblem, support: np.ndarray, likely: np.ndarray | None
+    ) -> None:
         rows = problem.cache.rows(support, likely)
         # A small ridge keeps singular blocks invertible. These scores only rank candidates.
         self.ridge = problem.ridge - 2 * problem.curvature + 1e-9
@@ -65,7 +67,7 @@ class _Unboxed:
         return self._added(precision, coef, self.explained - self.coef[j] ** 2 / pivot) - lost
 
 
-def _resize(problem: Problem, start: np.ndarray, likely: np.ndarray) -> np.ndarray:
+def _resize(problem: GainProblem, start: np.ndarray, likely: np.ndarray) -> np.ndarray:
     """Return k variables with the included ones, cutting a start down or growing it greedily."""
     include, k = problem.include, problem.k
     chosen = np.setdiff1d(start, include)
@@ -78,7 +80,7 @@ def _resize(problem: Problem, start: np.ndarray, likely: np.ndarray) -> np.ndarr
     return support
 
 
-def _swap(problem: Problem, support: np.ndarray, value: float, seen: set[bytes]) -> None:
+def _swap(problem: GainProblem, support: np.ndarray, value: float, seen: set[bytes]) -> None:
     """Exchange one variable at a time while that raises the gain."""
     while support.tobytes() not in seen and len(support) < len(problem.diagonal):
         seen.add(support.tobytes())
