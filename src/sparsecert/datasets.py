@@ -10,15 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsecert._checks import (
-    as_numbers,
-    check_amount,
-    check_choice,
-    check_count,
-    check_finite,
-    check_shape,
-    require_memory,
-)
+from sparsecert._checks import check_amount, check_choice, check_count
+from sparsecert._inputs import as_numbers, check_finite, check_shape, is_operator, is_sparse
+from sparsecert._memory import require_memory
 from sparsecert._seeds import Seed, as_generator
 
 __all__ = [
@@ -217,7 +211,7 @@ def sparse_signals(
     >>> int(np.count_nonzero(coef)), round(float(np.linalg.norm(y - A @ coef)), 12)
     (3, 0.1)
     """
-    if hasattr(A, "matvec") or hasattr(A, "tocsr"):
+    if is_operator(A) or is_sparse(A):
         check_shape(A.shape, "A")
     else:
         A = as_numbers(A, "A")
@@ -251,7 +245,7 @@ def _measure(A: Any, coef: np.ndarray) -> np.ndarray:
 
     SciPy would pass it (n, 1) columns, along whose last axis a fast transform does nothing.
     """
-    if not hasattr(A, "matvec"):
+    if not is_operator(A):
         return np.asarray(A @ coef)
     # Both copies, because an operator may work in place or reuse its buffer.
     return np.column_stack([np.array(A.matvec(x.copy())).ravel() for x in coef.T])

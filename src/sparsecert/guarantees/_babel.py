@@ -25,7 +25,7 @@ class Babel:
 
     def __init__(self, matrix: Matrix, length: int) -> None:
         self._matrix = matrix
-        self._listed = matrix.neighbours(length).magnitude
+        self._lists = matrix.neighbours(length)
         self._unread = np.ones(matrix.size, bool)
         # By count: the largest sum among the rows read, and its row.
         self._attained = np.zeros(matrix.size)
@@ -77,9 +77,7 @@ class Babel:
 
     def _ceilings(self, count: int) -> np.ndarray:
         """Return a cap on the sum of each unread row, and zero for the others."""
-        unlisted = max(0, count - self._listed.shape[1])
-        sums = self._listed[:, :count].sum(axis=1) + unlisted * self._listed[:, -1]
-        return np.where(self._unread, sums, 0.0)
+        return np.where(self._unread, self._lists.sums(count), 0.0)
 
     def _read(self, rows: np.ndarray) -> None:
         magnitude = np.abs(self._matrix.rows(rows))

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from sparsecert._budget import Budget
-from sparsecert._checks import check_count, require_memory
+from sparsecert._checks import check_count
+from sparsecert._memory import require_memory
 from sparsecert._threads import interruptible
-from sparsecert.covariance import name_columns
-from sparsecert.guarantees._sensing import Sensing, as_matrix, check_sparsity
+from sparsecert._variables import name_columns
+from sparsecert.guarantees._sensing import Sensing, check_sparsity, with_entries
 
 _STRIP_ENTRIES = 2**20  # Tuning: bounds the temporaries.
 
@@ -52,7 +53,7 @@ def babel(A: Any, k: int, *, n_threads: int | None = None, memory_limit: Any = N
     >>> round(babel([[1, 0, 3], [0, 1, 4]], 2), 12)
     1.4
     """
-    A = as_matrix(A)
+    A = with_entries(A)
     count = min(check_sparsity(k, A, low=0), A.shape[1] - 1)
     sums = Sensing(A, True, memory_limit, Budget(n_threads=n_threads), order=count).babel
     while sums.refine(count):
@@ -111,7 +112,7 @@ def exact_recovery_coefficient(
     >>> round(exact_recovery_coefficient(A, [0, 1]), 12)
     -0.4
     """
-    A = as_matrix(A)
+    A = with_entries(A)
     index = _check_support(support, A.shape[1])
     sensing = Sensing(A, normalize, memory_limit, Budget(n_threads=n_threads))
     if not len(index):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert._checks import EPS
-from sparsecert.covariance import name_columns
+from sparsecert._variables import name_columns
 from sparsecert.guarantees._results import Condition, Method, Verdict, round_up
 from sparsecert.guarantees._sensing import Sensing, precision
 from sparsecert.guarantees._spectrum import Spectrum

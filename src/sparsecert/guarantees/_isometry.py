@@ -8,7 +8,7 @@ from sparsecert._budget import Budget, Callback
 from sparsecert._checks import EPS, check_count
 from sparsecert._driver import Solver
 from sparsecert._threads import Workers
-from sparsecert.guarantees._sensing import Sensing, as_matrix
+from sparsecert.guarantees._sensing import Sensing, with_entries
 from sparsecert.guarantees._spectrum import Side, Spectrum
 from sparsecert.search import SparseEigenvalue
 
@@ -113,7 +113,7 @@ def restricted_strong_convexity(
 
 
 def _prepare(A: Any, k: int, normalize: bool, memory_limit: Any, budget: Budget) -> Spectrum:
-    A = as_matrix(A)
+    A = with_entries(A)
     order = min(check_count(k, "k"), A.shape[1])
     return Spectrum(Sensing(A, normalize, memory_limit, budget, order), order)
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from sparsecert._checks import as_numbers, check_count, check_shape
+from sparsecert._checks import check_count
+from sparsecert._inputs import as_numbers, check_shape, is_operator, is_sparse
 from sparsecert._seeds import Seed, as_generator
 from sparsecert.datasets import sparse_signals
+from sparsecert.guarantees._sensing import check_sparsity
 from sparsecert.pursuit import Recovery, omp
 
 _BATCH_ENTRIES = 2**21  # Tuning: bounds the signals held at once.
@@ -95,11 +96,10 @@ def recovery_rate(
     >>> recovery_rate(identity_hadamard(64), 3, n_trials=200).rate
     1.0
     """
-    if not scipy.sparse.issparse(A) and not hasattr(A, "matvec"):
+    if not is_sparse(A) and not is_operator(A):
         A = as_numbers(A, "A")
     check_shape(A.shape, "A")
-    k = check_count(k, "k", 1, A.shape[1], "the number of columns of A")
-    n_trials = check_count(n_trials, "n_trials")
+    k, n_trials = check_sparsity(k, A), check_count(n_trials, "n_trials")
     method = omp if method is None else method
     if not callable(method):
         raise TypeError(f"method={method!r} cannot be called; pass a function such as omp.")

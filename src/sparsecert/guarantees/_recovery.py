@@ -20,7 +20,7 @@ from sparsecert.guarantees._conditions import (
 )
 from sparsecert.guarantees._noise import min_coefficient, widen_margin
 from sparsecert.guarantees._results import Condition, RecoveryGuarantee, Verdict
-from sparsecert.guarantees._sensing import Sensing, as_matrix, check_sparsity
+from sparsecert.guarantees._sensing import Sensing, check_sparsity, with_entries
 from sparsecert.guarantees._spectrum import Spectrum
 
 _NAMES = ("davenport_wakin", "sharp_rip", "coherence", "babel", "candes", "cai_zhang")
@@ -85,7 +85,7 @@ def certify_recovery(
     >>> g.guaranteed, g.conditions["sharp_rip"].verdict
     (True, 'proved')
     """
-    A = as_matrix(A)
+    A = with_entries(A)
     if k is not None:
         k = check_sparsity(k, A)
     if noise is not None:

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from sparsecert._budget import Budget
-from sparsecert._checks import EPS, as_numbers, check_count, check_shape
+from sparsecert._checks import EPS, check_count
+from sparsecert._inputs import as_matrix, dense, is_operator, is_sparse
 from sparsecert.covariance import gram
 from sparsecert.guarantees._babel import Babel
 from sparsecert.guarantees._bases import Groups, orthogonal_groups
@@ -16,14 +16,11 @@ from sparsecert.guarantees._bases import Groups, orthogonal_groups
 _WHOLE_SPECTRUM_SIZE = 512  # Tuning: the most columns whose eigenvalues cost only a moment.
 
 
-def as_matrix(A: Any) -> Any:
+def with_entries(A: Any) -> Any:
     """Return A as a 2-D array, unless it is sparse or lazy. ``gram`` checks its entries."""
-    if hasattr(A, "matvec"):
+    if is_operator(A):
         raise TypeError("A is a linear operator, and a proof needs its entries; pass an array.")
-    if not scipy.sparse.issparse(A) and not hasattr(A, "dask"):
-        return as_numbers(A, "A")
-    check_shape(A.shape, "A")
-    return A
+    return as_matrix(A, "A")
 
 
 def check_sparsity(k: Any, A: Any, low: int = 1) -> int:
@@ -33,14 +30,13 @@ def check_sparsity(k: Any, A: Any, low: int = 1) -> int:
 
 def take_columns(A: Any, index: np.ndarray) -> np.ndarray:
     """Return some columns of A as a dense array in double precision."""
-    part = A.tocsc()[:, index].toarray() if scipy.sparse.issparse(A) else A[:, index]
-    return np.asarray(part, _double(A))
+    return np.asarray(dense((A.tocsc() if is_sparse(A) else A)[:, index]), _double(A))
 
 
 def smallest_column_norm(A: Any) -> float:
     """Return a lower bound on the norm of A's shortest column, exact but for rounding."""
     m, n = A.shape
-    if scipy.sparse.issparse(A):
+    if is_sparse(A):
         squares = abs(A.astype(_double(A), copy=True).tocsc()).power(2).sum(axis=0)
     else:
         step = max(1, 2**20 // n)
@@ -73,7 +69,7 @@ def are_parallel(A: Any, pair: np.ndarray) -> bool:
 
 
 class Sensing:
-    """A matrix from :func:`as_matrix`, with the facts about it that several questions share.
+    """A matrix from :func:`with_entries`, with the facts about it that several questions share.
 
     ``order`` is the most columns that a question is expected to involve.
     """

@@ -8,17 +8,20 @@ import numpy as np
 import scipy.sparse
 
 from sparsecert._budget import Budget
-from sparsecert._checks import EPS, as_numbers, check_finite, require_memory
+from sparsecert._checks import EPS
 from sparsecert._frozen import Frozen
+from sparsecert._inputs import as_numbers, check_finite, is_dask, is_sparse
+from sparsecert._memory import require_memory
 from sparsecert._threads import interruptible
-from sparsecert.covariance import Matrix, gram, name_columns
+from sparsecert._variables import name_columns
+from sparsecert.covariance import Matrix, gram
 from sparsecert.guarantees._results import Verdict
 from sparsecert.guarantees._sensing import (
     Sensing,
     are_parallel,
-    as_matrix,
     precision,
     take_columns,
+    with_entries,
 )
 from sparsecert.search import Search
 
@@ -87,7 +90,7 @@ def certify_uniqueness(
     >>> certify_uniqueness(A, [2, 2], [2, 2, 0]).verdict
     'refuted'
     """
-    A = as_matrix(A)
+    A = with_entries(A)
     y, coef = _vector(y, "y", A.shape[0], "row"), _vector(coef, "coef", A.shape[1], "column")
     budget = Budget(time_limit=time_limit, node_limit=node_limit, n_threads=n_threads)
     support = np.flatnonzero(coef)
@@ -127,9 +130,9 @@ def _vector(value: Any, name: str, length: int, what: str) -> np.ndarray:
 
 
 def _append(A: Any, column: np.ndarray) -> Any:
-    if scipy.sparse.issparse(A):
+    if is_sparse(A):
         return scipy.sparse.hstack([A, scipy.sparse.csc_array(column[:, None])], format="csc")
-    if isinstance(A, np.ndarray):
+    if not is_dask(A):
         require_memory(A.size * column.itemsize, "A copy of A beside y", "pass a smaller matrix")
     return np.concatenate([A, column[:, None]], axis=1)
 
@@ -176,6 +179,8 @@ class _RivalSearch:
         """
         k, undecided = len(self.support), None
         for place, missing in enumerate(self.support):
+            if place and budget.seconds_left <= 0:  # Even a search that needs no node takes time.
+                return undecided or self._at_limit(budget)
             found = self._without(missing, budget.share(1 / (k - place)))
             if found is not None and found.verdict == "refuted":
                 return found
@@ -203,13 +208,15 @@ class _RivalSearch:
                 reason = f"A signal of sparsity {np.count_nonzero(rival)} fits too: see rival."
                 return Uniqueness("refuted", reason, k, rival)
             if answer is None or budget.stop:
-                return Uniqueness(
-                    "undecided", f"No rival was found so far; raise {budget.stop}.", k
-                )
+                return self._at_limit(budget)
             if (repeat := self._repeat(singular)) is None:
                 reason = f"Rounding hides whether {name_columns(singular)} can explain y."
                 return Uniqueness("undecided", reason, k)
             self.usable = self.usable[self.usable != repeat]
+
+    def _at_limit(self, budget: Budget) -> Uniqueness:
+        reason = f"No rival was found so far; raise {budget.stop}."
+        return Uniqueness("undecided", reason, len(self.support))
 
     def _fit(self, index: np.ndarray) -> np.ndarray | None:
         """Return the signal on these columns that explains y to within rounding, if one does."""

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from sparsecert._budget import Budget
-from sparsecert.covariance import dense
+from sparsecert.covariance import Neighbours, dense
 from sparsecert.pca._regression import _bound, _node
 from sparsecert.pca._regression._box import solve_box
-from sparsecert.pca._regression._branch import kernel_input
+from sparsecert.pca._regression._branch import tree_input
 from sparsecert.pca._regression._cuts import Curvature, cuts_at
 from sparsecert.pca._regression._gain import regress
 from sparsecert.pca._regression._outer import CutModel
@@ -65,7 +65,7 @@ def test_a_large_singular_support_is_solved_alike_on_threads(rng):
 def test_the_tree_reaches_every_support_above_its_level(kind, seed):
     problem, supports, gains = scaled_case(kind, seed)
     for level in np.quantile(gains, [0.3, 0.7, 0.95]) * (1 - 1e-8):
-        tree = Tree(kernel_input(problem), problem.k)
+        tree = Tree(tree_input(problem), problem.k)
         tree.level, tree.credit, tree.max_nodes = level, 2**60, 2**60
         reached = []
         while tree.event != FINISHED:
@@ -84,10 +84,9 @@ def test_scores_bound_every_completion_before_and_after_transfers(kind, length):
     for seed in range(4):
         problem, supports, gains = scaled_case(kind, seed)
         k, p = problem.k, problem.matrix.size
-        problem.neighbour = problem.neighbour[:, :length].copy()
-        problem.magnitude = problem.magnitude[:, :length].copy()
-        problem.cache.fetch(np.arange(p), np.arange(0))
-        data, stack = kernel_input(problem), _node.new_stack(k, p)
+        problem.lists = Neighbours(*(part[:, :length].copy() for part in problem.lists))
+        problem.cache.hold(np.arange(p))
+        data, stack = tree_input(problem), _node.new_stack(k, p)
         for f in range(k - 1):  # The node has taken the first f variables.
             below = (supports[:, :f] == np.arange(f)).all(axis=1)
             rest, needed = supports[below, f:], gains[below] - stack.gain[f] - 1e-9
@@ -104,7 +103,7 @@ def test_scores_bound_every_completion_before_and_after_transfers(kind, length):
 def test_transfers_close_a_node_that_the_scores_leave_open(rng):
     G = np.corrcoef(rng.normal(size=(80, 2000)))
     problem = GainProblem(dense(G), 3, 0.0, np.empty(0, np.int64), Budget())
-    data, stack = kernel_input(problem), _node.new_stack(3, 80)
+    data, stack = tree_input(problem), _node.new_stack(3, 80)
     _bound.score(data, stack, 0)
     plain = np.sort(stack.score[0])[-3:].sum()
     supports = np.array(list(itertools.combinations(range(80), 3)))

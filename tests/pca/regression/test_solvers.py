@@ -8,7 +8,7 @@ import scipy.sparse
 
 import sparsecert as sc
 from sparsecert.covariance import Neighbours, _view
-from sparsecert.pca._regression import _branch, _rows, _tree
+from sparsecert.pca._regression import _branch, _problem, _tree
 from tests.covariance.conftest import force_tiles  # noqa: F401
 from tests.pca.regression.oracles import SAMPLES, case, gain
 
@@ -75,7 +75,7 @@ def test_short_neighbour_lists_and_a_full_row_cache(solver, length, start_from, 
         "neighbours",
         lambda view, n: Neighbours(*(part[:, :length].copy() for part in complete(view, n))),
     )
-    monkeypatch.setattr(_rows, "_MAX_BYTES", 0)
+    monkeypatch.setattr(_problem, "_CACHE_BYTES", 0)
     monkeypatch.setattr(_tree, "_MAX_LEAF_SIZE", 0)
     for kind in ("noise", "opposed", "uneven"):
         G, k, ridge, gains = case(kind, 3)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.pca._regression._node import KernelInput, Stack, rounding_margin
+from sparsecert.pca._regression._node import Stack, TreeInput, rounding_margin
 
 # The rows of ``stack.packed`` that `score` leaves for `closes_with_transfers`.
 _ROOT, _OWN, _INNER, _SHARE, _TOTAL = range(5)
@@ -38,7 +38,7 @@ def _largest(values: np.ndarray, free: np.ndarray, m: int, count: int, top: np.n
 
 
 @kernel()
-def score(data: KernelInput, stack: Stack, f: int) -> int:
+def score(data: TreeInput, stack: Stack, f: int) -> int:
     """Bound what each free variable adds to the gain, when r ≥ 2; return the entries read."""
     k = len(stack.taken)
     others = k - f - 1
@@ -55,7 +55,7 @@ def score(data: KernelInput, stack: Stack, f: int) -> int:
         # Given F, entry (s, t) is at most |H_st| + √(e_s e_t). Find the r - 1 largest in row t,
         # beginning with what the entries beyond its list could be.
         for i in range(others):
-            entries[i] = magnitude[t, -1] + root[t] * roots[i]
+            entries[i] = data.unlisted[t] + root[t] * roots[i]
         least, most = entries[others - 1], root[t] * roots[0]
         for place in range(neighbour.shape[1]):
             if magnitude[t, place] + most <= least:
@@ -87,9 +87,7 @@ def score(data: KernelInput, stack: Stack, f: int) -> int:
 
 
 @kernel()
-def closes_with_transfers(
-    data: KernelInput, stack: Stack, f: int, level: float
-) -> tuple[bool, int]:
+def closes_with_transfers(data: TreeInput, stack: Stack, f: int, level: float) -> tuple[bool, int]:
     """Try a dearer bound on the scores just computed; also return the entries read.
 
     The r largest scores each count on partners of their own, which are seldom each other. So let
@@ -124,7 +122,7 @@ def closes_with_transfers(
             t = free[a]
             weight = 1 / packed[_INNER, t]
             for i in range(others):
-                terms[i] = weight * (magnitude[t, -1] + root[t] * roots[i]) ** 2 + shares[i]
+                terms[i] = weight * (data.unlisted[t] + root[t] * roots[i]) ** 2 + shares[i]
             least = terms[others - 1]
             for place in range(neighbour.shape[1]):
                 s = neighbour[t, place]
@@ -140,7 +138,7 @@ def closes_with_transfers(
 
 
 @kernel()
-def filter_free(data: KernelInput, stack: Stack, f: int, level: float) -> int:
+def filter_free(data: TreeInput, stack: Stack, f: int, level: float) -> int:
     """Drop the variables that no support above ``level`` has; return one to branch on, or -1.
 
     There are two bounds, each a constant plus the r largest of some values: the scores, and the

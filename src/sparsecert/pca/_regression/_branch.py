@@ -7,10 +7,11 @@ fixed order, so the answer does not depend on whether they run side by side.
 import numpy as np
 
 from sparsecert._budget import Budget
-from sparsecert._checks import require_memory
 from sparsecert._driver import Ladder
+from sparsecert._errors import phrase
+from sparsecert._memory import require_memory
 from sparsecert._threads import Workers
-from sparsecert.pca._regression._node import KernelInput
+from sparsecert.pca._regression._node import TreeInput
 from sparsecert.pca._regression._problem import GainProblem, GainSolver
 from sparsecert.pca._regression._tree import FINISHED, FOUND_LEAF, NEEDS_ROW, Tree
 
@@ -24,8 +25,8 @@ class BranchAndBound(GainSolver):
     def __init__(self, problem: GainProblem) -> None:
         super().__init__(problem)
         n_bytes = 112 * problem.k * problem.matrix.size
-        require_memory(n_bytes, "The branch and bound", "pass a smaller n_nonzero")
-        data = kernel_input(problem)
+        require_memory(n_bytes, "The branch and bound", phrase("pass a smaller {n_nonzero}"))
+        data = tree_input(problem)
         self._main, self._rung = Tree(data, problem.k), Tree(data, problem.k)
         self._main.credit = _ROUND  # Small problems end within this head start.
         self._ladder = Ladder(_TRIVIAL_NODES)
@@ -52,11 +53,12 @@ class BranchAndBound(GainSolver):
         main.credit = rung.credit = _ROUND
 
 
-def kernel_input(problem: GainProblem) -> KernelInput:
-    return KernelInput(
+def tree_input(problem: GainProblem) -> TreeInput:
+    return TreeInput(
         problem.diagonal + problem.ridge,
-        np.array(problem.neighbour),  # A copy is writable, so one compiled signature serves.
-        problem.magnitude,
+        np.array(problem.lists.index),  # A copy is writable, so one compiled signature serves.
+        problem.lists.magnitude,
+        problem.lists.unlisted,
         problem.caps,
         problem.include,
         problem.cache.store,
@@ -76,4 +78,4 @@ def _serve(problem: GainProblem, trees: list[Tree]) -> None:
             tree.credit -= _ROUND // 200
     if waiting := [tree.wanted_rows() for tree in trees if tree.event == NEEDS_ROW]:
         needed, likely = zip(*waiting, strict=True)
-        problem.cache.fetch(np.array(needed), likely[0])
+        problem.cache.hold(np.array(needed), likely[0])

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from sparsecert._checks import EPS, require_memory
+from sparsecert._checks import EPS
+from sparsecert._errors import phrase
+from sparsecert._memory import require_memory
 from sparsecert.covariance import Matrix
 
 # Tuning: multiples of the largest entry, tried in turn and charged to the bounds. The last admits
@@ -28,13 +30,14 @@ def negative_curvature(matrix: Matrix, k: int, scale: float) -> float:
     for multiple in _SHIFTS:
         shift = (multiple + 4 * p * EPS) * scale + p * matrix.error
         if _has_cholesky_factor(matrix.block(np.arange(p)), shift):
-            # Proof: the factor is exact for a matrix whose entries are off by less than (p + 1)·eps.
+            # Proof: the factor is exact for entries that are off by less than (p + 1)·eps.
             return shift + fetching + 2 * k * (p + 1) * EPS * scale
-    raise ValueError(
-        f"X is not positive semidefinite: it has an eigenvalue below -{shift:.3g} "
-        f"({_SHIFTS[-1]:g} of its largest entry). objective='regression' needs a covariance; "
-        "clip the negative eigenvalues at 0, or use objective='variance'."
+    fault = (
+        "{X} is not positive semidefinite: it has an eigenvalue below -{:.3g} ({:g} of its largest "
+        "entry). The regression objective needs a covariance; clip the negative eigenvalues at 0, "
+        "or use {objective}."
     )
+    raise ValueError(phrase(fault, shift, _SHIFTS[-1], objective="variance"))
 
 
 def _has_cholesky_factor(A: np.ndarray, shift: float) -> bool:

@@ -56,13 +56,9 @@ def cuts_at(
     # A variable outside the support pays for its pairs, but it has only k - 1 partners.
     rows = rows[:, free]
     with_support = pair_gain(rows - coef @ rows, ridge) + pair_gain(rows, ridge)
-    outside = np.zeros(len(problem.diagonal) + 1, bool)  # The last stands for a list's -1.
-    outside[free] = True
-    outside[support] = False
-    magnitude = problem.magnitude[free]
-    listed = np.where(outside[problem.neighbour[free]], magnitude, 0)
-    largest = -np.sort(-np.hstack([listed, np.repeat(magnitude[:, -1:], k - 1, axis=1)]))
-    terms = np.hstack([with_support.T, pair_gain(largest[:, : k - 1], ridge)])
+    outside = np.isin(np.arange(problem.matrix.size), np.setdiff1d(free, support))
+    largest = problem.lists.take(free).largest(k - 1, outside).magnitude
+    terms = np.hstack([with_support.T, pair_gain(largest, ridge)])
     cuts = np.tile(np.sort(terms)[:, 1 - k :].sum(axis=1), (2, 1))
 
     # Inside it, the first cut charges each term to its regressor. The second charges both terms

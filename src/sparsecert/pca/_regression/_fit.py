@@ -6,6 +6,7 @@ import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert._certificate import Certificate
+from sparsecert._errors import phrase
 from sparsecert._threads import serial_blas
 from sparsecert.covariance import Matrix
 from sparsecert.pca._regression._branch import BranchAndBound
@@ -27,10 +28,11 @@ def fit_regression(
 ) -> tuple[np.ndarray, np.ndarray, Certificate]:
     """Return the k variables of most gain, the unit loadings on them, and the certificate."""
     if k < 2:
-        raise ValueError(
-            f"n_nonzero={k} is too small for objective='regression', which regresses each chosen "
-            "variable on the others; pass at least 2, or use objective='variance'."
+        fault = (
+            "{n_nonzero} is too small for the regression objective, which regresses each chosen "
+            "variable on the others; pass at least 2, or use {objective}."
         )
+        raise ValueError(phrase(fault, n_nonzero=k, objective="variance"))
     fixed = np.unique(np.asarray(include, dtype=np.int64))
     problem = GainProblem(matrix, k, ridge, fixed, budget)
     with serial_blas:

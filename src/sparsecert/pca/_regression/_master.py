@@ -7,6 +7,7 @@ import highspy
 import numpy as np
 
 from sparsecert._budget import Budget
+from sparsecert._errors import phrase
 from sparsecert._highs import minimise
 
 # Proof: the margin, 200 times the tolerance that HiGHS keeps to, is added to its bound. It is also
@@ -88,6 +89,5 @@ def solve_master(
 
 
 def _failure(reason: str) -> RuntimeError:
-    return RuntimeError(
-        f"HiGHS failed on the master problem: {reason}; use solver='branch_and_bound'."
-    )
+    fault = "HiGHS failed on the master problem: {}; use {solver}."
+    return RuntimeError(phrase(fault, reason, solver="branch_and_bound"))

@@ -13,12 +13,13 @@ import numpy as np
 from sparsecert._jit import kernel
 
 
-class KernelInput(NamedTuple):
+class TreeInput(NamedTuple):
     """The parts of a `GainProblem` that the kernels read. ``diagonal`` includes the ridge."""
 
     diagonal: np.ndarray
     neighbour: np.ndarray
     magnitude: np.ndarray
+    unlisted: np.ndarray
     caps: np.ndarray
     include: np.ndarray
     store: np.ndarray
@@ -76,7 +77,7 @@ def _safe_pivot(variance: float, explained: float) -> float:
 
 
 @kernel(inline="always")
-def rounding_margin(data: KernelInput, stack: Stack, f: int) -> float:
+def rounding_margin(data: TreeInput, stack: Stack, f: int) -> float:
     """What a node's bound allows for rounding in P; infinite where P cannot be trusted."""
     inflation = stack.inflation[f] / len(stack.taken)
     return data.slack * math.sqrt(1 + inflation) if inflation < 1e24 else math.inf
@@ -94,7 +95,7 @@ def leave_out(stack: Stack, f: int) -> None:
 
 
 @kernel()
-def take(data: KernelInput, stack: Stack, f: int) -> None:
+def take(data: TreeInput, stack: Stack, f: int) -> None:
     """Build the child that takes ``taken[f]``, which the node itself has left out."""
     k = len(stack.taken)
     j = stack.taken[f]

@@ -7,12 +7,12 @@ import numpy as np
 from sparsecert._budget import Budget, typical_size
 from sparsecert._checks import EPS
 from sparsecert._driver import Solver, closing_level
-from sparsecert.covariance import Matrix
+from sparsecert.covariance import Matrix, Neighbours, RowCache
 from sparsecert.pca._regression._convexity import negative_curvature
 from sparsecert.pca._regression._gain import Regressions, pair_gain, regress
-from sparsecert.pca._regression._rows import RowCache
 
 _MAX_INVERTED = 512  # Tuning: the largest matrix whose inverse is worth computing, for the caps.
+_CACHE_BYTES = 1e9  # Tuning: more rows than this holds are seldom used again.
 
 
 class GainProblem:
@@ -38,13 +38,14 @@ class GainProblem:
         self, matrix: Matrix, k: int, ridge: float, include: np.ndarray, budget: Budget
     ) -> None:
         self.matrix, self.k, self.include, self.budget = matrix, k, include, budget
-        self.neighbour, magnitude = matrix.neighbours(max(64, 2 * k))
+        index, magnitude = matrix.neighbours(max(64, 2 * k))
         largest = float(max(np.abs(matrix.diagonal).max(), magnitude[:, 0].max())) or 1.0
-        self.unit = 2.0 ** math.floor(math.log2(largest))
+        self.unit = unit = 2.0 ** math.floor(math.log2(largest))
         self.diagonal = matrix.diagonal / self.unit
-        self.magnitude = magnitude / self.unit
+        self.lists = Neighbours(index, magnitude / self.unit)
         self.ridge = ridge / self.unit
-        self.cache = RowCache(matrix, self.unit, k)
+        shape, room = (matrix.size, matrix.size), min(matrix.spare_bytes / 2, _CACHE_BYTES)
+        self.cache = RowCache(lambda rows: matrix.rows(rows) / unit, shape, float, room, k + 2)
         with budget.paused():
             factored = -negative_curvature(matrix, k, largest)
         # Gershgorin's bound is the sharper one for uncorrelated variables, whose gain is 0.
@@ -57,8 +58,7 @@ class GainProblem:
         self.slack = reach * k**3 * (3 * matrix.error + 4 * k * EPS * largest) / self.unit
 
         # A variable gains no more than its variance, nor than its neighbours can give it.
-        columns = np.minimum(np.arange(k - 1), magnitude.shape[1] - 1)
-        from_row = pair_gain(self.magnitude[:, columns], self.ridge + self.curvature).sum(axis=1)
+        from_row = self.lists.sums(k - 1, lambda a: pair_gain(a, self.ridge + self.curvature))
         self.caps = np.minimum(from_row, self.diagonal - k * self.curvature)
         if matrix.size <= _MAX_INVERTED:
             self.caps = np.minimum(self.caps, self._gains_from_all())

@@ -13,7 +13,7 @@ _N_SEEDS = _N_TRIALS = 4
 def try_starts(problem: GainProblem, starts: Iterable[np.ndarray]) -> None:
     """Offer each start, brought to size k, then some grown from the strongest rows."""
     k = problem.k
-    strongest = np.argsort(-np.square(problem.magnitude[:, : k - 1]).sum(axis=1), kind="stable")
+    strongest = np.argsort(-problem.lists.sums(k - 1, np.square), kind="stable")
     supports = [_resize(problem, np.asarray(start, dtype=np.intp), strongest) for start in starts]
     values = [_offer(problem, support, strongest) for support in supports]
     seen: set[bytes] = set()

@@ -7,7 +7,7 @@ import numpy as np
 from sparsecert._jit import kernel
 from sparsecert.pca._regression._bound import closes_with_transfers, filter_free, score
 from sparsecert.pca._regression._box import solve_box
-from sparsecert.pca._regression._node import KernelInput, Stack, leave_out, new_stack, take
+from sparsecert.pca._regression._node import Stack, TreeInput, leave_out, new_stack, take
 
 # Why the kernel returned.
 PAUSED, FINISHED, NEEDS_ROW, FOUND_LEAF = range(4)
@@ -20,7 +20,7 @@ _MIN_TRANSFERS, _MAX_LEAF_SIZE = 64, 24
 class Tree:
     """One walk over all supports. Its level may rise on the way: closed nodes stay closed."""
 
-    def __init__(self, data: KernelInput, k: int) -> None:
+    def __init__(self, data: TreeInput, k: int) -> None:
         self._data, self._k = data, k
         self._leaf = np.zeros((2 * k + 3, k))
         self.credit = 0  # Units of work, about a nanosecond each, that it may still do.
@@ -64,7 +64,7 @@ class Tree:
 
 @kernel()
 def _walk(
-    data: KernelInput,
+    data: TreeInput,
     stack: Stack,
     leaf: np.ndarray,
     f: int,
@@ -102,7 +102,7 @@ def _walk(
 
 
 @kernel(inline="always")
-def _choose(data: KernelInput, stack: Stack, f: int, level: float) -> tuple[int, int]:
+def _choose(data: TreeInput, stack: Stack, f: int, level: float) -> tuple[int, int]:
     """Return the node's next variable to take, or -1 if it is closed, and the work done."""
     n_children = stack.n_children[f]
     if f < len(data.include):
@@ -129,7 +129,7 @@ def _choose(data: KernelInput, stack: Stack, f: int, level: float) -> tuple[int,
 
 
 @kernel()
-def _leaf_is_below(data: KernelInput, stack: Stack, leaf: np.ndarray, level: float) -> bool:
+def _leaf_is_below(data: TreeInput, stack: Stack, leaf: np.ndarray, level: float) -> bool:
     """Write the taken variables' block to ``leaf``; say if its gain is proved at most ``level``."""
     k = len(stack.taken)
     H, b, scratch = leaf[:k], leaf[k], leaf[k + 1 :]
