@@ -11,8 +11,10 @@ import pytest
 from sklearn.datasets import load_wine
 
 import sparsecert
-from sparsecert.cli import _demo, _output, _pca, _recover
+from sparsecert.cli import _output
 from sparsecert.cli._terminal import rounded
+from sparsecert.cli.commands import _demo, _recover
+from sparsecert.cli.commands.pca import _command
 
 
 def test_demo(run):
@@ -73,7 +75,7 @@ def fail_with(error):
 )
 def test_an_output_path_is_checked_before_any_work(run, table, monkeypatch, flags, words):
     os.link("table.csv", "link.csv")
-    monkeypatch.setattr(_pca, "load", fail_with(AssertionError("work began")))
+    monkeypatch.setattr(_command, "load", fail_with(AssertionError("work began")))
     assert words in run(f"pca table.csv {flags}").error
 
 

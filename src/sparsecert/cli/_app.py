@@ -9,22 +9,22 @@ from typing import Annotated
 import typer
 
 from sparsecert import __version__
-from sparsecert.cli._certify import certify
-from sparsecert.cli._demo import demo
-from sparsecert.cli._options import option
-from sparsecert.cli._pca import pca
-from sparsecert.cli._recover import recover
+from sparsecert.cli._options import switch, with_groups
 from sparsecert.cli._terminal import held_notes, note, plain
+from sparsecert.cli.commands._certify import certify
+from sparsecert.cli.commands._demo import demo
+from sparsecert.cli.commands._recover import recover
+from sparsecert.cli.commands.pca._command import pca
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (demo, pca, recover, certify):
-    app.command()(_command)
+    app.command()(with_groups(_command))
 
 
 @app.callback(invoke_without_command=True)
 def _root(
     context: typer.Context,
-    version: Annotated[bool, option("--version", help="Print the version.")] = False,
+    version: Annotated[bool, switch("--version", "Print the version.")] = False,
 ) -> None:
     """Sparse PCA and sparse recovery, with certificates of how good the answer is."""
     if version:

@@ -30,12 +30,10 @@ def _same(one: Path, other: Path) -> bool:
     return one.samefile(other) if both_exist else one.resolve() == other.resolve()
 
 
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path]) -> None:
+def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
     """Refuse a path, given by its flag, that cannot be written or that is used twice."""
     taken = {f"the input {path}": path for path in inputs}
     for flag, path in outputs.items():
-        if path is None:
-            continue
         folder = path.resolve().parent
         fault = next((f"is also {use}" for use, other in taken.items() if _same(path, other)), None)
         if path.is_dir():

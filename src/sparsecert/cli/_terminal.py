@@ -25,6 +25,7 @@ _FLAGS = {
     "random_state": "--seed",
     "cv": "--folds",
     "positive": "--non-negative",
+    "observed": "--skip-missing",
 }
 _ARGUMENT = re.compile(
     r"""'[^']*'  # Quoted text is the user's own.
@@ -69,6 +70,11 @@ def held_notes() -> Iterator[None]:
         _held.clear()
 
 
+def flag_for(argument: str) -> str:
+    """Return the flag that sets an argument of the library."""
+    return _FLAGS.get(argument, "--" + argument.replace("_", "-"))
+
+
 def _as_flag(match: re.Match[str]) -> str:
     name, value = match[1] or match[3], match[2]
     if name is None:
@@ -77,7 +83,7 @@ def _as_flag(match: re.Match[str]) -> str:
         return "the table"
     if name == "n_features" and value:
         return counted(int(value), "variable")
-    flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    flag = flag_for(name)
     return flag if value in (None, "True") else flag + " " + value.strip("'")
 
 

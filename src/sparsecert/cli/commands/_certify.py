@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sparsecert
-from sparsecert.cli import _options as flags
-from sparsecert.cli._options import option
+from sparsecert.cli._options import Limits, Normalize, Output, ReadingFlags, Seed, option
 from sparsecert.cli._terminal import (
     counted,
     errors_in_flags,
     in_flags,
-    on_terminal,
     print_json,
     print_table,
     rounded,
@@ -29,67 +27,38 @@ _METHODS = {"omp": "OMP", "basis_pursuit": "basis pursuit"}
 
 def certify(
     matrix: Annotated[Path, typer.Argument(help="A, with a column for each atom.")],
+    *,
     k: Annotated[
-        int | None,
-        option("-k", help="The sparsity; by default the largest that can be proved.", metavar="K"),
+        int | None, option("The sparsity; by default the largest that can be proved.", "K", "-k")
     ] = None,
-    normalize: flags.Normalize = True,
+    normalize: Normalize = True,
     noise: Annotated[
-        float | None,
-        option(help="Find the least coefficient that survives this noise.", metavar="NORM"),
+        float | None, option("Find the least coefficient that survives this noise.", "NORM")
     ] = None,
-    trials: Annotated[
-        int,
-        option(help="Also run OMP on N random signals, which is no proof.", metavar="N", min=0),
-    ] = 0,
-    seed: flags.Seed = 0,
-    as_json: flags.Json = False,
-    time_limit: flags.TimeLimit = 60.0,
-    node_limit: flags.NodeLimit = None,
-    threads: flags.Threads = None,
-    memory_limit: flags.MemoryLimit = None,
-    transpose: flags.Transpose = False,
-    sep: flags.Sep = None,
-    decimal: flags.DecimalMark = None,
-    encoding: flags.Encoding = None,
-    header: flags.Header = None,
-    key: flags.Key = None,
-    ignore: flags.Ignore = None,
-    keep: flags.Keep = None,
-    keep_totals: flags.KeepTotals = False,
-    na: flags.Na = None,
+    trials: Annotated[int, option("Also run OMP on N random signals: no proof.", "N", min=0)] = 0,
+    seed: Seed = 0,
+    output: Output,
+    limits: Limits,
+    reading: ReadingFlags,
 ) -> None:
     """Check whether a matrix is sure to recover every sparse signal."""
-    reading = flags.reading_from(
-        *(sep, decimal, encoding, header, key),
-        ignore=ignore,
-        keep=keep,
-        keep_totals=keep_totals,
-        na=na,
-        usual_keys=["A"],
-    )
-    A = load(matrix, reading, transpose)
+    A = load(matrix, reading.checked(usual_keys=["A"]), reading.transpose)
     find_missing(A, "the matrix needs every entry")
-    common: dict[str, Any] = {"normalize": normalize, "n_threads": threads}
     rate = None
     with errors_in_flags():
         guarantee = sparsecert.certify_recovery(
-            A.values,
-            k,
-            noise=noise,
-            time_limit=time_limit,
-            node_limit=node_limit,
-            memory_limit=memory_limit,
-            progress=on_terminal(),
-            **common,
+            A.values, k, normalize=normalize, noise=noise, **limits.keywords()
         )
         if trials:
             # At a k that is proved the rate is known, so measure the first one that is not.
             at = k or min(guarantee.k + 1, A.values.shape[1])
-            rate = sparsecert.recovery_rate(
-                A.values, at, n_trials=trials, random_state=seed, **common
-            )
-    if as_json:
+            draws: dict[str, Any] = {
+                "n_trials": trials,
+                "random_state": seed,
+                "n_threads": limits.n_threads,
+            }
+            rate = sparsecert.recovery_rate(A.values, at, normalize=normalize, **draws)
+    if output.as_json:
         print_json(_to_json(guarantee, rate))
         return
     m, n = A.values.shape

@@ -3,6 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
@@ -11,13 +12,26 @@ import typer
 
 import sparsecert
 from sparsecert._checks import check_choice
-from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
-from sparsecert.cli._options import LIMITS, OUTPUT, READING, option, word
-from sparsecert.cli._output import check_outputs, whole_file
+from sparsecert.cli._options import (
+    READING,
+    Normalize,
+    Output,
+    ReadingFlags,
+    Scheduler,
+    Threads,
+    limit_option,
+    option,
+    output_option,
+    read_option,
+    switch,
+    word,
+)
+from sparsecert.cli._output import whole_file
 from sparsecert.cli._terminal import (
     counted,
     errors_in_flags,
+    flag_for,
     note,
     on_terminal,
     print_json,
@@ -38,135 +52,107 @@ _WARNINGS = {
 }
 
 
-def _for_y(*names: str, flag: str, metavar: str | None = None) -> Any:
-    return option(*names, help=f"{flag} for MEASUREMENTS.", panel=READING, metavar=metavar)
+@dataclass(frozen=True)
+class Pursuit:
+    """The flags that some methods take, under the library's names."""
+
+    n_nonzero: Annotated[int | None, option("The most non-zeros.", "K", "-k")] = None
+    max_residual: Annotated[float | None, option("The residual norm to reach.", "NORM")] = None
+    positive: Annotated[bool, switch("--non-negative", "Allow no negative coefficient.")] = False
+    observed: Annotated[
+        bool, switch("--skip-missing", "Fit each signal to the measurements that it has.")
+    ] = False
+    max_iter: Annotated[int | None, limit_option("The most iterations.", "N")] = None
+    gap_tol: Annotated[float | None, limit_option("Basis pursuit's relative gap.", "X")] = None
+
+    def keywords(self, name: str) -> dict[str, Any]:
+        """Return the arguments that the flags set. Refuse a flag that the method would not use."""
+        given = {key: v for key, v in vars(self).items() if v is not None and v is not False}
+        # So that one line can try every method.
+        if name == "basis_pursuit" and given.pop("n_nonzero", None) is not None:
+            note("basis pursuit finds the number of non-zeros itself, so -k is not used.")
+        parameters = inspect.signature(getattr(sparsecert, name)).parameters
+        method = f"--method {name.replace('_', '-')}"
+        for key in vars(self):
+            if key in given and key not in parameters:
+                raise ValueError(f"{flag_for(key)} does not apply to {method}; leave it out.")
+            required = key in parameters and parameters[key].default is inspect.Parameter.empty
+            if required and key not in given:
+                raise ValueError(f"{method} needs {flag_for(key)}; add it.")
+        return given
+
+
+@dataclass(frozen=True)
+class MeasurementFlags:
+    """The reading flags that the measurements do not share with the matrix."""
+
+    y_transpose: Annotated[bool, switch("--y-transpose", "--transpose for y.", READING)] = False
+    y_header: Annotated[str | None, read_option("--header for y.", "ROW|none")] = None
+    y_key: Annotated[str | None, read_option("--key for y.", "NAME", "--y-key", "--y-sheet")] = None
+    y_ignore: Annotated[list[str] | None, read_option("--ignore for y.", "COLUMN")] = None
+
+    def load(self, path: Path, shared: ReadingFlags) -> FileMatrix:
+        own = replace(shared, header=self.y_header, key=self.y_key, ignore=self.y_ignore, keep=None)
+        return load(path, own.checked("--y-", usual_keys=["y", "Y", "b"]), self.y_transpose)
+
+
+@dataclass(frozen=True)
+class RecoveryOutput(Output):
+    out: Annotated[
+        Path | None,
+        output_option("Write the coefficients: .npy, .npz, .mat, .mtx, .csv, .tsv.", "FILE"),
+    ] = None
+
+    def check(self, *inputs: Path) -> None:
+        super().check(*inputs)
+        if self.out is not None and self.out.suffix.lower() not in _WRITERS:
+            known = ", ".join(_WRITERS)
+            raise ValueError(f"--out {self.out} has no known extension; use one of {known}.")
 
 
 def recover(
     matrix: Annotated[Path, typer.Argument(help="A, with m rows and a column for each atom.")],
-    measurements: Annotated[
-        Path, typer.Argument(help="y, with m rows and a column for each signal.")
-    ],
-    k: Annotated[int | None, option("-k", help="The most non-zeros.", metavar="K")] = None,
+    measurements: Annotated[Path, typer.Argument(help="y, with a column for each signal.")],
+    *,
     method: Annotated[
         str,
         option(
-            help="omp (the default), simultaneous-omp, subspace-pursuit, cosamp or basis-pursuit.",
-            metavar="NAME",
+            "omp (the default), simultaneous-omp, subspace-pursuit, cosamp or basis-pursuit.",
+            "NAME",
         ),
     ] = "omp",
-    max_residual: Annotated[
-        float | None, option(help="The residual norm that is small enough.", metavar="NORM")
-    ] = None,
-    normalize: flags.Normalize = True,
-    non_negative: Annotated[
-        bool, option("--non-negative", help="Allow no negative coefficient.")
-    ] = False,
-    skip_missing: Annotated[
-        bool, option("--skip-missing", help="Fit each signal to the measurements that it has.")
-    ] = False,
-    max_iter: Annotated[
-        int | None, option(help="The most iterations.", panel=LIMITS, metavar="N")
-    ] = None,
-    gap_tol: Annotated[
-        float | None,
-        option(help="Basis pursuit's relative duality gap.", panel=LIMITS, metavar="X"),
-    ] = None,
-    threads: flags.Threads = None,
-    scheduler: flags.Scheduler = None,
-    as_json: flags.Json = False,
-    out: Annotated[
-        Path | None,
-        option(
-            help="Write the coefficients as .npy, .npz, .mat, .mtx, .csv or .tsv.",
-            panel=OUTPUT,
-            metavar="FILE",
-        ),
-    ] = None,
-    sep: flags.Sep = None,
-    decimal: flags.DecimalMark = None,
-    encoding: flags.Encoding = None,
-    na: flags.Na = None,
-    keep: flags.Keep = None,
-    keep_totals: flags.KeepTotals = False,
-    transpose: flags.Transpose = False,
-    header: flags.Header = None,
-    key: flags.Key = None,
-    ignore: flags.Ignore = None,
-    y_transpose: Annotated[bool, _for_y("--y-transpose", flag="--transpose")] = False,
-    y_header: Annotated[str | None, _for_y(flag="--header", metavar="ROW|none")] = None,
-    y_key: Annotated[
-        str | None, _for_y("--y-key", "--y-sheet", flag="--key", metavar="NAME")
-    ] = None,
-    y_ignore: Annotated[list[str] | None, _for_y(flag="--ignore", metavar="COLUMN")] = None,
+    pursuit: Pursuit,
+    normalize: Normalize = True,
+    n_threads: Threads = None,
+    scheduler: Scheduler = None,
+    output: RecoveryOutput,
+    reading: ReadingFlags,
+    y_reading: MeasurementFlags,
 ) -> None:
     """Recover sparse coefficients x from measurements y = Ax."""
     name = check_choice(word(method), "--method", METHODS)
-    check_outputs({"--out": out}, [matrix, measurements])
-    if out is not None and out.suffix.lower() not in _WRITERS:
-        raise ValueError(f"--out {out} has no known extension; use one of {', '.join(_WRITERS)}.")
-    function = getattr(sparsecert, name)
-    if name == "basis_pursuit" and k is not None:  # So that one line can try every method.
-        note("basis pursuit finds the number of non-zeros itself, so -k is not used.")
-        k = None
-    given = {
-        "-k": ("n_nonzero", k),
-        "--max-residual": ("max_residual", max_residual),
-        "--non-negative": ("positive", non_negative or None),
-        "--skip-missing": ("observed", skip_missing or None),
-        "--max-iter": ("max_iter", max_iter),
-        "--gap-tol": ("gap_tol", gap_tol),
-    }
-    options = _method_options(function, method, given)
-    common: dict[str, Any] = {"na": na, "keep_totals": keep_totals}
-    A_reading = flags.reading_from(
-        sep, decimal, encoding, header, key, **common, ignore=ignore, keep=keep, usual_keys=["A"]
-    )
-    y_reading = flags.reading_from(
-        *(sep, decimal, encoding, y_header, y_key),
-        **common,
-        ignore=y_ignore,
-        usual_keys=["y", "Y", "b"],
-        prefix="--y-",
-    )
-    A = load(matrix, A_reading, transpose)
+    output.check(matrix, measurements)
+    options = pursuit.keywords(name)
+    options |= {"normalize": normalize, "n_threads": n_threads, "progress": on_terminal()}
+    A = load(matrix, reading.checked(usual_keys=["A"]), reading.transpose)
     find_missing(A, "the matrix needs every entry")
-    y = _measurements(load(measurements, y_reading, y_transpose), A, skip_missing)
-    if skip_missing:
+    y = _measurements(y_reading.load(measurements, reading), A, pursuit.observed)
+    if pursuit.observed:
         options["observed"] = ~np.isnan(y)
     if scheduler is not None and (name != "omp" or y.ndim == 1):
         raise ValueError("--scheduler shares out the signals of a batch for omp; leave it out.")
     with placed(y, scheduler, by_columns=True) as Y, errors_in_flags():
-        result = function(
-            A.values, Y, normalize=normalize, n_threads=threads, progress=on_terminal(), **options
-        )
-        if out is not None:
-            with whole_file(out) as handle:
-                _WRITERS[out.suffix.lower()](handle, result)
+        result = getattr(sparsecert, name)(A.values, Y, **options)
+        if output.out is not None:
+            with whole_file(output.out) as handle:
+                _WRITERS[output.out.suffix.lower()](handle, result)
     for stop, count in Counter(np.atleast_1d(result.stop).tolist()).items():
         if stop in _WARNINGS:
             note(f"{counted(count, 'signal')} ended with {stop}: {_WARNINGS[stop]}.")
-    if as_json:
+    if output.as_json:
         print_json({"signals": _signals(result)})
     else:
         print_recovery(result, A.names)
-
-
-def _method_options(
-    function: Callable[..., Any], method: str, given: dict[str, tuple[str, Any]]
-) -> dict[str, Any]:
-    """Return the arguments that the flags set. Refuse a flag that the method would not use."""
-    parameters = inspect.signature(function).parameters
-    for flag, (name, value) in given.items():
-        if value is not None and name not in parameters:
-            raise ValueError(f"{flag} does not apply to --method {method}; leave it out.")
-        if (
-            value is None
-            and name in parameters
-            and parameters[name].default is inspect.Parameter.empty
-        ):
-            raise ValueError(f"--method {method} needs {flag}; add it.")
-    return {name: value for name, value in given.values() if value is not None}
 
 
 def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarray:

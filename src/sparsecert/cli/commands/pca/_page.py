@@ -1,54 +1,21 @@
-"""The report: one HTML page that loads nothing and runs no script."""
+"""The report of the pca command."""
 
-from collections.abc import Iterable, Sequence
-from importlib import resources
+from collections.abc import Iterable
 
 import numpy as np
 
-from sparsecert import __version__
-from sparsecert.cli._analysis import (
+from sparsecert.cli._terminal import percent, rounded
+from sparsecert.cli.commands.pca._analysis import (
     NEXT_BEST_HEADER,
     NO_JOINT_OPTIMUM,
     VALIDATION_HEADER,
     Analysis,
 )
-from sparsecert.cli._charts import Chart, escape
-from sparsecert.cli._terminal import percent, rounded
+from sparsecert.cli.report.charts import Chart
+from sparsecert.cli.report.page import escape, paragraph, render, section, table
 
 _MOST_POINTS = 3000
 _MOST_GROUPS = 6
-
-
-def _paragraph(text: str, style: str = "") -> str:
-    return f'<p class="{style}">{escape(text)}</p>'
-
-
-def _section(name: str, title: str, *parts: str) -> str:
-    return f'<section id="{name}"><h2>{escape(title)}</h2>\n' + "\n".join(parts) + "</section>"
-
-
-def _wide(markup: str) -> str:
-    return f'<div class="wide">{markup}</div>'
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str | float]], align: str) -> str:
-    """Return a table of text. A float, from -1 to 1, is drawn as a bar."""
-
-    def cell(tag: str, content: str | float, side: str) -> str:
-        if isinstance(content, str):
-            return f'<{tag} class="{"number" * (side == ">")}">{escape(content)}</{tag}>'
-        origin = 50 if side == "±" else 0
-        width = (100 - origin) * abs(content)
-        place = f"margin-left:{origin - width * (content < 0):.1f}%;width:{width:.1f}%"
-        return (
-            f'<td class="bar"><div class="{"negative" * (content < 0)}" style="{place}"></div></td>'
-        )
-
-    def line(tag: str, row: Sequence[str | float]) -> str:
-        return f"<tr>{''.join(cell(tag, *pair) for pair in zip(row, align, strict=True))}</tr>\n"
-
-    body = "".join(line("td", row) for row in rows)
-    return _wide(f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>")
 
 
 def _summary(analysis: Analysis) -> str:
@@ -66,12 +33,12 @@ def _summary(analysis: Analysis) -> str:
         for t, component in enumerate(found.components)
     ]
     header = ("component", "variables", "explains", "so far", "ordinary PCA, so far", "certificate")
-    return _section(
+    return section(
         "summary",
         "Summary",
-        _paragraph(analysis.against_pca()),
-        _table(header, rows, "<>>>><"),
-        _paragraph(
+        paragraph(analysis.against_pca()),
+        table(header, rows, "<>>>><"),
+        paragraph(
             "A component is a weighted sum of a few variables, and the weights are its loadings. "
             "Variance that two components share is counted once.",
             "soft",
@@ -83,29 +50,29 @@ def _component(analysis: Analysis, t: int) -> str:
     component, loadings = analysis.found.components[t], analysis.loadings(t)
     rows = [(name, f"{weight:+.4f}", weight / abs(loadings[0][1])) for name, weight in loadings]
     parts = [
-        _paragraph(analysis.heading(t) + "."),
-        _table(("variable" if analysis.data.names else "position", "loading", ""), rows, "<>±"),
-        _paragraph(analysis.claim(t), f"claim {component.certificate.status}"),
-        _paragraph(f"Certificate: {analysis.certificate(t)}", "soft"),
+        paragraph(analysis.heading(t) + "."),
+        table(("variable" if analysis.data.names else "position", "loading", ""), rows, "<>±"),
+        paragraph(analysis.claim(t), f"claim {component.certificate.status}"),
+        paragraph(f"Certificate: {analysis.certificate(t)}", "soft"),
     ]
     if component.runners_up:
-        parts.append(_table(NEXT_BEST_HEADER, analysis.next_best(t), ">><<"))
-        parts.append(_paragraph(analysis.unlisted(t), "soft"))
-    return _section(f"component-{t + 1}", f"Component {t + 1}", *parts)
+        parts.append(table(NEXT_BEST_HEADER, analysis.next_best(t), ">><<"))
+        parts.append(paragraph(analysis.unlisted(t), "soft"))
+    return section(f"component-{t + 1}", f"Component {t + 1}", *parts)
 
 
 def _scores(analysis: Analysis) -> str:
     """Plot the components in pairs, or a single one against the order of the samples."""
     scores, labels = analysis.scores, analysis.data.labels
     if scores is None:
-        return _section("scores", "Scores", _paragraph("A covariance has no samples to score."))
+        return section("scores", "Scores", paragraph("A covariance has no samples to score."))
     n, n_components = scores.shape
     shown = np.arange(n)
     text = "Each point is a sample. Point at one to see its label."
     if n > _MOST_POINTS:
         shown = np.sort(np.random.default_rng(0).choice(n, _MOST_POINTS, replace=False))
         text += f" A random {_MOST_POINTS:,} of the {n:,} are shown."
-    parts = [_paragraph(text)]
+    parts = [paragraph(text)]
     kinds = list(dict.fromkeys(labels or ()))
     groups = {kind: g for g, kind in enumerate(kinds) if 1 < len(kinds) <= min(_MOST_GROUPS, n / 2)}
     if groups:
@@ -119,8 +86,8 @@ def _scores(analysis: Analysis) -> str:
         for i, x, y in zip(shown.tolist(), xs.tolist(), ys.tolist(), strict=True):
             label = labels[i] if labels else f"sample {i + 1}"
             chart.point(x, y, label, f"sample g{groups.get(label, 0)}", 4 if n < 500 else 2.5)
-        parts.append(_wide(chart.svg(f"Scores: {titles[1]} against {titles[0]}")))
-    return _section("scores", "Scores", *parts)
+        parts.append(chart.svg(f"Scores: {titles[1]} against {titles[0]}"))
+    return section("scores", "Scores", *parts)
 
 
 def _path(analysis: Analysis) -> str:
@@ -162,7 +129,7 @@ def _path(analysis: Analysis) -> str:
     if any(component.certificate.status != "optimal" for component in path):
         text += " An open point is the best that was found; any line above it reaches its bound."
     title = "Variance against k"
-    return _section("path", title, _paragraph(text), _wide(chart.svg(title)))
+    return section("path", title, paragraph(text), chart.svg(title))
 
 
 def _extras(analysis: Analysis) -> Iterable[str]:
@@ -171,12 +138,12 @@ def _extras(analysis: Analysis) -> Iterable[str]:
             "Components were fitted on part of the samples and scored on the rest. The choice is "
             "the least k within one standard error of the best score."
         )
-        table = _table(VALIDATION_HEADER, analysis.validation_rows(), ">>><")
-        yield _section("validation", "How k was chosen", _paragraph(text), table)
+        grid = table(VALIDATION_HEADER, analysis.validation_rows(), ">>><")
+        yield section("validation", "How k was chosen", paragraph(text), grid)
     if analysis.selection is not None:
         rows = [(name, f"{share:.0%}", share) for name, share in analysis.frequencies()]
-        table = _table(("variable", "chosen", ""), rows, "<><")
-        yield _section("stability", "Stability", _paragraph(analysis.resampling() + "."), table)
+        grid = table(("variable", "chosen", ""), rows, "<><")
+        yield section("stability", "Stability", paragraph(analysis.resampling() + "."), grid)
 
 
 def _meaning(analysis: Analysis) -> str:
@@ -193,13 +160,11 @@ def _meaning(analysis: Analysis) -> str:
             "The variables were chosen by regression gain: how well they explain each other. "
             "The certificates are about that gain, not about the variance."
         )
-    return _section("proved", "What was proved, and what was not", *map(_paragraph, texts))
+    return section("proved", "What was proved, and what was not", *map(paragraph, texts))
 
 
 def render_report(analysis: Analysis) -> str:
     """Return the page."""
-    title = escape(f"Sparse principal components of {analysis.data.path.name}")
-    style = (resources.files(__package__) / "_report.css").read_text(encoding="utf-8")
     sections = [
         _summary(analysis),
         *(_component(analysis, t) for t in range(len(analysis.found.components))),
@@ -208,21 +173,5 @@ def render_report(analysis: Analysis) -> str:
         *_extras(analysis),
         _meaning(analysis),
     ]
-    if notes := analysis.data.notes:
-        sections.append(_section("notes", "How the file was read", *map(_paragraph, notes)))
-    overview = f"From {analysis.overview()}. Made by sparsecert {__version__}."
-    body = "\n".join([f"<h1>{title}</h1>", _paragraph(overview, "soft"), *sections])
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>{style}</style>
-</head>
-<body><main>
-{body}
-</main></body>
-</html>
-"""
+    title = f"Sparse principal components of {analysis.data.path.name}"
+    return render(title, analysis.overview(), sections, analysis.data.notes)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 import sparsecert
-from sparsecert.cli._analysis import Analysis, print_analysis
-from sparsecert.cli._certify import print_guarantee
-from sparsecert.cli._recover import print_recovery
 from sparsecert.cli._terminal import note, on_terminal, say
+from sparsecert.cli.commands._certify import print_guarantee
+from sparsecert.cli.commands._recover import print_recovery
+from sparsecert.cli.commands.pca._analysis import Analysis, print_analysis
 from sparsecert.cli.files import FileMatrix
 
 _WINE_NAMES = (

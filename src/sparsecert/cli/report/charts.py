@@ -1,20 +1,14 @@
 """Charts as inline SVG, so that the report needs no plotting library and no script."""
 
-import html
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecert.cli._terminal import plain
+from sparsecert.cli.report.page import escape
 
 _WIDTH, _HEIGHT = 720, 360
 _LEFT, _RIGHT, _TOP, _BOTTOM = 78, 18, 14, 48
-
-
-def escape(text: object) -> str:
-    """Return text that a page shows as it is."""
-    return html.escape(plain(text))
 
 
 class _Axis:
@@ -78,8 +72,5 @@ class Chart:
         )
 
     def svg(self, description: str) -> str:
-        return (
-            f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(description)}">'
-            + "\n".join(self._parts)
-            + "</svg>"
-        )
+        frame = f'viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(description)}"'
+        return f'<div class="wide"><svg {frame}>' + "\n".join(self._parts) + "</svg></div>"

@@ -1,0 +1,1 @@
+"""``sparsecert pca``: its flags and steps, the words for its result, and its page."""

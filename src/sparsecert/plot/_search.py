@@ -1,0 +1,104 @@
+"""Figures of a search: the value against the size, and the bounds against time."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sparsecert._certificate import Certificate
+from sparsecert.pca import Component, CrossValidation
+from sparsecert.plot._axes import axes_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def path(result: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw variance against the number of variables.
+
+    Parameters
+    ----------
+    result : list of Component, or a fitted SparsePCACV
+        For a path, sizes that are not proved optimal are hollow, with a line up to their bound.
+        For cross-validation, the held-out variance has its standard errors and the chosen size.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import sparsecert as sc
+    >>> found = sc.sparse_pca_path([[2.0, 1.0], [1.0, 3.0]], [1, 2], precomputed=True)
+    >>> sc.plot.path(found).get_ylabel()
+    'Variance'
+    """
+    result = getattr(result, "cross_validation_", result)
+    if isinstance(result, CrossValidation):
+        ax = axes_for(ax)
+        ax.errorbar(
+            result.candidates,
+            result.mean,
+            result.standard_error,
+            marker="o",
+            capsize=3,
+            label="mean ± standard error",
+        )
+        ax.axvline(result.n_nonzero, color="C1", linestyle="--", label="chosen")
+        ax.set_ylabel("Held-out variance")
+    else:
+        found = list(result) if isinstance(result, Iterable) else []
+        if not found or not all(isinstance(component, Component) for component in found):
+            raise TypeError("result must be the list from sparse_pca_path or a fitted SparsePCACV.")
+        ax = axes_for(ax)
+        _draw_path(ax, sorted(found, key=lambda component: len(component.support)))
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.set_xlabel("Number of variables")
+    ax.legend(loc="upper left", frameon=False)
+    return ax
+
+
+def _draw_path(ax: "Axes", found: list[Component]) -> None:
+    sizes = np.array([len(component.support) for component in found])
+    variance = np.array([component.variance for component in found])
+    proved = np.array([component.certificate.status == "optimal" for component in found])
+    ax.plot(sizes, variance, color="C0")
+    if proved.any():
+        ax.plot(sizes[proved], variance[proved], "o", color="C0", label="proved optimal")
+    if not proved.all():
+        ax.plot(sizes[~proved], variance[~proved], "o", color="C0", mfc="white", label="best found")
+        # The regression objective's bound is on its gain, which is not on this axis.
+        if found[0].certificate.objective == "variance":
+            bound = np.array([component.certificate.bound for component in found])[~proved]
+            ax.vlines(sizes[~proved], variance[~proved], bound, color="C1", linewidth=1, zorder=1)
+            ax.plot(sizes[~proved], bound, "_", color="C1", label="proved bound")
+    ax.set_ylabel("Variance")
+
+
+def bounds(result: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw the interval that held the optimum, against the time spent searching.
+
+    Parameters
+    ----------
+    result : Certificate, or any result that has one as ``certificate``
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import sparsecert as sc
+    >>> c = sc.sparse_pca([[2.0, 1.0], [1.0, 3.0]], 1, precomputed=True)
+    >>> sc.plot.bounds(c).get_title()
+    'optimal, gap 0'
+    """
+    proof = getattr(result, "certificate", result)
+    if not isinstance(proof, Certificate):
+        raise TypeError("result has no certificate; pass one, such as model.certificates_[0].")
+    ax = axes_for(ax)
+    seconds, lower, upper = np.array(proof.history or [(0, proof.lower, proof.upper)]).T
+    found, proved = (lower, upper) if proof.value <= proof.bound else (upper, lower)
+    ax.fill_between(seconds, lower, upper, step="post", color="0.92")
+    ax.step(seconds, proved, ".-", where="post", color="C1", label="proved bound")
+    ax.step(seconds, found, ".-", where="post", color="C0", label="best found")
+    ax.set_xlim(left=0)
+    ax.set_xlabel("Seconds of searching")
+    ax.set_ylabel(proof.objective.replace("_", " ").capitalize())
+    ax.set_title(f"{proof.status.replace('_', ' ')}, gap {proof.gap:.2g}")
+    ax.legend(frameon=False)
+    return ax
