@@ -42,7 +42,7 @@ def test_the_bound_allows_for_cancellation_in_a_correlation(rng):
         turn = np.linalg.qr(rng.standard_normal((2, 2)))[0]
         A, y = turn @ [[1e6, 1], [1, 0]], turn[:, 1]
         bracket = bracket_of(A, y, normalize=False)
-        bracket.offer_dual(np.linalg.solve(A.T, [1, -1]))
+        bracket.offer_dual(np.linalg.solve(A.T, [rng.normal(1, 1e-4), -1]))
         assert 0 < bracket.bound <= least_objective(A, y, 0, np.full(2, bracket.B.norms[0]))
 
 
