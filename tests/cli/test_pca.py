@@ -184,9 +184,9 @@ def test_names_stay_text(run, table):
         ("--components 0", "--components 0"),
         (
             "-k 3 --include bb",
-            "--include 'bb' is no variable of table.csv; pass a name, such as 'b'",
+            "--include holds 'bb', which is not in table.csv; it has names such as 'b'",
         ),
-        ("-k 3 --exclude 7", "a position from 0 to 6"),
+        ("-k 3 --exclude 7", "positions from 0 to 6"),
         ("-k 3 --ridge 1", "--objective regression"),
         ("-k 1 --objective regression", "at least 2"),
         ("--deflation hotelling", "--deflation hotelling is not known"),

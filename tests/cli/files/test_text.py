@@ -1,9 +1,7 @@
 """Delimited text as people save and type it."""
 
 import gzip
-import io
 import os
-import signal
 import threading
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sparsecert import _memory
-from sparsecert.cli.files import Reading, _text, read
+from sparsecert.cli.files import Reading, read
 
 NAMES = ["height", "weight kg", "income"]
 VALUES = [[171.5, 69.8, 2088], [-168.25, 68.2, 950], [176, 0.125, 1591], [170.1, 70.5, 12311]]
@@ -230,7 +228,8 @@ def test_a_doubtful_file_names_the_cause_and_a_flag_that_works(
         ("a,b\n1,<0.5\n2,<0.5\n3,0.7\n", "row 2 has '<0.5'"),
         ("nm,400.5,401.5,402.5\ns,.1,.2,.1\nt,.3,.2,.1\n", "row 1 rises"),
         (CLEAN + CLEAN, "row 6 has 'height'"),
-        (CLEAN.replace("68.2", '"68.2'), "row 3"),
+        (CLEAN.replace("68.2", '"68.2'), "row 3 opens a quote"),
+        ('a,b,note\n1,2,x\n3,4,"y\n5,6,z', "row 3 opens a quote"),
         ("a;b;c\n1,5;2.5;1,25\n2,5;3.5;0,5\n", "one decimal mark"),
         ("a,b\n1,10²\n2,5\n3,6\n", "'10²'"),
     ],
@@ -243,7 +242,7 @@ def test_flags_override_what_is_set_aside():
     assert parse("id,x\n5,1.5\n9,2.5\n", keep=["id"]).names == ["id", "x"]
     assert len(parse(SAME["totals"][0], keep_totals=True).values) == 5
     assert np.isnan(parse("a,b\n1.5,-999\n2,3\n", na=["-999"]).values[0, 1])
-    assert "the columns are 'height'" in refusal(CLEAN, ignore=["heigth"])
+    assert "such as 'height'" in refusal(CLEAN, ignore=["heigth"])
     assert "column 2 is empty" in refusal("1,,2\n3,,4\n", samples=False)
 
 
@@ -257,14 +256,12 @@ def test_a_wrong_encoding_far_down_the_file():
     assert "--encoding" in refusal(b"a,b\n" + b"x,1.5\n" * 100_000 + "é,2\n".encode("cp1252"))
 
 
-def test_ctrl_c_is_not_lost_inside_pandas(monkeypatch):
-    class Interrupted(io.StringIO):
-        def read(self, size):
-            signal.default_int_handler(signal.SIGINT, None)
-
-    monkeypatch.setitem(_text.OPENERS, ".csv", lambda *_, **__: Interrupted(CLEAN))
-    with pytest.raises(KeyboardInterrupt):
-        parse(CLEAN)
+def test_numbers_are_exact_and_text_is_kept_in_every_batch(rng):
+    values = rng.standard_normal((4000, 2)) * 1e-7
+    frame = pd.DataFrame({"a": values[:, 0], "grade": "Ⅳ", "b": values[:, 1]})
+    table = parse(frame.to_csv(index=False).replace("-", "−", 1))
+    assert_array_equal(table.values, values)
+    assert table.labels == ["Ⅳ"] * 4000
 
 
 def test_compressed_text():

@@ -9,7 +9,7 @@ from sparsecert.cli.files._matrix import (
     load,
     settle_missing,
 )
-from sparsecert.cli.files._table import Reading, listing
+from sparsecert.cli.files._table import Reading
 
 __all__ = [
     "MISSING_RULES",
@@ -17,7 +17,6 @@ __all__ = [
     "Reading",
     "find_missing",
     "find_variables",
-    "listing",
     "load",
     "read",
     "require",

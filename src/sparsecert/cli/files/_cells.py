@@ -4,11 +4,12 @@ import math
 import numbers
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sparsecert.cli.files._table import Unreadable, quoted
+from sparsecert._wording import quoted
+from sparsecert.cli.files._table import Unreadable
 
 MISSING = frozenset(
     ["", "-", "--", "—", ".", "..", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none"]
@@ -89,32 +90,47 @@ def is_missing(number: Number) -> bool:
     return number.value != number.value
 
 
+def is_number(cell: Any) -> bool:
+    """Return whether a cell holds a value, under either decimal mark."""
+    number = parse_either(cell)
+    return number is not None and not is_missing(number)
+
+
 def is_blank(cell: Any) -> bool:
     """Return whether nothing at all is written in a cell."""
     return isinstance(cell, str) and not cell.strip()
 
 
-def vote_on_decimal(cells: Iterable[Any]) -> str | None:
+def spread(cells: Sequence[Any]) -> Sequence[Any]:
+    """Return about 500 cells from all along a sequence."""
+    return cells[:: max(1, len(cells) // 500)]
+
+
+def _marked(columns: Iterable[Sequence[Any]]) -> list[str]:
+    """Return a sample of the text that holds a point or a comma."""
+    texts = (
+        [c for c in cells if isinstance(c, str) and ("." in c or "," in c)] for cells in columns
+    )
+    return [cell for cells in texts for cell in spread(cells)]
+
+
+def vote_on_decimal(columns: Iterable[Sequence[Any]]) -> str | None:
     """Return the decimal mark that most cells need, or None if none needs either."""
-    votes: Counter[str] = Counter()
-    for cell in cells:
-        if isinstance(cell, str) and ("." in cell or "," in cell):
-            marks = [mark for mark in ".," if parse(cell, mark)]
-            if len(marks) == 1:
-                votes[marks[0]] += 1
+    readings = ([mark for mark in ".," if parse(cell, mark)] for cell in _marked(columns))
+    votes = Counter(marks[0] for marks in readings if len(marks) == 1)
     return max(".,", key=votes.__getitem__) if votes else None
 
 
-def settle_decimal(cells: list[Any], doubtful: str) -> str:
-    """Return the decimal mark; with no evidence, refuse a number that holds a ``doubtful`` mark."""
-    if mark := vote_on_decimal(cells):
+def settle_decimal(columns: Sequence[Any], sep: str | None) -> str:
+    """Return the decimal mark. With no evidence it is a point, unless that would be a guess."""
+    if mark := vote_on_decimal(columns):
         return mark
-    for cell in cells:
-        if isinstance(cell, str) and any(mark in cell for mark in doubtful):
-            readings = parse(cell, "."), parse(cell, ",")
-            if readings[0] and readings[1] and not is_missing(readings[0]):
-                raise Unreadable(
-                    f"{quoted(cell)} can be {readings[0].value:g} or {readings[1].value:g}; "
-                    "name the decimal mark with --decimal point or --decimal comma."
-                )
+    doubtful = ".," if sep == ";" else ","  # Semicolons suggest a country where 1.234 is whole.
+    for cell in _marked(columns):
+        point, comma = parse(cell, "."), parse(cell, ",")
+        if point and comma and not is_missing(point) and any(mark in cell for mark in doubtful):
+            raise Unreadable(
+                f"{quoted(cell)} can be {point.value:g} or {comma.value:g}; "
+                "name the decimal mark with --decimal point or --decimal comma."
+            )
     return "."

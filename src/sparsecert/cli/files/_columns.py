@@ -6,13 +6,23 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from sparsecert.cli.files._cells import Number, is_blank, is_missing, parse, parse_either
-from sparsecert.cli.files._table import Reading, Table, Unreadable, listing, quoted
+from sparsecert._variables import Columns
+from sparsecert._wording import listing, quoted
+from sparsecert.cli.files._cells import (
+    is_blank,
+    is_missing,
+    parse,
+    parse_either,
+    settle_decimal,
+    spread,
+)
+from sparsecert.cli.files._layout import is_whole, rises
+from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
 
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|summe|gesamt|合計", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|sum|mean|average", re.IGNORECASE)
@@ -30,29 +40,23 @@ def clean_name(cell: Any) -> str:
     return unicodedata.normalize("NFC", text.strip("\ufeff\0"))
 
 
-def _spread(cells: Sequence[Any]) -> Sequence[Any]:
-    return cells[:: max(1, len(cells) // 500)]
+def _is_filled(cell: Any) -> bool:
+    return cell is not None and cell == cell and not is_blank(cell)
 
 
-def text_cells(frame: pd.DataFrame) -> list[str]:
-    """Return a sample of the cells that are still text."""
-    columns = (frame.iloc[:, j].tolist() for j, d in enumerate(frame.dtypes) if d.kind == "O")
-    return [cell for cells in columns for cell in _spread([c for c in cells if isinstance(c, str)])]
-
-
-def _without_footer(frame: pd.DataFrame, reading: Reading, notes: list[str]) -> pd.DataFrame:
+def _without_footer(cells: Cells, reading: Reading, notes: list[str]) -> Cells:
     """Drop the rows of text, and the rows labelled as totals, at the end of a table."""
-    end = len(frame)
-    while end > 1 and frame.shape[1] > 1:
-        cells = [cell for cell in frame.iloc[end - 1].dropna() if not is_blank(cell)]
-        if not cells or not isinstance(cells[0], str) or parse_either(cells[0]):
+    end = len(cells.rows)
+    while end > 1 and len(cells.columns) > 1:
+        row = [column[end - 1] for column in cells.columns if _is_filled(column[end - 1])]
+        if not row or not isinstance(row[0], str) or parse_either(row[0]):
             break
-        is_total = _SUMMARY.fullmatch(cells[0].strip(" :")) and not reading.keep_totals
-        if not is_total and any(map(parse_either, cells)):
+        is_total = _SUMMARY.fullmatch(row[0].strip(" :")) and not reading.keep_totals
+        if not is_total and any(map(parse_either, row)):
             break
         end -= 1
-        notes.append(f"set aside row {frame.index[end]} below the data ({quoted(cells[0])})")
-    return frame.iloc[:end]
+        notes.append(f"set aside row {cells.rows[end]} below the data ({quoted(row[0])})")
+    return Cells([column[:end] for column in cells.columns], cells.rows[:end], cells.written[:end])
 
 
 def _ends_in_sums(values: np.ndarray) -> bool:
@@ -65,35 +69,37 @@ def _ends_in_sums(values: np.ndarray) -> bool:
     return bool(close.all() and np.count_nonzero(last) > 1)
 
 
-def _cells(column: pd.Series, reading: Reading) -> list[Any]:
-    """Return a column's cells, with None where pandas or the user says that one is missing."""
-    cells = column.astype(object).where(column.notna(), None).tolist()
+def _without_na(column: np.ndarray, reading: Reading) -> list[Any]:
+    """Return a column's cells, with None where the user says that one is missing."""
+    cells = column.tolist()
     return [None if str(c).strip() in reading.na else c for c in cells] if reading.na else cells
 
 
-def _is_text(column: pd.Series, reading: Reading) -> bool:
-    filled = [cell for cell in _cells(column, reading) if cell is not None and not is_blank(cell)]
+def _is_text(column: np.ndarray, reading: Reading) -> bool:
+    filled = list(filter(_is_filled, _without_na(column, reading)))
     # "<0.5" and "[1.5" are damaged numbers: they call for an error, where text is set aside.
-    bare = (c.strip(" []{};<>≤≥~*") if isinstance(c, str) else c for c in _spread(filled))
+    bare = (c.strip(" []{};<>≤≥~*") if isinstance(c, str) else c for c in spread(filled))
     sample = map(parse_either, bare)
     votes = Counter(number is None for number in sample if not (number and is_missing(number)))
     return votes[True] > votes[False]
 
 
-def _convert(column: pd.Series, name: str, reading: Reading) -> tuple[np.ndarray, str]:
+def _convert(
+    column: np.ndarray, rows: np.ndarray, name: str, reading: Reading
+) -> tuple[np.ndarray, str]:
     """Return a column's numbers and their unit."""
-    parsed: list[Number] = []
-    for row, cell in zip(column.index, _cells(column, reading), strict=True):
+    parsed = []
+    for row, cell in zip(rows.tolist(), _without_na(column, reading), strict=True):
         number = parse(cell, reading.decimal or ".")
         if number is None:
-            remedy = f"pass --na {quoted(cell)} if it means missing"
+            remedy = f"pass --na {quoted(str(cell))} if it means missing"
             if parse_either(cell):
                 remedy = "use one decimal mark throughout and name it with --decimal"
-            elif row - column.index[0] < 10:
+            elif row - rows[0] < 10:
                 remedy += f", {reading.prefix}header {row} if that row names the columns"
             raise Unreadable(
-                f"row {row} has {quoted(cell)} among the numbers of column {name}; correct it, "
-                f"{remedy}, or {reading.prefix}ignore {name} to leave the column out."
+                f"row {row} has {quoted(str(cell))} among the numbers of column {name}; correct "
+                f"it, {remedy}, or {reading.prefix}ignore {name} to leave the column out."
             )
         parsed.append(number)
     units = {number.unit for number in parsed if number.value and not is_missing(number)}
@@ -118,51 +124,46 @@ def _role(name: str | None, values: np.ndarray, is_first: bool, samples: bool) -
         return "row numbers"
     if name is None:
         return None
-    rising_counter = _COUNTER.fullmatch(name) and (np.diff(values) > 0).all()
-    if (rising_counter or _IDENTIFIER.fullmatch(name)) and (values == np.round(values)).all():
+    is_identifier = _IDENTIFIER.fullmatch(name) or (_COUNTER.fullmatch(name) and rises(values))
+    if is_identifier and is_whole(values).all():
         return "identifiers" if samples or _counts_rows(values) else None
-    if samples and _CLASS.fullmatch(name) and (values == np.round(values)).all():
+    if samples and _CLASS.fullmatch(name) and is_whole(values).all():
         return "class labels"
-    if samples and (
-        _DATE.fullmatch(name) or (_PERIOD.fullmatch(name) and (np.diff(values) > 0).all())
-    ):
+    if samples and (_DATE.fullmatch(name) or (_PERIOD.fullmatch(name) and rises(values))):
         return "dates or times"
     return None
 
 
 def _find(wanted: Sequence[str], names: list[str], flag: str) -> set[int]:
-    """Return the columns that the user named, or numbered from 1."""
-    found = set()
-    for text in map(clean_name, wanted):
-        matches = {j for j, name in enumerate(names) if name == text}
-        if not matches and text.isdecimal() and 1 <= int(text) <= len(names):
-            matches = {int(text) - 1}
-        if not matches:
-            known = listing(filter(None, names)) or f"1 to {len(names)}"
-            raise Unreadable(f"{flag} {quoted(text)} names no column; the columns are {known}.")
-        found |= matches
-    return found
+    """Return the columns that the user numbered from 1, or named: all that share the name."""
+    texts = set(map(clean_name, wanted))
+    columns = Columns(len(names), names if any(names) else None, "the table", first=1)
+    try:
+        others = columns.find_typed(texts.difference(names), flag)
+    except ValueError as error:
+        raise Unreadable(error) from error
+    return {*others, *(j for j, name in enumerate(names) if name in texts)}
 
 
 def _choose_columns(
-    frame: pd.DataFrame, names: list[str] | None, reading: Reading, notes: list[str]
+    cells: Cells, names: list[str] | None, reading: Reading, notes: list[str]
 ) -> tuple[dict[int, np.ndarray], dict[str, list[int]]]:
     """Return the columns that are data, and the others by the reason that they are not."""
-    titles = names or [""] * frame.shape[1]
+    titles = names or [""] * len(cells.columns)
     ignored = _find(reading.ignore, titles, f"{reading.prefix}ignore")
     kept = _find(reading.keep, titles, "--keep")
     na_numbers = [n.value for text in reading.na if (n := parse(text, reading.decimal or "."))]
     data: dict[int, np.ndarray] = {}
     aside: dict[str, list[int]] = defaultdict(list)
     units = []
-    for j, (_, column) in enumerate(frame.items()):
+    for j, column in enumerate(cells.columns):
         shown = quoted(titles[j]) if titles[j] else str(j + 1)
         if j in ignored:
             continue
-        if column.dtype.kind in "iuf":
-            values, unit = column.to_numpy(np.float64), ""
+        if column.dtype.kind == "f":
+            values, unit = column, ""
         elif j in kept or not _is_text(column, reading):
-            values, unit = _convert(column, shown, reading)
+            values, unit = _convert(column, cells.rows, shown, reading)
         else:
             aside["text"].append(j)
             continue
@@ -204,7 +205,7 @@ def _explain(aside: dict[str, list[int]], names: list[str] | None, reading: Read
     return notes
 
 
-def _labels(frame: pd.DataFrame, aside: dict[str, list[int]]) -> list[str] | None:
+def _labels(cells: Cells, aside: dict[str, list[int]]) -> list[str] | None:
     """Return the first column that was set aside. A name is a better label than a row number."""
     ranked = [
         (role in ("row numbers", "a saved index"), columns[0])
@@ -213,36 +214,35 @@ def _labels(frame: pd.DataFrame, aside: dict[str, list[int]]) -> list[str] | Non
     ]
     if not ranked:
         return None
-    cells = frame.iloc[:, min(ranked)[1]]
-    return [clean_name(cell) for cell in cells.astype(object).where(cells.notna(), "")]
+    j = min(ranked)[1]
+    return list(map(_label, cells.written if j == 0 and cells.written else cells.columns[j]))
 
 
-def tabulate(
-    frame: pd.DataFrame, names: Sequence[Any] | None, reading: Reading, notes: list[str]
-) -> Table:
-    """Return the numbers among the cells below a header. The frame's index holds row numbers."""
-    if frame.empty:
+def _label(cell: Any) -> str:
+    text = str(cell).removesuffix(".0") if isinstance(cell, float) else cell
+    return clean_name(text) if _is_filled(cell) else ""
+
+
+def tabulate(cells: Cells, names: list[Any] | None, reading: Reading, notes: list[str]) -> Table:
+    """Return the numbers among the cells below a header."""
+    if not cells.columns or not len(cells.rows):
         raise Unreadable("it has no rows of data; pass a file that holds a table of numbers.")
     titles = None
     if names is not None:
-        titles = [*map(clean_name, names), *[""] * (frame.shape[1] - len(names))]
-    frame = _without_footer(frame, reading, notes)
-    columns, aside = _choose_columns(frame, titles, reading, notes)
+        titles = [*map(clean_name, names), *[""] * (len(cells.columns) - len(names))]
+    texts = [column for column in cells.columns if column.dtype.kind == "O"]
+    reading = replace(reading, decimal=reading.decimal or settle_decimal(texts, reading.sep))
+    cells = _without_footer(cells, reading, notes)
+    columns, aside = _choose_columns(cells, titles, reading, notes)
     notes += _explain(aside, titles, reading)
-    values, rows = np.array(list(columns.values())).T, frame.index.to_numpy()
-    labels = _labels(frame, aside)
-    is_total = np.array([bool(_TOTAL.fullmatch(label)) for label in labels or [""] * len(rows)])
+    values, rows = np.array(list(columns.values())).T, cells.rows
+    labels = _labels(cells, aside)
+    is_total = np.zeros(len(rows), bool) | [bool(_TOTAL.fullmatch(text)) for text in labels or [""]]
     is_total[-1] |= _ends_in_sums(values)
     if reading.samples and not reading.keep_totals and is_total.any() and not is_total.all():
         where = listing(rows[is_total].tolist())
         notes.append(f"set aside row {where} (totals; --keep-totals reads it as data)")
         values, rows = values[~is_total], rows[~is_total]
         labels = labels and list(itertools.compress(labels, ~is_total))
-    return Table(
-        values,
-        None if titles is None else [titles[j] or f"column {j + 1}" for j in columns],
-        labels,
-        rows.tolist(),
-        [j + 1 for j in columns],
-        notes,
-    )
+    chosen = None if titles is None else [titles[j] or f"column {j + 1}" for j in columns]
+    return Table(values, chosen, labels, rows.tolist(), [j + 1 for j in columns], notes)

@@ -9,7 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert.cli.files._table import Reading, Table, Unreadable, listing, quoted
+from sparsecert._inputs import is_sparse
+from sparsecert._wording import listing, quoted
+from sparsecert.cli.files._cells import is_number
+from sparsecert.cli.files._columns import tabulate
+from sparsecert.cli.files._layout import HEAD_ROWS, extent, find_layout, is_comment
+from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
+from sparsecert.cli.files._text import read_text
 
 _MAP_FROM_BYTES = 100_000_000
 
@@ -40,18 +46,8 @@ def _choose(available: list[str], likely: list[str], what: str, reading: Reading
     raise Unreadable(f"it has several {what}s of numbers, {listing(likely)}; choose with {flag}.")
 
 
-def _read_text(path: Path, reading: Reading) -> Table:
-    from sparsecert.cli.files._text import read_text
-
-    return read_text(path, reading)
-
-
 def _read_excel(path: Path, reading: Reading) -> Table:
     import pandas as pd
-
-    from sparsecert.cli.files._cells import is_missing, parse_either, settle_decimal
-    from sparsecert.cli.files._columns import tabulate, text_cells
-    from sparsecert.cli.files._layout import HEAD_ROWS, extent, find_layout, is_comment
 
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         require("openpyxl", "excel", "reading Excel files")
@@ -60,37 +56,37 @@ def _read_excel(path: Path, reading: Reading) -> Table:
         n_numbers = {}
         for sheet in book.sheet_names:
             cells = book.parse(sheet, nrows=HEAD_ROWS, **options).iloc[:, :50].to_numpy().flat
-            n_numbers[str(sheet)] = sum(not is_missing(n) for n in map(parse_either, cells) if n)
+            n_numbers[str(sheet)] = sum(map(is_number, cells))
         # A page of notes may hold a number or two.
         least = max(1, min(4, max(n_numbers.values())))
         likely = [sheet for sheet, count in n_numbers.items() if count >= least]
         sheet = _choose(list(n_numbers), likely, "sheet", reading)
-        frame = book.parse(sheet, **options)
-    rows = frame.to_numpy().tolist()
+        grid = book.parse(sheet, **options).to_numpy()
+    rows = grid.tolist()
     layout = find_layout(rows[: HEAD_ROWS + (reading.header or 0)], reading)
     body = [
         i for i in range(layout.start, len(rows)) if extent(rows[i]) and not is_comment(rows[i])
     ]
-    frame = frame.iloc[body].set_axis([i + 1 for i in body])
-    decimal = reading.decimal or settle_decimal(text_cells(frame), ",")
+    cells = Cells(list(grid[body].T), np.array(body) + 1)
     notes = [f"read sheet {quoted(sheet)}"] if len(n_numbers) > 1 and not reading.key else []
-    return tabulate(frame, layout.names, replace(reading, decimal=decimal), notes + layout.notes)
+    return tabulate(cells, layout.names, reading, notes + layout.notes)
 
 
 def _from_frame(frame: Any, reading: Reading) -> Table:
     """Read a DataFrame whose columns have names and types already."""
     import pandas as pd
 
-    from sparsecert.cli.files._cells import settle_decimal
-    from sparsecert.cli.files._columns import tabulate, text_cells
-
     names = list(frame.columns)
     if not isinstance(frame.index, pd.RangeIndex):
         names = [""] * frame.index.nlevels + names
         frame = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(allow_duplicates=True)
-    frame = frame.set_axis(range(1, len(frame) + 1))
-    decimal = reading.decimal or settle_decimal(text_cells(frame), ",")
-    return tabulate(frame, names, replace(reading, decimal=decimal), [])
+    columns = [
+        column.to_numpy(np.float64, na_value=np.nan)
+        if column.dtype.kind in "iuf"
+        else column.astype(object).where(column.notna(), None).to_numpy()
+        for _, column in frame.items()
+    ]
+    return tabulate(Cells(columns, np.arange(1, len(frame) + 1)), names, reading, [])
 
 
 def _read_parquet(path: Path, reading: Reading) -> Table:
@@ -182,7 +178,7 @@ def _check(table: Table, reading: Reading) -> None:
         raise Unreadable("it is an array, not a table; leave out --header, --ignore, --keep, --na.")
     if values.ndim == 1:
         table.values = values.reshape(-1, 1)
-    if not isinstance(values, np.ndarray):
+    if is_sparse(values):
         import scipy.sparse
 
         table.values = scipy.sparse.csr_array(table.values)
@@ -196,7 +192,7 @@ def read(path: Path, reading: Reading) -> Table:
     if path.is_file() and path.stat().st_size == 0:
         raise ValueError(f"{path}: it is empty; pass a file that holds a table of numbers.")
     name = path.name.lower()
-    reader = next((r for suffix, r in _READERS.items() if name.endswith(suffix)), _read_text)
+    reader = next((r for suffix, r in _READERS.items() if name.endswith(suffix)), read_text)
     try:
         table = reader(path, reading)
         _check(table, reading)

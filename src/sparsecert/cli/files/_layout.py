@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparsecert._wording import listing, quoted
 from sparsecert.cli.files._cells import is_blank, is_missing, parse_either
-from sparsecert.cli.files._table import Reading, Unreadable, listing, quoted
+from sparsecert.cli.files._table import Reading, Unreadable
 
 HEAD_ROWS = 200
 _EMPTY, _TEXT, _NUMBER = "empty", "text", "number in "
@@ -18,8 +18,7 @@ _LOOSE_FRACTION = re.compile(r"(?<![\w.])\d+[.,]\d+(?![\w.])")
 Row = Sequence[Any]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """The data start at index ``start`` and have ``width`` fields, named by ``names`` if known."""
 
     start: int
@@ -36,7 +35,10 @@ def is_comment(row: Row) -> bool:
 
 def extent(row: Row) -> int:
     """Return a row's length without the empty cells at its end."""
-    return next((j + 1 for j in reversed(range(len(row))) if not is_blank(row[j])), 0)
+    length = len(row)
+    while length and is_blank(row[length - 1]):
+        length -= 1
+    return length
 
 
 class _Head:
@@ -77,8 +79,7 @@ class _Head:
         return self.rows[i][j] if j < len(self.rows[i]) else ""
 
     def numbers(self, i: int) -> np.ndarray:
-        parsed = (parse_either(self.cell(i, j)) for j in self.fits[i])
-        return np.array([number.value.real for number in parsed if number])
+        return _real(self.cell(i, j) for j in self.fits[i])
 
     def is_wording(self, i: int) -> bool:
         """Whether a row is a title, names or units, and not data with a damaged number."""
@@ -90,15 +91,14 @@ class _Head:
         if len(words) > len(self.fits[i]):
             return True
         numbers = self.numbers(i)  # As in "id,2020,2021".
-        return bool(words and _whole(numbers).all() and _rises(numbers))
+        return bool(words and is_whole(numbers).all() and rises(numbers))
 
     def starts_with_labels(self, first: int) -> bool:
         """Whether the first column, from row ``first`` on, holds text or distinct integers."""
         if self.used[0] not in self.numeric:
             return True
-        parsed = (parse_either(self.cell(i, self.used[0])) for i in self.full if i >= first)
-        values = np.array([number.value.real for number in parsed if number])
-        return bool(_whole(values).all()) and len(set(values)) == len(values)
+        values = _real(self.cell(i, self.used[0]) for i in self.full if i >= first)
+        return bool(is_whole(values).all()) and len(set(values)) == len(values)
 
     def is_one_short(self, i: int) -> bool:
         """Whether a row names every column but the first, as R writes it."""
@@ -121,17 +121,23 @@ def _kind(cell: Any, na: Sequence[str]) -> str:
     return _EMPTY if is_missing(number) else _NUMBER + number.unit
 
 
-def _whole(values: np.ndarray) -> np.ndarray:
+def _real(cells: Iterable[Any]) -> np.ndarray:
+    return np.array([number.value.real for number in map(parse_either, cells) if number])
+
+
+def is_whole(values: np.ndarray) -> np.ndarray:
+    """Return whether each value is a whole number."""
     return values == np.round(values)
 
 
-def _rises(values: np.ndarray) -> bool:
+def rises(values: np.ndarray) -> bool:
+    """Return whether each value is above the one before."""
     return bool((np.diff(values) > 0).all())
 
 
 def _rises_evenly(values: np.ndarray) -> bool:
     steps = np.diff(values)
-    return len(values) > 1 and _rises(values) and np.allclose(steps, steps[0], atol=0)
+    return len(values) > 1 and rises(values) and np.allclose(steps, steps[0], atol=0)
 
 
 def _worded_header(head: _Head, wording: list[int]) -> int | None:
@@ -155,21 +161,21 @@ def _is_numbered_header(head: _Head, i: int, reading: Reading) -> bool:
     complete = head.fits[i] and set(head.numeric) <= {head.used[0], *head.fits[i]}
     if not (others and complete and len(set(first)) == len(first) and np.isfinite(first).all()):
         return False
-    whole = bool(_whole(first).all())
+    whole = bool(is_whole(first).all())
     corner = is_blank(head.cell(i, head.used[0])) and head.starts_with_labels(i + 1)
-    if corner and (whole or _rises(first)):
+    if corner and (whole or rises(first)):
         return True
     counting = whole and len(first) > 1 and bool((np.diff(first) == 1).all())
     labelled = head.used[0] not in head.numeric
     unmistakable = len(first) >= 5 or (counting and (labelled or len(others) >= 4))
-    if whole and unmistakable and _whole(np.concatenate(others)).mean() < 0.2:
+    if whole and unmistakable and is_whole(np.concatenate(others)).mean() < 0.2:
         return True
     if counting and (first[0] >= 1000 or (first[0] == 0 and len(first) >= 5)):
         return not any(map(_rises_evenly, others[:2]))
     # A small matrix that was typed by hand often starts 1, 2, 3.
     evenly = len(first) >= (3 if labelled else 5) and _rises_evenly(first)
     if (evenly and not any(map(_rises_evenly, others))) or (
-        len(first) >= 8 and _rises(first) and not any(map(_rises, others))
+        len(first) >= 8 and rises(first) and not any(map(rises, others))
     ):
         flag = f"{reading.prefix}header"
         raise Unreadable(
@@ -241,6 +247,6 @@ def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
     if skipped := [i for i in range(start) if i != header and extent(rows[i])]:
         example = next(cell for cell in rows[skipped[0]] if not is_blank(cell))
         where = listing(i + 1 for i in skipped)
-        notes.append(f"set aside row {where} above the data ({quoted(example)})")
+        notes.append(f"set aside row {where} above the data ({quoted(str(example))})")
     names = None if header is None else _names(head, header)
     return Layout(start, max(head.width, len(names or ())), names, notes)

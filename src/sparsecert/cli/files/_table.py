@@ -1,8 +1,10 @@
 """What the user may say about a file, and what reading it gives."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Unreadable(ValueError):
@@ -33,6 +35,17 @@ class Reading:
     prefix: str = "--"
 
 
+class Cells(NamedTuple):
+    """The columns below a header, each of floats or of objects, and the rows' numbers from 1.
+
+    ``written`` is the first column's text, in which labels such as 007 and NA are still whole.
+    """
+
+    columns: list[np.ndarray]
+    rows: np.ndarray
+    written: Sequence[str] = ()
+
+
 @dataclass
 class Table:
     """A file's numbers, as an array or a SciPy sparse array, with NaN where one is missing.
@@ -47,16 +60,3 @@ class Table:
     rows: Sequence[int] | None = None
     columns: Sequence[int] | None = None
     notes: list[str] = field(default_factory=list)
-
-
-def quoted(cell: object) -> str:
-    """Quote a cell for a message, shortened if it is long."""
-    text = str(cell).strip()
-    return f"'{text if len(text) <= 40 else text[:37] + '...'}'"
-
-
-def listing(items: Iterable[object], most: int = 6) -> str:
-    """List the first few items, and count the rest."""
-    texts = [quoted(item) if isinstance(item, str) else str(item) for item in items]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest

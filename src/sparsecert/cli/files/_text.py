@@ -1,35 +1,37 @@
-"""Delimited text: the first rows decide how pandas reads the rest."""
+"""Delimited text, in one pass: the first rows decide how the rest is read."""
 
-import bz2
 import csv
-import gzip
-import io
+import functools
 import itertools
-import lzma
+import math
+import operator
 import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
 
-import pandas as pd
+import fastnumbers
+import numpy as np
+from xopen import xopen
 
-from sparsecert._checks import require_memory
+from sparsecert._memory import require_memory
+from sparsecert._wording import quoted
 from sparsecert.cli.files._cells import (
-    is_missing,
+    is_number,
     parse_either,
     settle_decimal,
+    spread,
     vote_on_decimal,
 )
-from sparsecert.cli.files._columns import tabulate, text_cells
+from sparsecert.cli.files._columns import tabulate
 from sparsecert.cli.files._layout import HEAD_ROWS, Layout, extent, find_layout, is_comment
-from sparsecert.cli.files._table import Reading, Table, Unreadable, quoted
+from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
 
-OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = "\t;|, "
-_HEAD_CHARACTERS = 2_000_000
-_EXACT_BYTES = 30_000_000
+_PLAINLY_MISSING = frozenset(["", "NA", "NaN", "nan"])
+# Tuning: the text that the layout is found from, and the cells that are converted at a time.
+_HEAD_CHARACTERS, _BATCH_CELLS = 2_000_000, 1000
 
 
 def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
@@ -38,7 +40,7 @@ def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
-def _first_lines(handle: TextIO, at_least: int) -> list[str]:
+def _first_lines(handle: Iterator[str], at_least: int) -> list[str]:
     lines, size = [], 0
     for line in itertools.islice(handle, at_least + HEAD_ROWS):
         lines.append(line)
@@ -56,8 +58,7 @@ def _find_separator(lines: list[str]) -> str:
 
     def merit(sep: str) -> tuple[int, bool]:
         rows = [row for line in sample for row in _records([line], sep) if not is_comment(row)]
-        parsed = ((cell, parse_either(cell)) for row in rows for cell in row)
-        numbers = "".join(cell for cell, number in parsed if number and not is_missing(number))
+        numbers = "".join(cell for row in rows for cell in row if is_number(cell))
         splits = 2 * sum(extent(row) > 1 for row in rows) > len(rows)
         return sum(map(str.isdigit, numbers)) if splits or sep != " " else 0, splits
 
@@ -86,123 +87,104 @@ def _commas_are_decimal(lines: list[str], decimal: str | None, notes: list[str])
     return False
 
 
-def _read_csv(handle: TextIO, sep: str, width: int, decimal: str, exact: bool) -> pd.DataFrame:
-    """Read the rest of a file as ``width`` columns, with a row for every line, empty or not."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # It would drop surplus fields.
-        try:
-            return pd.read_csv(
-                handle,
-                sep=r"\s+" if sep == " " else sep,
-                decimal=decimal,
-                header=None,
-                names=range(width),
-                index_col=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                na_values=["", "NA", "NaN", "nan"],
-                converters={0: str},  # Labels such as "007" and "NA" stay as they are written.
-                float_precision="round_trip" if exact else None,
-            )
-        except pd.errors.ParserError as error:
-            if "Calling read(nbytes) on source failed" in str(error):  # pandas's word for Ctrl-C.
-                raise KeyboardInterrupt from None
-            raise
-
-
-def _read_body(handle: TextIO, sep: str, layout: Layout, decimal: str, exact: bool) -> pd.DataFrame:
-    """Return the rows below the header, indexed by row number, with every row's length checked."""
-
-    def body() -> Iterator[list[str]]:
-        handle.seek(0)
-        records = _records(iter(handle.readline, ""), sep)
-        for _ in range(layout.start):
-            next(records)
-        return records
-
-    def read(width: int) -> pd.DataFrame:
-        body()
-        frame = _read_csv(handle, sep, width, decimal, exact)
-        return frame.set_axis(frame.index + layout.start + 1)
-
-    try:
-        frame = read(layout.width)
-        # pandas pads a short row, so a full last column shows that there is none.
-        if layout.width > 1 and frame.iloc[:, -1].notna().all():
-            return frame
-    except (pd.errors.ParserError, pd.errors.ParserWarning):
-        frame = None
-    skipped, longest = _check_lengths(body(), layout)
-    if frame is None:
-        frame = read(longest).iloc[:, : layout.width]
-    return frame.drop(index=skipped, errors="ignore") if skipped else frame
-
-
-def _check_lengths(records: Iterable[list[str]], layout: Layout) -> tuple[list[int], int]:
-    """Refuse a row of the wrong length. Return the empty rows and remarks, and the most fields."""
-    skipped, longest, short, needed = [], layout.width, [], len(layout.names or ())
+def _body(records: Iterable[list[str]], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row of data with its number, and refuse one of the wrong length."""
+    width, needed = layout.width, len(layout.names or ())
+    first_of_length: dict[int, int] = {}
+    number, row = 0, []
     for number, row in enumerate(records, layout.start + 1):
-        longest, filled = max(longest, len(row)), extent(row)
+        if len(row) == width and row[-1].strip() and row[0][:1] not in "#`":  # The usual row.
+            needed = width
+            yield number, row
+            continue
+        filled = extent(row)
         if filled == 0 or is_comment(row):
-            skipped.append(number)
-        elif filled > layout.width:
+            continue
+        if filled > width:
             raise Unreadable(
-                f"row {number} has {filled} fields where the others have {layout.width}; put "
+                f"row {number} has {filled} fields where the others have {width}; put "
                 "quotes around a cell that holds the separator, or pass --sep."
             )
-        else:
-            needed = max(needed, filled)
-            is_footnote = filled == 1 and parse_either(row[0]) is None
-            if len(row) < layout.width and not is_footnote:
-                short.append((number, len(row)))
-    for number, length in short:
+        needed = max(needed, filled)
+        if len(row) < width and (filled > 1 or parse_either(row[0])):  # Not a footnote.
+            first_of_length.setdefault(len(row), number)
+        yield number, (row + [""] * width)[:width]
+    if row:  # The empty line that was put after the file has become part of a cell.
+        raise Unreadable(f"row {number} opens a quote that is never closed; correct it.")
+    for length, number in first_of_length.items():
         if length < needed:
             raise Unreadable(
                 f"row {number} has {length} of the table's {needed} fields; complete it, with "
                 "empty cells for missing values, or pass --sep."
             )
-    return skipped, longest
 
 
-def _read_open(handle: TextIO, reading: Reading, n_bytes: int) -> Table:
+def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
+    """Return the cells' values, correctly rounded, and NaN for all that need a closer look."""
+    written = "\r".join(cells)  # The file's own line ends have all become \n.
+    text = written.encode("ascii", "replace").decode()  # fastnumbers would read the label Ⅳ as 4.
+    if decimal != ".":
+        text = text.replace(".", "?").replace(",", "." if decimal else "?")
+    return fastnumbers.try_array(cells if text == written else text.split("\r"), on_fail=math.nan)
+
+
+def _gather(body: Iterator[tuple[int, list[str]]], width: int, decimal: str | None) -> Cells:
+    """Convert the rows a batch at a time, and keep the text of the columns that need it."""
+    rows: list[int] = []
+    written: list[str] = []
+    blocks = [np.empty((0, width))]
+    texts: dict[int, dict[int, list[str]]] = defaultdict(dict)
+    while batch := list(itertools.islice(body, math.ceil(_BATCH_CELLS / width))):
+        numbers, records = zip(*batch, strict=True)
+        cells: list[str] = functools.reduce(operator.iadd, records, [])
+        values = _plain_numbers(cells, decimal)
+        odd = np.flatnonzero(np.isnan(values)).tolist()
+        for j in {at % width for at in odd if cells[at] not in _PLAINLY_MISSING}:
+            texts[j][len(rows)] = cells[j::width]
+        rows += numbers
+        written += cells[::width]
+        blocks.append(values.reshape(-1, width))
+    columns = list(np.concatenate(blocks, out=np.empty((len(rows), width), order="F")).T)
+    for j, pieces in texts.items():
+        columns[j] = columns[j].astype(object)
+        for first, piece in pieces.items():
+            columns[j][first : first + len(piece)] = piece
+    return Cells(columns, np.array(rows), written)
+
+
+def _early_decimal(rows: list[list[str]], sep: str) -> str | None:
+    """Return the decimal mark if the first rows settle it. Until then, only integers are plain."""
+    sample = [spread(row) for row in rows[:50]]
+    has_point = any("." in cell and is_number(cell) for row in sample for cell in row)
+    return settle_decimal(sample, sep) if has_point and sep != ";" else vote_on_decimal(sample)
+
+
+def _read_open(handle: Iterator[str], reading: Reading, n_bytes: int) -> Table:
     lines = _first_lines(handle, reading.header or 0)
     notes: list[str] = []
     sep = reading.sep or _find_separator(lines)
     if sep == "," and not reading.sep and _commas_are_decimal(lines, reading.decimal, notes):
         sep, reading = ";", replace(reading, decimal=",")
-    rows = list(_records(lines, sep))
-    layout = find_layout(rows, reading)
-    body = lines[layout.start :]
-    n_cells = layout.width * len(body) * n_bytes / max(1, sum(map(len, body)))
-    # Each number is held by pandas, and then once more in the array.
+    records = _records(itertools.chain(lines, handle, ["\n"]), sep)
+    head = list(itertools.islice(records, len(lines)))
+    layout = find_layout(head, reading)
+    rows = head[layout.start :]
+    n_cells = layout.width * len(rows) * n_bytes / max(1, sum(map(len, lines[layout.start :])))
+    # Each number is held twice, while the batches are joined.
     require_memory(16 * n_cells, "Reading this table", "save it as .npy, which is memory-mapped")
-    sample = [cell for row in rows[layout.start :][:50] for cell in row[:200]]
-    # pandas's quick parser keeps 17 digits, leading zeros included; its exact one is half as fast.
-    exact = n_bytes < _EXACT_BYTES or any(re.search(r"0[.,]0{5}0*[1-9]", cell) for cell in sample)
-    decimal = reading.decimal or vote_on_decimal(sample)
-    frame = _read_body(handle, sep, layout, decimal or ".", exact)
-    if decimal is None:
-        # Semicolons suggest a country where 1.234 is a whole number.
-        decimal = settle_decimal(sample + text_cells(frame), ".," if sep == ";" else ",")
-        if decimal == ",":
-            frame = _read_body(handle, sep, layout, decimal, exact)
-    return tabulate(frame, layout.names, replace(reading, decimal=decimal), notes + layout.notes)
+    reading = replace(reading, sep=sep, decimal=reading.decimal or _early_decimal(rows, sep))
+    cells = _gather(_body(itertools.chain(rows, records), layout), layout.width, reading.decimal)
+    return tabulate(cells, layout.names, reading, notes + layout.notes)
 
 
 def read_text(path: Path, reading: Reading) -> Table:
-    """Read a table of delimited text, which may be compressed."""
+    """Read a table of delimited text, which may be compressed or come through a pipe."""
     csv.field_size_limit(2**31 - 1)
-    encoding = reading.encoding or "utf-8-sig"
     try:
-        with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding) as handle:
-            rereadable = handle if handle.seekable() else io.StringIO(handle.read())
-            return _read_open(rereadable, reading, path.stat().st_size)
+        with xopen(path, encoding=reading.encoding or "utf-8-sig", threads=0) as handle:
+            return _read_open(handle, reading, path.stat().st_size)
     except UnicodeError as error:
         raise Unreadable(
             f"it is not {reading.encoding or 'UTF-8'} text; name its encoding, such as "
             "--encoding cp1252 or --encoding utf-16, or give it the extension of its format."
         ) from error
-    except pd.errors.ParserError as error:
-        raise Unreadable(f"it cannot be split into cells; check its quotes ({error}).") from error

@@ -10,6 +10,7 @@ import numpy as np
 import typer
 
 from sparsecert._checks import check_choice
+from sparsecert._wording import listing
 from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import counts, option, output_option, read_option, switch, word
@@ -22,7 +23,6 @@ from sparsecert.cli.files import (
     FileMatrix,
     find_missing,
     find_variables,
-    listing,
     load,
     settle_missing,
 )
