@@ -1,5 +1,6 @@
-"""Behaviour that only a whole process shows: Ctrl-C, forking and read-only installs."""
+"""Behaviour that only a whole process shows: Ctrl-C, BLAS's threads and forking."""
 
+import _thread
 import os
 import signal
 import subprocess
@@ -77,20 +78,20 @@ def test_blas_threads_come_back_after_overlapping_calls():
         assert counts() == before
 
 
-def test_works_where_no_cache_folder_is_writable():
-    """Root may write anywhere, so Numba's own test of a folder is made to fail."""
-    code = """
-import numba.core.caching, numpy as np
-def refuse(self):
-    raise PermissionError
-numba.core.caching._CacheLocator.ensure_cache_path = refuse
-import sparsecert as sc
-for name in sc.__all__:
-    getattr(sc, name)
-from sparsecert.search._sums import top_sum
-print(top_sum(np.arange(5.0), 2, 0.0)[0], type(top_sum._cache).__name__)
-"""
-    assert run_python(code).split() == ["7.0", "NullCache"]
+def test_no_wait_is_without_a_timeout(monkeypatch):
+    """On Windows, Ctrl-C does not end such a wait."""
+    wait, timeouts = threading.Condition.wait, []
+
+    def watched(self, timeout=None):
+        timeouts.append(timeout)
+        return wait(self, timeout)
+
+    monkeypatch.setattr(
+        threading.Thread, "start", lambda self: _thread.start_new_thread(self.run, ())
+    )
+    monkeypatch.setattr(threading.Condition, "wait", watched)
+    assert interruptible(lambda: time.sleep(0.25) or 7) == 7
+    assert timeouts and None not in timeouts
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

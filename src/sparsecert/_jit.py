@@ -4,11 +4,10 @@ import functools
 import hashlib
 import inspect
 import numbers
-import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, event
@@ -41,8 +40,7 @@ def _fingerprint(module_name: str) -> bytes:
     code it imports. Numba itself looks at the kernel's own file alone.
     """
     module = sys.modules[module_name]
-    file = f"{module_name.rpartition('.')[2]}.py"
-    digest = hashlib.sha256(pkgutil.get_data(module.__package__ or "", file) or b"")
+    digest = hashlib.sha256(cast(Any, module.__loader__).get_data(module.__file__))
     for name, value in vars(module).items():
         home = value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
         if isinstance(value, numbers.Number):
@@ -101,7 +99,7 @@ class _Notice(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         is_ours = _holds_compiled_code(str(compilation.data["dispatcher"].__module__))
         if is_ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
-            self.given = True
+            _Notice.given = True
             print("sparsecert: compiling for this processor, on first use only.", file=sys.stderr)
 
     def on_end(self, compilation: event.Event) -> None:

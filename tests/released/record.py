@@ -14,12 +14,12 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import typer
 from scipy import sparse
-from scipy.sparse.linalg import aslinearoperator
 
 import sparsecert as sc
 from sparsecert.cli import main
@@ -44,6 +44,8 @@ COMMANDS = [
 
 def make_objects():
     """Return one of each result and estimator, and of each kind of Dictionary."""
+    # SciPy's own operators do not unpickle in its later releases.
+    operator = SimpleNamespace(shape=A.shape, dtype=A.dtype, matvec=A.dot, rmatvec=A.T.dot)
     return {
         "component": sc.sparse_pca(TABLE, 3, n_best=3),
         "path": sc.sparse_pca_path(TABLE, [1, 2]),
@@ -57,7 +59,7 @@ def make_objects():
         "recovery_basis_pursuit": sc.basis_pursuit(A, Y),
         "dictionary": sc.Dictionary(A),
         "dictionary_sparse": sc.Dictionary(sparse.csc_array(A)),
-        "dictionary_operator": sc.Dictionary(aslinearoperator(A), column_norms=1.0),
+        "dictionary_operator": sc.Dictionary(operator, column_norms=1.0),
         "coder": sc.SparseCoder(A.T, transform_n_nonzero_coefs=2).fit(SIGNALS.T),
         "guarantee": sc.certify_recovery(A, 2, noise=0.01),
         "isometry": sc.rip_constant(A, 2),

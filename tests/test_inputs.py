@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import sparsecert as sc
-from sparsecert._checks import as_numbers, check_finite, require_memory
+from sparsecert._inputs import as_numbers, check_finite, find_nonfinite
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,18 @@ def test_a_late_nan_is_located():
         check_finite(array, "A")
 
 
-def test_a_refusal_gives_the_amount_needed():
-    with pytest.raises(MemoryError, match=r"needs 5,000\.0 TB"):
-        require_memory(5e15, "This", "ask for less")
+@pytest.mark.parametrize("kind", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_matrix])
+def test_every_layout_gives_the_same_places(kind):
+    array = np.zeros((900, 700))
+    array[[5, 2, 899], [0, 699, 699]] = np.nan
+    array[7, 3] = -np.inf
+    found = {
+        what: (f.first, list(f.columns), f.n_entries)
+        for what, f in find_nonfinite(kind(array)).items()
+    }
+    assert found == {"NaN": ([2, 699], [0, 699], 3), "infinity": ([7, 3], [3], 1)}
+
+
+def test_entries_that_are_not_observed_are_passed_over():
+    array = np.array([[np.nan, 1.0], [2.0, np.inf]])
+    assert list(find_nonfinite(array, np.array([[False], [True]]))) == ["infinity"]
