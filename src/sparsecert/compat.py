@@ -11,19 +11,15 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, linear_model
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
-from sparsecert._checks import (
-    as_numbers,
-    check_amount,
-    check_choice,
-    check_count,
-    check_finite,
-    require_memory,
-)
+from sparsecert._checks import check_amount, check_choice, check_count
+from sparsecert._inputs import as_numbers, check_finite
+from sparsecert._memory import require_memory
 from sparsecert.pursuit import Recovery, omp, omp_gram
 from sparsecert.pursuit._coder import SparseCoder
 
@@ -41,6 +37,10 @@ _PREMATURE = (
     "The requested precision might not have been met."
 )
 _FLOATS = [np.float64, np.float32]
+
+
+class _EarlyEndWarning(RuntimeWarning, ConvergenceWarning):
+    """Passes either filter: scikit-learn 1.10 moved from the first class to the second."""
 
 
 def orthogonal_mp(
@@ -160,8 +160,9 @@ def _unpack(
 ) -> Any:
     """Warn of an early end, and return a batch's result in scikit-learn's form."""
     steps = result.n_selected
-    if np.any(steps < count if limit is None else result.residual_norm > limit):
-        warnings.warn(_PREMATURE, RuntimeWarning, stacklevel=3)
+    short = steps < count if limit is None else result.residual_norm > limit
+    if np.any(short & (result.stop != "max_residual")):
+        warnings.warn(_PREMATURE, _EarlyEndWarning, stacklevel=3)
     if path:
         shape = (*result.coef.shape, int(steps.max()))
         require_memory(math.prod(shape) * dtype.itemsize, "The path", "pass fewer targets at once")

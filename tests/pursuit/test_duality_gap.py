@@ -5,6 +5,7 @@ import pytest
 from scipy.sparse.linalg import LinearOperator
 
 import sparsecert as sc
+from sparsecert._budget import Budget
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._unit_atoms import UnitAtoms
 from sparsecert.pursuit.l1._gap import Bracket
@@ -13,7 +14,9 @@ from tests.soak.exact import widen
 
 
 def bracket_of(A, y, sigma=0.0, normalize=True):
-    return Bracket(UnitAtoms(check_problem(A, y), normalize), y, sigma)
+    return Bracket(
+        UnitAtoms(check_problem(A, y, None, Budget(time_limit=None)), normalize), y, sigma
+    )
 
 
 def test_no_dual_point_gives_a_bound_above_the_optimum(rng):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from sparsecert._budget import Budget
 from sparsecert._checks import EPS, check_amount, check_count
 from sparsecert.pursuit._problem import check_max_residual, check_problem
 from sparsecert.pursuit._recovery import Outcome, Recovery
@@ -83,7 +84,8 @@ def basis_pursuit(
     >>> result.coef.round(12), result.stop, result.duality_gap < 1e-6
     (array([0., 0., 5.]), 'exact_fit', True)
     """
-    problem = check_problem(A, y, column_norms)
+    budget = Budget(time_limit=None, n_threads=n_threads, progress=progress)
+    problem = check_problem(A, y, column_norms, budget)
     limit = check_max_residual(max_residual)
     max_iter = check_count(max_iter, "max_iter", 0)
     if gap_tol is not None:
@@ -101,7 +103,7 @@ def basis_pursuit(
             stop = problem.residual_stop(bracket.residual_norm, y_norm, limit) or stop
         return Outcome(bracket.support, bracket.coef, bracket.residual_norm, stop, bracket.gap)
 
-    return problem.solve_each(solve, n_threads, progress)
+    return problem.solve_each(solve)
 
 
 def _close_gap(bracket: Bracket, gap_tol: float, max_iter: int) -> str:

@@ -70,10 +70,13 @@ class Codes(NamedTuple):
         )
 
 
-def owned(counts: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """Return the places of the owners' entries, where owner i has the next ``counts[i]``."""
-    lengths = counts[owners]
-    shifts = np.cumsum(counts)[owners] - np.cumsum(lengths)
+def owned(counts: np.ndarray, owners: np.ndarray, lengths: Any = None) -> np.ndarray:
+    """Return the places of the owners' entries, where owner i has the next ``counts[i]``.
+
+    With ``lengths``, take only so many of each.
+    """
+    lengths = counts[owners] if lengths is None else lengths
+    shifts = (np.cumsum(counts) - counts)[owners] - (np.cumsum(lengths) - lengths)
     return np.repeat(shifts, lengths) + np.arange(lengths.sum())
 
 

@@ -1,13 +1,14 @@
 """Orthogonal Matching Pursuit: its arguments, and the choice between its two forms."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from sparsecert._threads import resolve_threads
+from sparsecert._budget import Budget
+from sparsecert._inputs import is_dask
 from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._dask import is_lazy_batch, map_over_chunks
+from sparsecert.pursuit._dask import map_over_chunks, whole_signals
+from sparsecert.pursuit._dictionary import Dictionary
 from sparsecert.pursuit._problem import RecoveryProblem, check_problem
 from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit._rules import Rules
@@ -74,31 +75,26 @@ def omp(
     >>> result.coef, result.support, result.stop
     (array([-0.75,  1.25]), array([1, 0]), 'exact_fit')
     """
-    options = functools.partial(
-        RecoveryProblem.rules,
-        n_nonzero=n_nonzero,
-        max_residual=max_residual,
-        normalize=normalize,
-        positive=positive,
-        keep_path=keep_path,
-    )
-    if is_lazy_batch(y):
-        return map_over_chunks(_solve, A, y, column_norms, options, observed, n_threads, progress)
-    problem = check_problem(A, y, column_norms, finite=False)
+    budget = Budget(time_limit=None, n_threads=n_threads, progress=progress)
+    lazy = is_dask(y) and y.ndim == 2
+    if lazy:
+        A, y = Dictionary(A, column_norms=column_norms), whole_signals(y)
+        budget.n_threads = n_threads or 1  # The scheduler already runs a task on each core.
+    # For a Dask array, a stand-in lets every argument be checked before any task runs.
+    given = (np.broadcast_to(np.zeros((), y.dtype), y.shape), None) if lazy else (y, column_norms)
+    problem = check_problem(A, *given, budget, finite=False)
+    rules = problem.rules(n_nonzero, max_residual, normalize, positive, keep_path)
     if observed is not None:
-        observed = np.asarray(observed)
+        observed = observed if lazy and is_dask(observed) else np.asarray(observed)
         problem.check_observed(observed)
-    codes = _solve(problem, options(problem), observed, resolve_threads(n_threads), progress)
-    return problem.result(codes)
+    if lazy:
+        return problem.result(map_over_chunks(_solve, problem, A, y, rules, observed))
+    return problem.result(_solve(problem, rules, observed))
 
 
-def _solve(
-    problem: RecoveryProblem, rules: Rules, observed: Any, n_threads: int, progress: bool
-) -> Codes:
+def _solve(problem: RecoveryProblem, rules: Rules, observed: Any) -> Codes:
     """Check that the signals are finite, and run the form of OMP that is faster on them."""
     if observed is None and prefers_gram(problem, rules):
-        return solve_by_gram(problem, rules, n_threads, progress)  # It checks as it goes.
-    if observed is not None:
-        observed = observed.reshape(problem.Y.shape)
+        return solve_by_gram(problem, rules)  # It checks as it goes.
     problem.check_finite(observed)
-    return solve_by_residuals(problem, rules, observed, n_threads, progress)
+    return solve_by_residuals(problem, rules, observed)

@@ -4,21 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._checks import as_numbers, check_finite, require_memory
-from sparsecert._threads import resolve_threads
+from sparsecert._budget import Budget
+from sparsecert._inputs import as_numbers, check_finite
+from sparsecert._memory import require_memory
 from sparsecert.pursuit._atoms import reciprocal
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit._rules import narrow, wide
-from sparsecert.pursuit.gram._form import (
-    block_size,
-    empty_screen_gram,
-    padded,
-    place,
-    pursue,
-    weighted,
-)
+from sparsecert.pursuit.gram._form import blocks, empty_screen_gram, padded, place, pursue, weighted
 from sparsecert.pursuit.gram._steps import Tables, scale_signals
 
 
@@ -43,9 +37,9 @@ def omp_gram(
     n = len(gram)
     if gram.shape != (n, n) or gram.diagonal().real.min() < 0:
         raise ValueError("Gram is not square, or has a negative diagonal entry; pass AᴴA.")
-    problem = check_problem(gram, Xy, name="Xy")
-    rules = problem.rules(n_nonzero, max_residual, normalize, keep_path=keep_path)
-    y_norms = _signal_norms(norms_squared, problem.Y.shape[1], max_residual is not None)
+    problem = check_problem(gram, Xy, None, Budget(time_limit=None, n_threads=n_threads), "Xy")
+    rules = problem.rules(n_nonzero, max_residual, normalize, False, keep_path)
+    y_norms = _signal_norms(norms_squared, problem.n_signals, max_residual is not None)
     dtype, capacity = wide(problem.dtype), min(rules.n_nonzero, n)
     require_memory(2 * gram.size * dtype.itemsize, "Scaling Gram", "use fewer atoms")
 
@@ -65,23 +59,19 @@ def omp_gram(
         signals = np.multiply(problem.Y[:, columns].T, scales, dtype=dtype, order="C")
         factors, H = np.empty(len(signals)), np.zeros((len(signals), padded(n)), narrow(dtype))
         scale_signals(signals, factors, H)
-        given = y_norms[columns]
-        return pursue(tables, rules, capacity, signals, given, factors, H, problem.checkpoint)
+        return pursue(problem, tables, rules, capacity, signals, y_norms[columns], factors, H)
 
-    n_threads = resolve_threads(n_threads)
-    blocks = problem.blocks(block_size(len(y_norms), n, 0, capacity, rules, n_threads))
-    with problem.threads(min(n_threads, len(y_norms))) as pool:
-        return problem.result(problem.gather(pool.map(solve, blocks), progress=False))
+    return problem.result(problem.run(solve, blocks(problem, 0, capacity, rules)))
 
 
 def _signal_norms(norms_squared: Any, n_signals: int, needed: bool) -> np.ndarray:
-    """Return each signal's norm, or -1 where they are not given."""
+    """Return each signal's norm, or NaN where they are not given."""
     if norms_squared is None:
         if needed:
             raise ValueError(
                 "A limit on the residual needs norms_squared; pass each signal's ‖y‖²."
             )
-        return np.full(n_signals, -1.0)
+        return np.full(n_signals, np.nan)
     squares = as_numbers(norms_squared, "norms_squared", (0, 1), allow_complex=False).reshape(-1)
     check_finite(squares, "norms_squared")
     if len(squares) not in (1, n_signals) or squares.min() < 0:

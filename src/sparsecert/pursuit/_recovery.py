@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from sparsecert._checks import check_count, require_memory
+from sparsecert._checks import check_count
 from sparsecert._frozen import Frozen
+from sparsecert._memory import require_memory
 from sparsecert.pursuit._codes import STOPS, Codes
 
 _SHOWN = 8

@@ -14,6 +14,9 @@ from sparsecert._jit import kernel
 from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, N_NONZERO, NO_PROGRESS
 
 EXACT_FIT_EPS = 100  # An exact fit is a residual within this many eps of ‖y‖.
+# Proof: a residual meets a limit if it is within this many eps · ‖y‖ of it. Rounding y and A to the
+# caller's precision moves it by about one of them, so noise of exactly that norm is always met.
+LIMIT_EPS = 4
 
 # Kernels allocate nothing, and without Numba's runtime a view costs no reference count.
 SUMS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}}
@@ -64,6 +67,11 @@ def dot(a: np.ndarray, b: np.ndarray) -> Any:
 
 
 @kernel(**SUMS, **INNER)
+def norm_of(vector: np.ndarray) -> float:
+    return math.sqrt(dot(vector, vector).real)
+
+
+@kernel(**SUMS, **INNER)
 def subtract(target: np.ndarray, factor: Any, source: np.ndarray) -> None:
     """Do target −= factor · source."""
     for i in range(len(target)):
@@ -80,7 +88,7 @@ def assign(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 @kernel(**STRICT, **INNER)
 def unit_factor(signal: np.ndarray) -> float:
     """Return a power of two that brings the norm near 1, or NaN if an entry is not finite."""
-    size = math.sqrt(dot(signal, signal).real)
+    size = norm_of(signal)
     if not 1e-140 < size < 1e140:
         size = 0.0
         for value in signal:
@@ -120,10 +128,14 @@ def negligible(step: float, residual_norm: float, y_norm: float, m: int, eps: fl
 
 
 @kernel(**STRICT, **INNER)
-def verdict(residual_norm: float, y_norm: float, limit: float, count: int, rules: Rules) -> int:
+def target_norm(limit: float, y_norm: float, eps: float) -> float:
+    """Return the largest residual norm that ends a pursuit."""
+    return max(EXACT_FIT_EPS * eps * y_norm, limit + LIMIT_EPS * eps * y_norm)
+
+
+@kernel(**STRICT, **INNER)
+def verdict(residual_norm: float, y_norm: float, limit: float, full: bool, eps: float) -> int:
     """Return the first stop that holds, taking it that no further step is possible."""
-    if residual_norm <= EXACT_FIT_EPS * rules.eps * y_norm:
-        return EXACT_FIT
-    if residual_norm <= limit:
-        return MAX_RESIDUAL
-    return N_NONZERO if count == rules.n_nonzero else NO_PROGRESS
+    if residual_norm > target_norm(limit, y_norm, eps):
+        return N_NONZERO if full else NO_PROGRESS
+    return EXACT_FIT if residual_norm <= EXACT_FIT_EPS * eps * y_norm else MAX_RESIDUAL

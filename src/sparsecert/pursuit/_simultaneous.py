@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._checks import require_memory
-from sparsecert._threads import even_share, resolve_threads
+from sparsecert._budget import Budget
+from sparsecert._errors import phrase
+from sparsecert._memory import require_memory
+from sparsecert._threads import even_share
 from sparsecert.pursuit._atoms import DenseAtoms
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._problem import check_problem
@@ -15,8 +17,8 @@ from sparsecert.pursuit.residual._form import block_size, solve_block
 from sparsecert.pursuit.residual._matching import single_precision_screen
 from sparsecert.pursuit.residual._shared_bulk import solve_in_bulk
 
-# Entries of the residuals and correlations: of the groups that advance together, so that a step's
-# product with A has many rows, and of a group that is large enough to be solved alone.
+# Tuning: entries of the residuals and correlations of the groups that advance together, so that a
+# step's product with A has many rows, and of a group that is large enough to be solved alone.
 _BLOCK_ENTRIES, _ALONE_ENTRIES = 2**21, 2**18
 
 
@@ -66,9 +68,9 @@ def simultaneous_omp(
            [2.5, 2.5],
            [0. , 0. ]])
     """
-    problem = check_problem(A, Y, column_norms, name="Y")
-    rules = problem.rules(n_nonzero, max_residual, normalize)
-    n_threads = resolve_threads(n_threads)
+    budget = Budget(time_limit=None, n_threads=n_threads, progress=progress)
+    problem = check_problem(A, Y, column_norms, budget, "Y")
+    rules = problem.rules(n_nonzero, max_residual, normalize, False, False)
     m, n_signals = problem.Y.shape
     order, sizes = _sorted_by_group(groups, n_signals)
     dtype, largest = wide(problem.dtype), int(sizes.max())
@@ -81,7 +83,7 @@ def simultaneous_omp(
     starts, entries = np.append(0, np.cumsum(sizes)), largest * (m + n)
     alone = len(sizes) == 1 or entries > _ALONE_ENTRIES
     most = 1 if alone else min(_BLOCK_ENTRIES // entries, block_size(problem, rules))
-    size = even_share(len(sizes), most, n_threads)
+    size = even_share(len(sizes), most, budget.n_threads)
 
     def solve(first: int) -> Codes:
         ends = starts[first : first + size + 1]
@@ -92,7 +94,7 @@ def simultaneous_omp(
                 return codes
         return solve_block(problem, rules, columns, screen=screen, starts=ends - ends[0])
 
-    codes = problem.run(solve, range(0, len(sizes), size), n_threads, progress)
+    codes = problem.run(solve, range(0, len(sizes), size))
     in_order = (np.diff(order) > 0).all()
     return problem.result(codes if in_order else codes.take(np.argsort(order)))
 
@@ -103,9 +105,8 @@ def _sorted_by_group(groups: Any, n_signals: int) -> tuple[np.ndarray, np.ndarra
         return np.arange(n_signals), np.array([n_signals])
     labels = np.asarray(groups)
     if labels.shape != (n_signals,):
-        raise ValueError(
-            f"groups has shape {labels.shape}; pass one label for each of {n_signals} signals."
-        )
+        fault = "{groups} has shape {}; pass one label for each of {} signals."
+        raise ValueError(phrase(fault, labels.shape, n_signals))
     if (labels != labels).any():
-        raise ValueError("groups contains NaN; give every signal a label.")
+        raise ValueError(phrase("{groups} contains NaN; give every signal a label."))
     return np.argsort(labels, kind="stable"), np.unique(labels, return_counts=True)[1]

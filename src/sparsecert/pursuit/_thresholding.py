@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparsecert._budget import Budget
 from sparsecert._checks import check_count
 from sparsecert.pursuit._problem import check_max_residual, check_problem
 from sparsecert.pursuit._recovery import Outcome, Recovery
@@ -149,7 +150,8 @@ def _recover(
     n_threads: int | None,
     progress: bool,
 ) -> Recovery:
-    problem = check_problem(A, y, column_norms)
+    budget = Budget(time_limit=None, n_threads=n_threads, progress=progress)
+    problem = check_problem(A, y, column_norms, budget)
     k = problem.check_n_nonzero(n_nonzero)
     limit = check_max_residual(max_residual)
     max_iter = check_count(max_iter, "max_iter")
@@ -168,7 +170,7 @@ def _recover(
         stop = problem.residual_stop(residual_norm, y_norm, limit) or why
         return Outcome(support, coef, residual_norm, stop)
 
-    return problem.solve_each(solve, n_threads, progress)
+    return problem.solve_each(solve)
 
 
 def _iterate(

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparsecert._checks import as_numbers, check_finite, check_shape, require_memory
+from sparsecert._inputs import as_numbers, check_finite, check_shape, is_operator, is_sparse
+from sparsecert._memory import require_memory
 from sparsecert.pursuit._atoms._base import Atoms, float_type, reciprocal
 from sparsecert.pursuit._atoms._matrix import (
     DenseAtoms,
@@ -22,10 +23,10 @@ __all__ = ["Atoms", "DenseAtoms", "OperatorAtoms", "SparseAtoms", "float_type", 
 
 def make_atoms(A: Any, column_norms: Any = None, *, copy: bool = False) -> Atoms:
     """Check A. Only an operator takes its column norms on trust: a matrix gives its own."""
-    if hasattr(A, "matvec"):
+    if is_operator(A):
         check_shape(A.shape, "A")
         return OperatorAtoms(A, _check_norms(column_norms, A.shape[1]))
-    if scipy.sparse.issparse(A):
+    if is_sparse(A):
         check_shape(A.shape, "A")
         _check_norms(column_norms, A.shape[1])
         columns = scipy.sparse.csc_array(A, dtype=float_type(A.dtype), copy=True)

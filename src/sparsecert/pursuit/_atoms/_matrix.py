@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparsecert._checks import available_memory, check_finite, require_memory
+from sparsecert._inputs import check_finite
+from sparsecert._memory import available_memory, require_memory
 from sparsecert.pursuit._atoms._base import Atoms, column_norms_of
 
 _TILE = 2**20  # Tuning: entries in one tile of a pass over A.
@@ -85,13 +86,7 @@ def dense_norms(matrix: np.ndarray) -> np.ndarray:
 
 def sparse_norms(matrix: scipy.sparse.csc_array) -> np.ndarray:
     """Return the norms of the columns, refusing NaN and infinity on the way."""
-    if not (finite := np.isfinite(matrix.data)).all():
-        entry = finite.argmin()
-        column = np.searchsorted(matrix.indptr, entry, side="right") - 1
-        raise ValueError(
-            f"A contains {'NaN' if np.isnan(matrix.data[entry]) else 'infinity'} at index "
-            f"[{matrix.indices[entry]}, {column}]; remove or fill such entries."
-        )
+    check_finite(matrix, "A")
     filled = np.diff(matrix.indptr) > 0
     norms = np.zeros(matrix.shape[1])
     sizes = np.abs(matrix.data).astype(np.float64)

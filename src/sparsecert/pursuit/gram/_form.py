@@ -1,14 +1,13 @@
 """OMP on a batch of signals through the Gram matrix: its tables, and its blocks of signals."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from sparsecert._checks import available_memory
+from sparsecert._memory import available_memory
 from sparsecert._threads import Workers, even_share
 from sparsecert.pursuit._atoms import Atoms, DenseAtoms, reciprocal
-from sparsecert.pursuit._codes import Codes, join
+from sparsecert.pursuit._codes import Codes, join, owned
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import Rules, likely_steps, narrow, wide
 from sparsecert.pursuit.gram._kernel import HANDED_OVER, SMALLEST_WEIGHT, pursue_block
@@ -16,9 +15,9 @@ from sparsecert.pursuit.gram._lanes import TILE, pack
 from sparsecert.pursuit.gram._steps import Scratch, Tables, scale_signals
 from sparsecert.pursuit.residual._form import solve_columns
 
-_REUSE = 256  # A Dictionary is expected to meet at least this many signals in its life.
-_LONGEST = 2**15  # Beyond this length, float32 sums are too unsure to screen with.
-_LINE = 64  # Bytes in a cache line.
+_REUSE = 256  # Tuning: a Dictionary is expected to meet at least this many signals in its life.
+_LONGEST = 2**15  # Tuning: beyond this length, float32 sums are too unsure to screen with.
+_LINE = 64  # Tuning: bytes in a cache line.
 
 
 def prefers_gram(problem: RecoveryProblem, rules: Rules) -> bool:
@@ -26,19 +25,19 @@ def prefers_gram(problem: RecoveryProblem, rules: Rules) -> bool:
     atoms = problem.atoms
     m, n = atoms.shape
     steps = likely_steps(rules, atoms.shape)
-    if not isinstance(atoms, DenseAtoms) or rules.positive or steps > _most_steps(atoms):
+    if not isinstance(atoms, DenseAtoms) or rules.positive:
         return False
-    if m > _LONGEST:
+    if m > _LONGEST or steps > _most_steps(atoms):
         return False
     if (Tables, problem.dtype.kind) in atoms.kept:
         return True
     n_bytes = narrow(problem.dtype).itemsize * n * (n // 2 + 3 * m)
-    repays = 2 * _expected_signals(problem) * steps >= n and problem.Y.shape[1] + atoms.reused > 1
+    repays = 2 * _expected_signals(problem) * steps >= n and problem.n_signals + atoms.reused > 1
     return repays and (n_bytes < 2**24 or n_bytes < available_memory() / 3)
 
 
 def _expected_signals(problem: RecoveryProblem) -> int:
-    return max(problem.Y.shape[1], _REUSE * problem.atoms.reused)
+    return max(problem.n_signals, _REUSE * problem.atoms.reused)
 
 
 def _most_steps(atoms: Atoms) -> int:
@@ -115,12 +114,12 @@ def weighted(tables: Tables, norms: np.ndarray, normalize: bool) -> Tables:
     return tables._replace(weights=np.sign(norms) if normalize else norms / (norms.max() or 1))
 
 
-def solve_by_gram(problem: RecoveryProblem, rules: Rules, n_threads: int, progress: bool) -> Codes:
+def solve_by_gram(problem: RecoveryProblem, rules: Rules) -> Codes:
     """Run OMP on every signal, leaving to the residual form those that need it."""
     atoms = problem.atoms
     m, n = atoms.shape
     capacity = min(rules.n_nonzero, _most_steps(atoms))
-    with problem.threads(n_threads) as pool:
+    with problem.threads() as pool:
         key = (Tables, problem.dtype.kind)
         tables = atoms.keep(key, lambda: _build_tables(problem, rules, pool))
         tables = weighted(tables, atoms.norms, rules.normalize)
@@ -133,9 +132,7 @@ def solve_by_gram(problem: RecoveryProblem, rules: Rules, n_threads: int, progre
             H = aligned_empty((len(signals), padded(n)), screen.dtype)
             H[:, n:] = 0
             np.matmul(screen, tables.screen_atoms.T, out=H[:, :n])
-            codes = pursue(
-                tables, rules, capacity, signals, factors, factors, H, problem.checkpoint
-            )
+            codes = pursue(problem, tables, rules, capacity, signals, None, factors, H)
             (hard,) = np.nonzero(codes.stop == HANDED_OVER)
             if len(hard):
                 order = np.arange(len(signals))
@@ -144,27 +141,27 @@ def solve_by_gram(problem: RecoveryProblem, rules: Rules, n_threads: int, progre
                 codes = codes.take(order)
             return codes
 
-        size = block_size(problem.Y.shape[1], n, m, capacity, rules, n_threads)
-        return problem.gather(pool.map(solve, problem.blocks(size)), progress)
+        return problem.gather(pool.map(solve, blocks(problem, m, capacity, rules)))
 
 
-def block_size(n_signals: int, n: int, m: int, capacity: int, rules: Rules, n_threads: int) -> int:
-    """Return a number of signals that stays in cache, yet makes the product with A efficient."""
+def blocks(problem: RecoveryProblem, m: int, capacity: int, rules: Rules) -> list[slice]:
+    """Return runs of signals that stay in cache, yet make the product with A efficient."""
+    n = problem.atoms.shape[1]
     size = min(max(384, 2**18 // (n + m)), 2**32 // (n * max(m, 1)))
     if rules.keep_path:
         size = min(size, 2**22 // capacity**2)
-    return even_share(n_signals, size, n_threads)
+    return problem.blocks(even_share(problem.n_signals, size, problem.budget.n_threads))
 
 
 def pursue(
+    problem: RecoveryProblem,
     tables: Tables,
     rules: Rules,
     capacity: int,
     signals: np.ndarray,
-    y_norms: np.ndarray,
+    y_norms: np.ndarray | None,
     factors: np.ndarray,
     H: np.ndarray,
-    checkpoint: Callable[[], None],
 ) -> Codes:
     """Run the kernel over one block of signals, of at most ``capacity`` steps each."""
     n_signals, dtype = len(signals), signals.dtype
@@ -175,22 +172,22 @@ def pursue(
         np.empty(n_signals * capacity, dtype),
         np.empty(n_signals),
         np.empty(n_signals, np.uint8),
-        path_support=np.empty(path_room, np.intp),
         path_values=np.empty(path_room, dtype),
     )
     scratch = _scratch(tables, capacity, signals.shape[1])
     done = (0, 0, 0)
     while done[0] < n_signals:
-        checkpoint()
+        problem.checkpoint()
         done = pursue_block(tables, scratch, rules, signals, y_norms, factors, H, out, *done)
     codes = Codes(out.counts, out.support[: done[1]], out.values[: done[1]], *out[3:5])
     if not rules.keep_path:
         return codes
-    ends = np.cumsum(out.counts)
+    owners = np.repeat(np.arange(n_signals), out.counts)
+    lengths = np.arange(1, done[1] + 1) - (np.cumsum(out.counts) - out.counts)[owners]
     return codes._replace(
         n_steps=out.counts,
-        path_counts=np.arange(1, done[1] + 1) - np.repeat(ends - out.counts, out.counts),
-        path_support=out.path_support[: done[2]],
+        path_counts=lengths,
+        path_support=out.support[owned(out.counts, owners, lengths)],
         path_values=out.path_values[: done[2]],
     )
 

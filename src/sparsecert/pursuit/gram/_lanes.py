@@ -14,13 +14,13 @@ from numba.core import cgutils
 
 from sparsecert._jit import kernel
 
-TILE = 64  # Eight AVX2 registers of sums: enough to hide the latency of a multiply-add.
+TILE = 64  # Tuning: eight AVX2 registers of sums hide the latency of a multiply-add.
 
 # The sums are limited by reading G, so its entries, which are at most 1, are held in 16 bits. In
 # each run of 32 numbers, word i has number i in its low half and number i + 16 in its high half.
 # Shifted up, or just as it is, the word is then that number times WORD_SCALE.
 WORD_SCALE = 32766.0 * 2**16
-WORD_ERROR = 0.51 / 32766
+WORD_ERROR = 0.51 / 32766  # Proof: half a step, and float32's rounding of a number of steps.
 
 intrinsic: Any = extending.intrinsic  # Its stubs count the typing context as an argument.
 _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
@@ -29,20 +29,16 @@ _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 @kernel(_nrt=False, fastmath={"nnan"})
 def pack(numbers: np.ndarray, words: np.ndarray, first_row: int, first_word: int) -> None:
     """Write a block of float32, whose width is a multiple of 32, into its place in ``words``."""
-    one, steps = np.float32(1), np.float32(WORD_SCALE / 2**16)
+    one, steps, carry = np.float32(1), np.float32(WORD_SCALE / 2**16), np.float32(2**-16)
     for row in range(len(numbers)):
         for run in range(numbers.shape[1] // 32):
-            source, target = (
-                numbers[row, 32 * run :],
-                words[first_row + row, first_word + 16 * run :],
-            )
+            source = numbers[row, 32 * run :]
+            target = words[first_row + row, first_word + 16 * run :]
             for i in range(16):
                 low = np.int32(np.rint(max(-one, min(one, source[i])) * steps)) & 0xFFFF
                 # The high half makes up for the low one, which is read along with it.
-                high = max(-one, min(one, source[i + 16])) * steps - np.float32(low) * np.float32(
-                    2**-16
-                )
-                target[i] = np.int32(np.rint(high)) << 16 | low
+                high = max(-one, min(one, source[i + 16])) * steps
+                target[i] = np.int32(np.rint(high - np.float32(low) * carry)) << 16 | low
 
 
 class _Vectors:

@@ -12,6 +12,7 @@ from sparsecert.pursuit._rules import (
     as_returned,
     assign,
     dot,
+    norm_of,
     squared,
     subtract,
     unit_factor,
@@ -19,13 +20,15 @@ from sparsecert.pursuit._rules import (
 )
 from sparsecert.pursuit.gram._lanes import (
     TILE,
+    WORD_ERROR,
     WORD_SCALE,
     lowest_bit,
+    prefetch,
     reaching,
     score_tile,
 )
 
-UNIT = 2.0**-24  # The rounding of one float32 operation.
+UNIT = 2.0**-24  # Proof: the rounding of one float32 operation.
 
 
 class Tables(NamedTuple):
@@ -72,7 +75,7 @@ def scale_signals(signals: np.ndarray, factors: np.ndarray, copies: np.ndarray) 
 
 
 @kernel(**SUMS, **INNER)
-def screen(d: Tables, w: Scratch, h: np.ndarray, count: int, margin: float) -> int:
+def _screen(d: Tables, w: Scratch, h: np.ndarray, count: int, margin: float) -> int:
     """Bound every atom's score from above, and return the atom with the highest bound, or -1."""
     for u in range(count):
         w.screen_x[u] = w.x[u] * (-1 / WORD_SCALE)
@@ -115,7 +118,7 @@ def _dots(atoms: np.ndarray, support: np.ndarray, a: np.ndarray, out: np.ndarray
 
 
 @kernel(**SUMS, **INNER)
-def evaluate(d: Tables, w: Scratch, j: int, count: int, g: np.ndarray) -> Any:
+def _evaluate(d: Tables, w: Scratch, j: int, count: int, g: np.ndarray) -> Any:
     """Return atom j's correlation with the residual in double precision, and do g = A_Sᴴ a_j."""
     if len(d.gram):
         for u in range(count):
@@ -129,7 +132,31 @@ def evaluate(d: Tables, w: Scratch, j: int, count: int, g: np.ndarray) -> Any:
 
 
 @kernel(**SUMS, **INNER)
-def find_rivals(w: Scratch, score: float) -> int:
+def find_leader(
+    d: Tables, w: Scratch, h: np.ndarray, count: int, size: float, spread: float
+) -> tuple[int, Any, float]:
+    """Return the atom that screens best, its true correlation, and the screen's margin of error.
+
+    ``size`` is the norm of ``base``, and ``spread`` is at least that plus ‖x‖₁.
+    """
+    m, stride = d.atoms.shape[1], d.screen_gram.shape[1]
+    # Each float32 inner product of m terms, and then the sum of count + 1, errs by at most so many
+    # roundings of its terms; the 32 covers the casts and the allowance for ties.
+    margin = (m + count + 32) * UNIT * spread + (spread - size) * WORD_ERROR
+    margin *= h.itemsize // 4  # Complex numbers err in both parts.
+    j = _screen(d, w, h, count, margin)
+    if j < 0:
+        return j, w.x.dtype.type(0), margin
+    # Ask now for what this step will read, so that the waits overlap.
+    for i in range(0, min(m, 256), 64 // d.atoms.itemsize):
+        prefetch(d.atoms, j * m + i)
+    for i in range(0, min(stride - 16, 512), 16):
+        prefetch(d.screen_gram, j * stride + (i if count & 1 else stride - 32 - i))
+    return j, _evaluate(d, w, j, count, w.g), margin
+
+
+@kernel(**SUMS, **INNER)
+def _find_rivals(w: Scratch, score: float) -> int:
     """List, in order, the atoms whose bound reaches a score that is attained."""
     bar = np.float32(max(score * (1 - 8 * UNIT), 1e-37))
     n_rivals = 0
@@ -143,35 +170,38 @@ def find_rivals(w: Scratch, score: float) -> int:
     return n_rivals
 
 
-@kernel(**SUMS, no_cpython_wrapper=True)
-def best_rival(
+@kernel(**SUMS, **INNER)
+def choose(
     d: Tables,
     w: Scratch,
-    n_rivals: int,
-    count: int,
     leader: int,
-    lead: float,
+    lead: Any,
+    margin: float,
+    count: int,
     norm: float,
     spread: float,
     eps: float,
-) -> int:
-    """Return the first rival that ties with the best, or -1 if every correlation is noise."""
-    noise = 4 * eps * (norm if d.atoms.shape[1] else spread)
-    best = 0.0
+) -> tuple[int, Any]:
+    """Return the first atom that ties with the best, and its correlation; -1 if all are noise."""
+    (n, m), n_rivals = d.atoms.shape, _find_rivals(w, abs(lead) * d.weights[leader])
+    w.work[0] += (count + 1) * (n + n_rivals * (8 if len(d.gram) else m)) + n_rivals * m
+    if n_rivals == 1 and abs(lead) >= margin:
+        return leader, lead
+    noise, best = 4 * eps * (norm if m else spread), 0.0
     for i in range(n_rivals):
         j = w.rivals[i]
-        w.rival_h[i] = lead if j == leader else abs(evaluate(d, w, j, count, w.c))
+        w.rival_h[i] = abs(lead if j == leader else _evaluate(d, w, j, count, w.c))
         if w.rival_h[i] > noise:
             best = max(best, w.rival_h[i] * d.weights[j])
     for i in range(n_rivals):
         h, j = w.rival_h[i], w.rivals[i]
         if h > noise and with_tie(h, norm, spread, eps) * d.weights[j] >= best:
-            return j
-    return -1
+            return j, lead if j == leader else _evaluate(d, w, j, count, w.g)
+    return -1, lead
 
 
 @kernel(**SUMS, **INNER)
-def solve_normal(T: np.ndarray, g: np.ndarray, c: np.ndarray, count: int) -> float:
+def _solve_normal(T: np.ndarray, g: np.ndarray, c: np.ndarray, count: int) -> float:
     """Do c = G[S, S]⁻¹ g = Tᴴ T g, and return gᴴc. Row u of ``T`` holds the conjugate of T's."""
     for u in range(count):
         c[u] = 0
@@ -184,6 +214,30 @@ def solve_normal(T: np.ndarray, g: np.ndarray, c: np.ndarray, count: int) -> flo
     return total
 
 
+@kernel(**SUMS, **INNER)
+def measure(w: Scratch, count: int, least: float) -> tuple[float, float]:
+    """Split the new atom into A_S c and a part orthogonal to S; return 1 / its norm, and 1 + ‖c‖².
+
+    The first is 0 if the part's squared norm is no more than ``least`` times the second.
+    """
+    pivot, length = 1 - _solve_normal(w.T, w.g, w.c, count), 1.0
+    for u in range(count):
+        length += squared(w.c[u])
+    return 1 / math.sqrt(pivot) if pivot > least * length else 0.0, length
+
+
+@kernel(**SUMS, **INNER)
+def take(d: Tables, w: Scratch, j: int, h: Any, root: float, count: int) -> None:
+    """Add the atom just measured, whose correlation is h: give T a row, and update x."""
+    step = h * root * root
+    for u in range(count):
+        w.T[count, u] = -root * w.c[u]
+        w.x[u] -= step * w.c[u]
+    w.T[count, count], w.x[count], w.settled[count] = root, step, 0
+    w.support[count], w.offsets[count] = j, j * d.screen_gram.shape[1]
+    w.screen_weights[j] = 0
+
+
 @kernel(**SUMS, no_cpython_wrapper=True)
 def settle(d: Tables, w: Scratch, y: np.ndarray, factor: float, count: int, eps: float) -> float:
     """Move x into the settled coefficients, make ``base`` their residual, and return its norm."""
@@ -193,14 +247,14 @@ def settle(d: Tables, w: Scratch, y: np.ndarray, factor: float, count: int, eps:
         w.settled[u] = as_returned(w.settled[u] + w.x[u], d.scales[j], eps)
         w.x[u] = 0
         subtract(w.base, w.settled[u], d.atoms[j])
-    return math.sqrt(dot(w.base, w.base).real)
+    return norm_of(w.base)
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
 def refit(d: Tables, w: Scratch, count: int) -> float:
     """Fit x to ``base``, and return the squared norm that it explains."""
     _dots(d.atoms, w.support[:count], w.base, w.g)
-    return solve_normal(w.T, w.g, w.x, count)
+    return _solve_normal(w.T, w.g, w.x, count)
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
@@ -225,9 +279,7 @@ def l1_bound(x: np.ndarray) -> float:
 
 
 @kernel(**SUMS, **INNER)
-def write_out(
-    d: Tables, w: Scratch, factor: float, support: np.ndarray, values: np.ndarray, count: int
-) -> None:
+def write_step(d: Tables, w: Scratch, factor: float, values: np.ndarray, count: int) -> None:
+    """Write the coefficients in the caller's units."""
     for u in range(count):
-        support[u] = w.support[u]
         values[u] = (w.settled[u] + w.x[u]) * (d.scales[w.support[u]] / factor)

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._checks import require_memory
+from sparsecert._errors import phrase
+from sparsecert._memory import require_memory
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import Rules, likely_steps, wide
 from sparsecert.pursuit.residual._matching import Matcher, single_precision_screen
 from sparsecert.pursuit.residual._nonnegative import extend_positive
-from sparsecert.pursuit.residual._qr import State, begin, extend
+from sparsecert.pursuit.residual._qr import State, begin, extend, keep_unfinished
 from sparsecert.pursuit.residual._shared_matching import SharedMatcher
 
-_FIRST_CAPACITY = 128
+_FIRST_CAPACITY = 128  # Tuning: the most atoms that there is room for at first.
 
 
 def block_size(problem: RecoveryProblem, rules: Rules) -> int:
@@ -24,31 +25,20 @@ def block_size(problem: RecoveryProblem, rules: Rules) -> int:
     most = min(rules.n_nonzero, m, n)
     if problem.atoms.matrix is None:
         return 1
-    return max(
-        1,
-        min(
-            256, 2**32 // (problem.atoms.matrix.size + 1), 2**24 // (most * (2 * m + most) + 3 * n)
-        ),
-    )
+    by_work = 2**32 // (problem.atoms.matrix.size + 1)
+    return max(1, min(256, by_work, 2**24 // (most * (2 * m + most) + 3 * n)))
 
 
-def solve_by_residuals(
-    problem: RecoveryProblem,
-    rules: Rules,
-    observed: np.ndarray | None,
-    n_threads: int,
-    progress: bool,
-) -> Codes:
+def solve_by_residuals(problem: RecoveryProblem, rules: Rules, observed: Any) -> Codes:
     """Run OMP on every signal."""
-    n_signals, atoms = problem.Y.shape[1], problem.atoms
-    screen = single_precision_screen(atoms, n_signals * likely_steps(rules, atoms.shape))
+    atoms = problem.atoms
+    screen = single_precision_screen(atoms, problem.n_signals * likely_steps(rules, atoms.shape))
 
     def solve(columns: slice) -> Codes:
-        mask = None if observed is None else observed[:, columns].T
+        mask = None if observed is None else observed.reshape(problem.Y.shape)[:, columns].T
         return solve_block(problem, rules, columns, screen=screen, mask=mask)
 
-    size = block_size(problem, rules)
-    return problem.run(solve, problem.blocks(size), n_threads, progress)
+    return problem.run(solve, problem.blocks(block_size(problem, rules)))
 
 
 def solve_columns(problem: RecoveryProblem, rules: Rules, columns: np.ndarray) -> Iterator[Codes]:
@@ -85,11 +75,11 @@ def solve_block(
     else:
         matcher = SharedMatcher(atoms, rules, screen, problem.checkpoint)
 
-    active = np.empty(len(state.counts), np.intp)
-    active = active[: begin(state, rules, active)]
+    begin(state)
+    active = np.arange(len(state.counts))
     step = extend_positive if rules.positive else extend
     path, n_steps = [], 0
-    while len(active):
+    while len(active := active[: keep_unfinished(state, rules, active)]):
         problem.checkpoint()
         if n_steps >= capacity < most and state.counts.max() == capacity:
             capacity = min(most, 2 * capacity)
@@ -98,17 +88,22 @@ def solve_block(
         new = np.ascontiguousarray(atoms.columns(np.maximum(chosen, 0)).T, signals.dtype)
         if mask is not None:
             new *= mask[active]
-        stepping = active.copy() if rules.keep_path else active
-        active = active[: step(state, rules, active, chosen, new)]
+        state.stuck[active] = chosen < 0
+        step(state, rules.eps, active, chosen, new)
         n_steps += 1
         if rules.keep_path:
-            path.append((stepping, state.n_steps[stepping], *_entries(state, stepping, stepping)))
+            path.append((active.copy(), state.n_steps[active], *_entries(state, active, active)))
     groups: Any = slice(None)
     if starts is not None:
         groups = np.repeat(np.arange(len(state.counts)), np.diff(starts))
     norms = state.norms / state.factors[groups]
     codes = Codes(*_entries(state, groups, slice(None)), norms, state.stops)
-    return _with_path(codes, state.n_steps, path) if rules.keep_path else codes
+    if not rules.keep_path:
+        return codes
+    # Finishing may have refined the last step's coefficients.
+    return _with_path(
+        codes, state.n_steps, [*path, (np.arange(len(norms)), state.n_steps, *codes[:3])]
+    )
 
 
 def _entries(state: State, groups: Any, signals: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -121,8 +116,7 @@ def _entries(state: State, groups: Any, signals: Any) -> tuple[np.ndarray, np.nd
 
 def _with_path(codes: Codes, n_steps: np.ndarray, snapshots: list[Any]) -> Codes:
     """Attach the last snapshot of each step. A refused atom makes a snapshot but no step."""
-    nothing = (codes.counts[:0],) * 4 + (codes.values[:0],)
-    signals, steps, *entries = map(np.concatenate, zip(nothing, *snapshots, strict=True))
+    signals, steps, *entries = map(np.concatenate, zip(*snapshots, strict=True))
     last = np.full(n_steps.sum(), -1)
     (real,) = np.nonzero(steps)
     np.maximum.at(last, (np.cumsum(n_steps) - n_steps)[signals[real]] + steps[real] - 1, real)
@@ -134,7 +128,7 @@ def _room(n_signals: int, n_groups: int, m: int, capacity: int, dtype: np.dtype)
     require_memory(
         capacity * (n_groups * (2 * m + capacity) + n_signals) * dtype.itemsize,
         f"Fitting {capacity:,} atoms of length {m:,}",
-        "pass a smaller n_nonzero or a larger max_residual",
+        phrase("pass a smaller {n_nonzero} or a larger {max_residual}"),
     )
     return {
         "coef": np.empty((n_signals, capacity), dtype),
@@ -162,10 +156,11 @@ def _new_state(
         stops=np.empty(n_signals, np.uint8),
         parts=np.zeros(n_signals, dtype),
         factors=np.empty(n_groups),
-        group_y_norms=np.zeros(n_groups),
+        group_y_norms=np.empty(n_groups),
         group_norms=np.empty(n_groups),
         counts=np.zeros(n_groups, np.intp),
         n_steps=np.zeros(n_groups, np.intp),
+        stuck=np.zeros(n_groups, bool),
         inverse_norms=np.full((n_groups, inverse_norms.shape[-1]), inverse_norms),
         spare=np.zeros(m, dtype),
         **_room(n_signals, n_groups, m, capacity, dtype),

@@ -10,6 +10,8 @@ from sparsecert.pursuit._rules import INNER, SUMS, Rules, narrow, with_tie
 from sparsecert.pursuit.residual._qr import State
 
 _UNSURE = -2
+# Tuning: the products, and their multiply-adds, that repay a copy of A in single precision.
+_SCREEN_PRODUCTS, _SCREEN_WORK = 24, 2**23
 
 
 @kernel(**SUMS, **INNER)
@@ -121,6 +123,7 @@ def single_precision_screen(atoms: Atoms, n_products: int) -> Atoms | None:
     if not isinstance(atoms, DenseAtoms) or atoms.dtype == narrow(atoms.dtype):
         return None
     m, n = atoms.shape
-    if n_products < 24 or n_products * m * n < 2**23 or m > 2**13:  # Long sums are too unsure.
+    repays = n_products >= _SCREEN_PRODUCTS and n_products * m * n >= _SCREEN_WORK
+    if not repays or m > 2**13:  # Long sums are too unsure.
         return None
     return atoms.keep("screen", atoms.in_single_precision)

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.pursuit._rules import EXACT_FIT_EPS, SUMS, Rules, assign, dot
-from sparsecert.pursuit.residual._qr import State, absorb, advance, is_finished, offer
+from sparsecert.pursuit._rules import EXACT_FIT_EPS, SUMS, assign, dot
+from sparsecert.pursuit.residual._qr import State, absorb, advance, offer
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
@@ -98,15 +98,9 @@ def _step(state: State, b: int, eps: float) -> bool:
 
 @kernel(**SUMS)
 def extend_positive(
-    state: State, rules: Rules, active: np.ndarray, chosen: np.ndarray, columns: np.ndarray
-) -> int:
+    state: State, eps: float, active: np.ndarray, chosen: np.ndarray, columns: np.ndarray
+) -> None:
     """Do what ``extend`` does, keeping every coefficient positive."""
-    n_active = 0
-    for place in range(len(active)):
-        b, stuck = active[place], chosen[place] < 0
-        if not stuck and offer(state, b, chosen[place], columns[place]):
-            stuck = _step(state, b, rules.eps)
-        if not is_finished(state, rules, b, stuck):
-            active[n_active] = b
-            n_active += 1
-    return n_active
+    for place, b in enumerate(active):
+        if chosen[place] >= 0 and offer(state, b, chosen[place], columns[place]):
+            state.stuck[b] = _step(state, b, eps)

@@ -13,7 +13,6 @@ from sparsecert._checks import EPS
 from sparsecert._jit import kernel
 from sparsecert.pursuit._codes import MAX_RESIDUAL
 from sparsecert.pursuit._rules import (
-    EXACT_FIT_EPS,
     INNER,
     STRICT,
     SUMS,
@@ -22,8 +21,10 @@ from sparsecert.pursuit._rules import (
     assign,
     dot,
     negligible,
+    norm_of,
     squared,
     subtract,
+    target_norm,
     unit_factor,
     verdict,
 )
@@ -48,6 +49,7 @@ class State(NamedTuple):
     group_norms: np.ndarray
     counts: np.ndarray
     n_steps: np.ndarray
+    stuck: np.ndarray  # Whether no atom can help.
     inverse_norms: np.ndarray  # Of every atom; 0 for one that cannot be chosen.
     support: np.ndarray
     scales: np.ndarray  # What made each column a unit one.
@@ -66,7 +68,7 @@ def _project(basis: np.ndarray, vector: np.ndarray, parts: np.ndarray) -> float:
         part = dot(basis[u], vector)
         subtract(vector, part, basis[u])
         parts[u] += part
-    return math.sqrt(dot(vector, vector).real)
+    return norm_of(vector)
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
@@ -142,21 +144,21 @@ def _true_norm(state: State, b: int, s: int, eps: float) -> float:
     for u in range(state.counts[b]):
         returned = as_returned(state.coef[s, u], state.scales[b, u], eps)
         subtract(state.spare, returned, state.columns[b, u])
-    return math.sqrt(dot(state.spare, state.spare).real)
+    return norm_of(state.spare)
 
 
-@kernel(**STRICT, no_cpython_wrapper=True)
-def is_finished(state: State, rules: Rules, b: int, stuck: bool) -> bool:
+@kernel(inline="always")  # Compiled on its own as well, it would double the time to compile.
+def _is_finished(state: State, rules: Rules, b: int) -> bool:
     """Say whether group b is done. If so, leave its true residual norms and its stops."""
     signals = range(state.starts[b], state.starts[b + 1])
     count, limit = state.counts[b], rules.max_residual * state.factors[b]
     total, close = 0.0, True
     for s in signals:
         total += state.norms[s] ** 2
-        target = max(limit, EXACT_FIT_EPS * rules.eps * state.y_norms[s])
+        target = target_norm(limit, state.y_norms[s], rules.eps)
         close &= state.norms[s] <= target + 16 * EPS * state.y_norms[s]
     state.group_norms[b] = math.sqrt(total)
-    stuck |= count == min(rules.n_nonzero, state.signals.shape[1])
+    stuck = state.stuck[b] or count == min(rules.n_nonzero, state.signals.shape[1])
     stuck |= close and state.group_norms[b] <= rules.eps * state.group_y_norms[b]
     if not (close or stuck):
         return False
@@ -167,11 +169,22 @@ def is_finished(state: State, rules: Rules, b: int, stuck: bool) -> bool:
                 state.coef[s, u] = as_returned(state.coef[s, u], state.scales[b, u], rules.eps)
             absorb(state, b, s, state.spare)
             norm = _true_norm(state, b, s, rules.eps)
-        state.stops[s] = verdict(norm, state.y_norms[s], limit, count, rules)
+        state.stops[s] = verdict(norm, state.y_norms[s], limit, count == rules.n_nonzero, rules.eps)
         if state.stops[s] > MAX_RESIDUAL and not stuck:
             return False
         state.norms[s] = norm
     return True
+
+
+@kernel(**STRICT)
+def keep_unfinished(state: State, rules: Rules, active: np.ndarray) -> int:
+    """Move the active groups that need another step to the front, and count them."""
+    n_active = 0
+    for b in active:
+        if not _is_finished(state, rules, b):
+            active[n_active] = b
+            n_active += 1
+    return n_active
 
 
 @kernel(**SUMS, **INNER)
@@ -181,7 +194,7 @@ def offer(state: State, b: int, j: int, column: np.ndarray) -> bool:
     scale, unit = unit_factor(column), state.columns[b, count]
     state.inverse_norms[b, j] = 0
     assign(unit, scale, column)
-    norm = math.sqrt(dot(unit, unit).real)
+    norm = norm_of(unit)
     if norm == 0:
         return False
     assign(unit, 1 / norm, unit)
@@ -190,9 +203,8 @@ def offer(state: State, b: int, j: int, column: np.ndarray) -> bool:
 
 
 @kernel(**SUMS)
-def begin(state: State, rules: Rules, active: np.ndarray) -> int:
-    """Scale the signals, list the groups that need a first step, and return their number."""
-    n_active = 0
+def begin(state: State) -> None:
+    """Scale each group's signals together, and measure them."""
     for b in range(len(state.counts)):
         first, last = state.starts[b], state.starts[b + 1]
         factor = math.inf
@@ -206,28 +218,18 @@ def begin(state: State, rules: Rules, active: np.ndarray) -> int:
             y = state.signals[s]
             assign(y, factor, y)
             assign(state.residuals[s], 1.0, y)
-            state.y_norms[s] = state.norms[s] = state.projected[s] = math.sqrt(dot(y, y).real)
-        if not is_finished(state, rules, b, False):
-            state.group_y_norms[b] = state.group_norms[b]
-            active[n_active] = b
-            n_active += 1
-    return n_active
+            state.y_norms[s] = state.norms[s] = state.projected[s] = norm_of(y)
+        state.group_y_norms[b] = norm_of(state.y_norms[first:last])
 
 
 @kernel(**SUMS)
 def extend(
-    state: State, rules: Rules, active: np.ndarray, chosen: np.ndarray, columns: np.ndarray
-) -> int:
-    """Give each active group its chosen atom (-1: none); keep and count those that go on."""
-    n_active = 0
-    for place in range(len(active)):
-        b, stuck = active[place], chosen[place] < 0
+    state: State, eps: float, active: np.ndarray, chosen: np.ndarray, columns: np.ndarray
+) -> None:
+    """Give each active group its chosen atom, unless that is -1."""
+    for place, b in enumerate(active):
         for s in range(state.starts[b], state.starts[b + 1]):
             state.parts[s] = 0
-        if not stuck and offer(state, b, chosen[place], columns[place]):
-            stuck = advance(state, b, rules.eps) < 0
+        if chosen[place] >= 0 and offer(state, b, chosen[place], columns[place]):
+            state.stuck[b] = advance(state, b, eps) < 0
             state.n_steps[b] = state.counts[b]
-        if not is_finished(state, rules, b, stuck):
-            active[n_active] = b
-            n_active += 1
-    return n_active

@@ -11,13 +11,12 @@ from sparsecert._checks import EPS
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, N_NONZERO, NO_PROGRESS, Codes
 from sparsecert.pursuit._problem import RecoveryProblem
-from sparsecert.pursuit._rules import EXACT_FIT_EPS, Rules, wide, with_tie
+from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS, Rules, wide, with_tie
 from sparsecert.pursuit.residual._matching import correlate, product_error
 from sparsecert.pursuit.residual._shared_matching import FEW_RIVALS, correlate_in_tiles
 
-_MOST_STEPS = 256
-_LEAST_PIVOT = 1e-3
-_CACHED_ENTRIES = 2**15
+_MOST_STEPS, _CACHED_ENTRIES = 256, 2**15  # Tuning.
+_LEAST_PIVOT = 1e-3  # Proof: above this, two passes leave the basis orthonormal to rounding.
 
 
 class _Fit:
@@ -33,6 +32,7 @@ class _Fit:
             Y = Y * self.factor
             self.squares = np.vecdot(Y, Y).real
         self.Y, self.total = Y, self.squares.sum()
+        self.limit = min(rules.max_residual * self.factor, 2 * self.total**0.5)
         most = min(rules.n_nonzero, *problem.atoms.shape, _MOST_STEPS)
         self.scales = reciprocal(problem.atoms.norms)
         self.support: list[int] = []
@@ -93,10 +93,10 @@ class _Fit:
             squares[some] = np.vecdot(misfit, misfit).real
         if (squares > left + EXACT_FIT_EPS * rules.eps * self.squares).any():
             return None
-        norms, limit = np.sqrt(squares), rules.max_residual * factor
+        norms, rounding = np.sqrt(squares), rules.eps * np.sqrt(self.squares)
         stops = np.full(len(norms), N_NONZERO if t == rules.n_nonzero else NO_PROGRESS, np.uint8)
-        stops[norms <= limit] = MAX_RESIDUAL
-        stops[norms <= EXACT_FIT_EPS * rules.eps * np.sqrt(self.squares)] = EXACT_FIT
+        stops[norms <= self.limit + LIMIT_EPS * rounding] = MAX_RESIDUAL
+        stops[norms <= EXACT_FIT_EPS * rounding] = EXACT_FIT
         support = np.tile(np.array(self.support, np.intp), len(norms))
         return Codes(np.full(len(norms), t), support, values.ravel(), norms / factor, stops)
 
@@ -131,7 +131,7 @@ def solve_in_bulk(
     rows, most = fit.rows, len(fit.basis)
     weights = np.sign(fit.scales) if rules.normalize else problem.atoms.norms.copy()
     # Below this the subtraction cannot tell whether a signal has reached its limit.
-    doubtful = (rules.max_residual * fit.factor) ** 2 + EXACT_FIT_EPS * rules.eps * fit.squares
+    doubtful = fit.limit**2 + EXACT_FIT_EPS * rules.eps * fit.squares
 
     H = correlate_in_tiles(screen, rows, problem.checkpoint)
     H *= fit.scales.astype(H.real.dtype)
@@ -141,6 +141,7 @@ def solve_in_bulk(
     rounding = max(product_error(screen), 32 * rules.eps)
     error = rounding * fit.total**0.5
     sum_error = (2 * len(H) + 8) * np.finfo(H.dtype).eps / 2 * np.sqrt(energy)
+    sum_error += (2 * len(H) + most + 8) * EPS * fit.total**0.5  # Of the earlier steps' terms.
     doubt, P = sum_error * np.sqrt(energy) + 2 * fit.ridge, np.empty((most, n), rows.dtype)
     Z = np.empty((most, len(rows)), rows.dtype)
     # While the residuals together are clearly above their limits, no signal need be looked at.

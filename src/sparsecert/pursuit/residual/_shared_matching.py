@@ -12,7 +12,7 @@ from sparsecert.pursuit._rules import SUMS, Rules, squared
 from sparsecert.pursuit.residual._matching import Matcher, correlate
 from sparsecert.pursuit.residual._qr import State
 
-FEW_RIVALS = 16  # So many atoms are cheaper to evaluate one by one than all are together.
+FEW_RIVALS = 16  # Tuning: so many atoms are cheaper to evaluate one by one than all together.
 
 
 @kernel(**SUMS)
@@ -87,7 +87,7 @@ class SharedMatcher(Matcher):
         left = np.finfo(sizes.dtype).eps * state.group_norms[groups]
         self._error[groups] += self.rounding * lengths + left
         n_summed = state.starts[groups + 1] - state.starts[groups]
-        return sizes, self._error[groups] + (n_summed + 8) / 4 * left
+        return sizes, self._error[groups] + (n_summed + 4) / 2 * left
 
     def _measure(self, state: State, groups: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         sizes = np.zeros(rivals.shape)

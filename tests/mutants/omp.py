@@ -1,0 +1,178 @@
+from tests.mutants import Mutant
+
+RULES, GRAM, STEPS = "pursuit/_rules.py", "pursuit/gram/_kernel.py", "pursuit/gram/_steps.py"
+QR, MATCHING = "pursuit/residual/_qr.py", "pursuit/residual/_matching.py"
+SHARED, BULK = "pursuit/residual/_shared_matching.py", "pursuit/residual/_shared_bulk.py"
+
+
+def rounding(words):
+    return f"tests/pursuit/test_omp_rounding.py -k '{words}'"
+
+
+def plain(words):
+    return f"tests/pursuit/test_omp.py -k '{words}'"
+
+
+MUTANTS = [
+    Mutant(
+        "a limit allows no rounding",
+        RULES,
+        "limit + LIMIT_EPS * eps * y_norm)",
+        "limit)",
+        rounding("exactly_the_limit and residual_form"),
+    ),
+    Mutant(
+        "a limit allows too much",
+        RULES,
+        "LIMIT_EPS = 4",
+        "LIMIT_EPS = 40",
+        rounding("limit_missed and simultaneous"),
+    ),
+    Mutant(
+        "an iterative method's limit allows no rounding",
+        "pursuit/_problem.py",
+        "max_residual + LIMIT_EPS * self.eps * y_norm",
+        "max_residual",
+        rounding("exactly_the_limit and cosamp"),
+    ),
+    Mutant(
+        "ties ignore the atoms' rounding",
+        RULES,
+        "h + 4 * eps * residual_norm + ",
+        "h + ",
+        plain("ties_go and float32 and residual_form"),
+    ),
+    Mutant(
+        "no step is negligible",
+        RULES,
+        "step <= 8 * eps * y_norm",
+        "step <= 0",
+        rounding("fit_rounding and residual_form"),
+    ),
+    Mutant(
+        "residuals of unrounded coefficients",
+        RULES,
+        "    if eps == EPS:",
+        "    if eps >= EPS:",
+        plain("agrees and float32 and residual_form"),
+    ),
+    Mutant(
+        "the Gram screen ignores its 16 bits",
+        STEPS,
+        " + (spread - size) * WORD_ERROR",
+        "",
+        rounding("narrow_winner and gram_form"),
+    ),
+    Mutant(
+        "the Gram screen ignores float32's rounding",
+        STEPS,
+        "(m + count + 32) * UNIT * spread + ",
+        "",
+        rounding("narrow_winner and gram_form"),
+    ),
+    Mutant(
+        "small scores underflow",
+        GRAM,
+        "SMALLEST_WEIGHT = 2.0**-40",
+        "SMALLEST_WEIGHT = 0.0",
+        rounding("too_small_for_single"),
+    ),
+    Mutant(
+        "the Gram form trusts its subtraction",
+        GRAM,
+        "left <= target * target + noise",
+        "left <= target * target",
+        rounding("exactly_the_limit and gram_form"),
+    ),
+    Mutant(
+        "the Gram form never refines",
+        GRAM,
+        "= 1e2, 1e8",
+        "= 1e99, 1e8",
+        rounding("nearly_parallel and gram_form"),
+    ),
+    Mutant(
+        "the Gram form keeps nearly dependent atoms",
+        GRAM,
+        "= 1e2, 1e8",
+        "= 1e2, 1e99",
+        "tests/pursuit/test_gram_form.py -k hard_signals",
+    ),
+    Mutant(
+        "a limit without atoms allows no rounding",
+        GRAM,
+        "left <= limit * limit + LIMIT_EPS * eps * spread**2",
+        "left <= limit * limit",
+        rounding("exactly_the_limit and from_gram"),
+    ),
+    Mutant(
+        "single-precision products are taken as exact",
+        MATCHING,
+        "return n_roundings * ",
+        "return 0 * ",
+        rounding("the_screen_keeps and residual_form"),
+    ),
+    Mutant(
+        "correlations have no noise",
+        MATCHING,
+        "noise = 4 * rules.eps * norm",
+        "noise = 0.0",
+        plain("huge_dependent and residual_form"),
+    ),
+    Mutant(
+        "one pass of Gram and Schmidt",
+        QR,
+        "if pivot < 0.5:",
+        "if pivot < 0:",
+        plain("coherent_atoms and residual_form"),
+    ),
+    Mutant(
+        "the residual keeps a trace of the basis",
+        QR,
+        "state.projected[s] / 16",
+        "0",
+        plain("residual_form and (float64 or coherent)"),
+    ),
+    Mutant(
+        "a cancelled coefficient stays",
+        "pursuit/residual/_nonnegative.py",
+        "64 * eps * feasible[u]",
+        "0",
+        "tests/pursuit/test_omp_options.py -k cancelled_atom",
+    ),
+    Mutant(
+        "rounding counts as an observed atom",
+        "pursuit/_atoms/_base.py",
+        "share > 4 * np.finfo(self.dtype).eps",
+        "share > 0",
+        "tests/pursuit/test_omp_options.py -k nothing_observed",
+    ),
+    Mutant(
+        "updated correlations are taken as exact",
+        SHARED,
+        "return sizes, self._error[groups] + ",
+        "return sizes, ",
+        rounding("shared_screen"),
+    ),
+    Mutant(
+        "a large group's energies are taken as exact",
+        BULK,
+        "np.maximum(energy - doubt, 0)",
+        "np.maximum(energy + doubt, 0) + 3 * error * (energy == energy.max())",
+        rounding("shared_screen"),
+    ),
+    Mutant(
+        "a large group's few rows are taken as exact",
+        BULK,
+        "3 * fit.ridge / lower[rivals] + 32 * eps * fit.total**0.5",
+        "0",
+        "tests/pursuit/test_simultaneous.py -k tall_group",
+    ),
+    Mutant(
+        "a large group trusts its subtraction",
+        BULK,
+        "fit.limit**2 + EXACT_FIT_EPS * rules.eps * fit.squares",
+        "fit.limit**2 + 0 * fit.squares",
+        rounding("first_support"),
+    ),
+]
