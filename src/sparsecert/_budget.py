@@ -10,6 +10,7 @@ import numpy as np
 
 from sparsecert._certificate import Certificate, Checkpoint, Stop, decide_status, relative_gap
 from sparsecert._checks import EPS, check_amount, check_count
+from sparsecert._memory import parse_limit
 from sparsecert._progress import progress_bar
 from sparsecert._threads import resolve_threads
 
@@ -45,6 +46,7 @@ class Budget:
         gap_tol: float = 1e-6,
         time_limit: float | None = 60.0,
         node_limit: int | None = None,
+        memory_limit: float | str | None = None,
         n_threads: int | None = None,
         progress: bool = False,
         callback: Callback | None = None,
@@ -52,6 +54,7 @@ class Budget:
         if callback is not None and not callable(callback):
             raise TypeError("callback cannot be called; pass a function of one Certificate.")
         self.gap_tol = check_amount(gap_tol, "gap_tol")
+        self.memory_limit = parse_limit(memory_limit)
         self.n_threads = resolve_threads(n_threads)
         self.progress = bool(progress)
         self.callback = callback
@@ -103,6 +106,7 @@ class Budget:
         part = type(self)(
             gap_tol=self.gap_tol,
             time_limit=min(seconds, fraction * self.seconds_left),
+            memory_limit=self.memory_limit,
             n_threads=self.n_threads,
             progress=self.progress,
             callback=self.callback,

@@ -1,12 +1,16 @@
 """How much memory there is, and the refusal of work that needs more."""
 
+import math
+import numbers
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from sparsecert._errors import phrase
+from sparsecert._errors import argument, phrase
 from sparsecert._wording import format_bytes
 
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -18,6 +22,25 @@ _ACCOUNTS = {
 }
 # Tuning: below this, asking the system would cost more than a small call.
 _TRIVIAL_BYTES = 2**24
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def parse_limit(memory_limit: Any) -> float | None:
+    """Return a number of bytes, or text such as "2GB" or "512 MiB", as bytes."""
+    if memory_limit is None:
+        return None
+    amount = math.nan
+    if isinstance(memory_limit, str):
+        pattern = r"(\d*\.?\d+(?:e\d+)?) *(?:([kmgt])(i?))?b?"
+        if match := re.fullmatch(pattern, memory_limit.strip().lower()):
+            amount = float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2] or ""]
+    elif isinstance(memory_limit, numbers.Real) and not isinstance(memory_limit, bool):
+        amount = float(memory_limit)
+    if not amount > 0:
+        remedy = 'pass a positive number of bytes, or text such as "2GB"'
+        given = argument("memory_limit", memory_limit)
+        raise ValueError(phrase("{} is not an amount of memory; {}.", given, remedy))
+    return amount
 
 
 def available_memory() -> int:
@@ -38,6 +61,13 @@ def _room_in_control_groups() -> Iterator[int]:
                 room = int((group / limit).read_text()) - int((group / used).read_text())
                 counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
                 yield room + int(counts.get(droppable, 0))
+
+
+def default_room(n_bytes: float, limit: float | None = None) -> float:
+    """Return the memory to plan with for work of this size: the limit, or half of what is free."""
+    if limit is not None:
+        return min(limit, available_memory())
+    return 16 * _TRIVIAL_BYTES if n_bytes < _TRIVIAL_BYTES else 0.5 * available_memory()
 
 
 def require_memory(n_bytes: float, work: str, remedy: str, limit: float | None = None) -> None:

@@ -8,9 +8,10 @@ from sparsecert._budget import Budget
 from sparsecert.covariance import build_covariance
 
 
-def build(X, *, n_threads=2, **options):
-    defaults = {"precomputed": False, "center": True, "scale": False, "memory_limit": None}
-    return build_covariance(X, budget=Budget(n_threads=n_threads), **defaults | options)
+def build(X, *, n_threads=2, memory_limit=None, **options):
+    defaults = {"precomputed": False, "center": True, "scale": False}
+    budget = Budget(n_threads=n_threads, memory_limit=memory_limit)
+    return build_covariance(X, budget=budget, **defaults | options)
 
 
 def exact_covariance(X, center=True, scale=False):

@@ -112,7 +112,7 @@ def test_gram(rng, path, kind, normalize, imaginary):
     exact = A.astype(np.clongdouble)
     norms = np.sqrt((np.abs(exact) ** 2).sum(axis=0))
     exact /= np.where((norms > 0) & normalize, norms, 1)
-    matrix = gram(KINDS[kind](A), normalize=normalize, memory_limit=None, budget=Budget())
+    matrix = gram(KINDS[kind](A), normalize=normalize, budget=Budget())
     check_contract(matrix, exact.conj().T @ exact)
     assert matrix.diagonal[0] == 0
 

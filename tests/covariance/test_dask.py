@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import sparsecert as sc
+from sparsecert._budget import Budget
 from sparsecert.covariance import leading_eigenvalues, scores, squared_norm
 from sparsecert.covariance.passes import _dask
 from tests.covariance.oracles import build, check_contract, exact_covariance, mixed_data
@@ -60,8 +61,8 @@ def test_summaries(rng, force_tiles, monkeypatch):
     X = mixed_data(rng)
     given, mean, scale = da.from_array(X, chunks=UNEVEN), X.mean(axis=0), np.full(23, 2.0)
     Z, loadings = (X - mean) / scale, np.eye(23)[[1, 11, 20]]
-    np.testing.assert_allclose(scores(given, loadings, mean, scale), Z @ loadings.T)
-    assert squared_norm(given, mean, scale) == pytest.approx((Z**2).sum())
+    np.testing.assert_allclose(scores(given, loadings, mean, scale, Budget()), Z @ loadings.T)
+    assert squared_norm(given, mean, scale, Budget()) == pytest.approx((Z**2).sum())
     expected = np.linalg.eigvalsh(np.cov(X.T))[-1]
     assert leading_eigenvalues(build(given).matrix, 1) == pytest.approx([expected])
 

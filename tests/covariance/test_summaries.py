@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from sparsecert._budget import Budget
 from sparsecert.covariance import _summaries, dense, leading_eigenvalues, scores, squared_norm
 from tests.covariance.oracles import build, mixed_data
 
@@ -15,16 +16,16 @@ def test_scores_and_squared_norm(rng, monkeypatch, convert, n_samples):
     mean, scale, X = X.mean(axis=0), rng.uniform(1, 2, 23), X[:n_samples]
     loadings = rng.normal(size=(3, 23)) * (np.arange(23) % 2)
     Z = (X - mean) / scale
-    assert squared_norm(convert(X), mean, scale) == pytest.approx((Z**2).sum(), rel=1e-12)
+    assert squared_norm(convert(X), mean, scale, Budget()) == pytest.approx((Z**2).sum(), rel=1e-12)
     X[0, 4] = np.nan  # No loading reads this column.
-    np.testing.assert_allclose(scores(convert(X), loadings, mean, scale), Z @ loadings.T)
+    np.testing.assert_allclose(scores(convert(X), loadings, mean, scale, Budget()), Z @ loadings.T)
     X[0, 11] = np.nan
     with pytest.raises(ValueError, match="NaN in column 11;"):
-        scores(convert(X), loadings, mean, scale)
+        scores(convert(X), loadings, mean, scale, Budget())
     with pytest.raises(ValueError, match="NaN in columns 4, 11;"):
-        squared_norm(convert(X), mean, scale)
+        squared_norm(convert(X), mean, scale, Budget())
     with pytest.raises(ValueError, match="22 columns; pass the 23"):
-        scores(convert(X[:, 1:]), loadings, mean, scale)
+        scores(convert(X[:, 1:]), loadings, mean, scale, Budget())
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])

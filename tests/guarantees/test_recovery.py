@@ -8,7 +8,7 @@ import scipy.sparse.linalg
 
 import sparsecert as sc
 from sparsecert._budget import Budget
-from sparsecert.covariance._view import View
+from sparsecert.covariance import Matrix
 from sparsecert.guarantees._sensing import Sensing
 from sparsecert.guarantees._spectrum import Spectrum
 from tests.covariance.conftest import force_tiles  # noqa: F401
@@ -249,8 +249,8 @@ def test_a_gram_matrix_that_does_not_fit_gives_the_same_verdicts(rng, is_complex
 @pytest.mark.parametrize("length", [1, 3])
 def test_tiles_and_very_short_lists_match_enumeration(seed, length, force_tiles, monkeypatch):  # noqa: F811
     force_tiles()
-    neighbours = View.neighbours
-    monkeypatch.setattr(View, "neighbours", lambda view, _: neighbours(view, length))
+    neighbours = Matrix.neighbours
+    monkeypatch.setattr(Matrix, "neighbours", lambda view, _: neighbours(view, length))
     A, normalize = oracles.random_matrix(np.random.default_rng(seed), 11), seed % 2 == 0
     B = oracles.unit(A) if normalize else A
     assert not Sensing(A, normalize, None, Budget()).gram.in_memory
@@ -264,7 +264,7 @@ def test_tiles_and_very_short_lists_match_enumeration(seed, length, force_tiles,
 
 def test_the_pass_neither_uses_up_the_time_limit_nor_adds_to_it(force_tiles, monkeypatch):  # noqa: F811
     force_tiles()
-    now, neighbours, clocks = [0.0], View.neighbours, []
+    now, neighbours, clocks = [0.0], Matrix.neighbours, []
     monkeypatch.setattr("sparsecert._budget.time", SimpleNamespace(monotonic=lambda: now[0]))
 
     def slow_pass(view, length):
@@ -274,7 +274,7 @@ def test_the_pass_neither_uses_up_the_time_limit_nor_adds_to_it(force_tiles, mon
         clocks.append(budget)
         return neighbours(view, length)
 
-    monkeypatch.setattr(View, "neighbours", slow_pass)
+    monkeypatch.setattr(Matrix, "neighbours", slow_pass)
     guarantee = sc.certify_recovery(sc.datasets.gaussian_matrix(90, 100, random_state=0))
     assert guarantee.next_verdict == "refuted"
     assert clocks[0].n_nodes > 0

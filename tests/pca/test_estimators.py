@@ -100,12 +100,49 @@ def test_rows_one_at_a_time_score_as_all_at_once(rng):
 def test_a_covariance_gives_the_same_components(rng):
     X = table(rng)
     plain = sc.SparsePCA(2, 3, scale=True).fit(X)
-    given = sc.SparsePCA(2, 3, scale=True, precomputed=True).fit(X.cov())
+    given = sc.SparsePCA(2, 3, scale=True, precomputed=True).fit(X.cov(), mean=0)
     pd.testing.assert_frame_equal(given.loadings_, plain.loadings_)
     assert_allclose(given.explained_variance_ratio_, plain.explained_variance_ratio_)
     assert_allclose(given.transform(X - X.mean()), plain.transform(X))
     with pytest.raises(ValueError, match="no samples to score"):
         given.fit_transform(X.cov())
+
+
+def test_a_given_matrix_scores_samples_in_their_own_units(rng):
+    X = table(rng)
+    expected = sc.SparsePCA(2, 3, scale=True).fit_transform(X)
+    model = sc.SparsePCA(2, 3, precomputed=True)
+    model.fit(X.corr(), mean=X.mean().iloc[::-1], scale=X.std().to_numpy())
+    assert_allclose(model.transform(X), expected)
+    for G, given, lacking in [
+        (X.corr(), {}, "mean or scale"),
+        (X.corr(), {"mean": X.mean()}, "scale"),
+        (X.cov(), {}, "mean"),
+    ]:
+        with pytest.warns(UserWarning, match=f"not the samples' {lacking}, so"):
+            model.fit(G, **given).transform(X)
+    for given, message in [
+        ({"mean": [0, 1]}, "mean has 2 entries"),
+        ({"mean": X.mean().iloc[1:]}, "'a', which is not in mean"),
+        ({"mean": np.nan}, "mean contains NaN"),
+        ({"scale": 0}, "scale must be positive"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.fit(X.corr(), **given)
+    with pytest.raises(ValueError, match="describe a precomputed"):
+        sc.SparsePCA(2, 3).fit(X, mean=0)
+
+
+@pytest.mark.parametrize("size", [3, 700])
+def test_an_indefinite_matrix_gets_a_note(size):
+    G = np.eye(size)
+    G[:3, :3] = [[1, 0.9, 0.9], [0.9, 1, -0.2], [0.9, -0.2, 1]]
+    with pytest.warns(UserWarning, match="is indefinite"):
+        sc.SparsePCA(2, 3, precomputed=True).fit(G)
+
+
+def test_a_singular_matrix_of_six_digits_gets_no_note(rng):
+    sc.SparsePCA(2, 3, precomputed=True).fit(np.corrcoef(rng.normal(size=(30, 9))).round(6))
 
 
 def test_tables_keep_their_names(rng):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sparsecert.pca import Problem, fit_components, prepare
-from tests.pca.oracles import table
+import sparsecert as sc
+from sparsecert.pca import ComponentProblem, fit_components, fit_path, prepare
+from tests.pca.oracles import noise, project_out, ranked_supports, table
 
 
 def test_a_hard_component_gets_what_the_easy_ones_left(rng):
@@ -24,8 +25,10 @@ def test_a_better_component_on_the_second_try_mends_the_later_ones(rng, monkeypa
     unused = np.flatnonzero(truth.loadings[0] == 0)[:3]
     poor = fit_components(prepare(X, include=unused), 1, 3).components[0]
     first_try = [replace(poor, certificate=replace(poor.certificate, status="time_limit"))]
-    solve = Problem.solve
-    monkeypatch.setattr(Problem, "solve", lambda *a: first_try.pop() if first_try else solve(*a))
+    solve = ComponentProblem.solve
+    monkeypatch.setattr(
+        ComponentProblem, "solve", lambda *a: first_try.pop() if first_try else solve(*a)
+    )
     found = fit_components(prepare(X), 3, 3, deflation=deflation)
     assert not first_try
     assert_allclose(found.loadings, truth.loadings, atol=1e-9)
@@ -57,3 +60,61 @@ def test_later_calls_use_what_is_left_of_one_limit(rng):
     second = fit_components(problem, 1, 20).components[0]
     assert 25 <= first.certificate.n_nodes <= 50
     assert 100 <= second.certificate.n_nodes <= 200 - first.certificate.n_nodes
+
+
+@pytest.mark.parametrize("size", [3e4, 3e5, 3e7, 3e9, 3e11])
+def test_what_a_huge_factor_hides_is_never_called_optimal(rng, size):
+    X = size * rng.standard_normal((100, 1)) + rng.standard_normal((100, 12))
+    first, second = fit_components(prepare(X), 2, [12, 4]).components
+    left = X - np.outer(X @ first.loadings, first.loadings)
+    assert second.certificate.bound >= ranked_supports(np.cov(left.T), 4)[0][0]
+    assert second.certificate.status == "precision"
+
+
+def two_groups(rng):
+    """Return a covariance whose best three variables are 3 to 5, just ahead of 0 to 2."""
+    G = np.cov(rng.standard_normal((12, 400)))
+    G[:3, :3] += 1
+    G[3:6, 3:6] += 1.2
+    return G
+
+
+@pytest.mark.parametrize("deflation", ["projection", "disjoint"])
+@pytest.mark.parametrize("limit", [{"node_limit": 0}, {"time_limit": 0}])
+def test_a_later_support_improves_an_earlier_component(rng, monkeypatch, clock, deflation, limit):
+    G, solve = two_groups(rng), ComponentProblem.solve
+    best = ranked_supports(G, 3)[0][0]
+    poor = sc.sparse_pca(G, 3, precomputed=True, include=[0, 1, 2])
+    proof = replace(poor.certificate, bound=best * 1.0001, status=next(iter(limit)))
+    first_try = [replace(poor, certificate=proof)]
+    monkeypatch.setattr(
+        ComponentProblem, "solve", lambda *a: first_try.pop() if first_try else solve(*a)
+    )
+    problem = prepare(G, precomputed=True, **limit)
+    first, second = fit_components(problem, 2, 3, deflation=deflation).components
+    assert (first.support.tolist(), second.support.tolist()) == ([3, 4, 5], [0, 1, 2])
+    assert best <= first.certificate.bound <= best * 1.00011  # The first search's bound is kept.
+    assert second.certificate.bound >= ranked_supports(project_out(G, first.loadings), 3)[0][0]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda problem: fit_components(problem, 12, 20),
+        lambda problem: fit_path(problem, range(9, 21)),
+    ],
+)
+def test_many_searches_keep_one_time_limit(rng, monkeypatch, clock, call):
+    solve, n_calls = ComponentProblem.solve, []
+    monkeypatch.setattr(ComponentProblem, "solve", lambda *a: n_calls.append(1) or solve(*a))
+    problem = prepare(noise(rng), time_limit=0.5, callback=lambda _: vars(clock).update(now=1e3))
+    call(problem)
+    assert len(n_calls) == 12  # Each is begun once, and none is tried again.
+
+
+def test_an_earlier_value_is_no_bound_on_a_second_search(rng):
+    problem = prepare(noise(rng), node_limit=0)
+    found = problem.solve(20, problem.budget)
+    again = problem.solve_again(found, problem.budget, prepare(np.eye(2), node_limit=5).budget, [])
+    assert again is not found
+    assert again.certificate.status == "node_limit"

@@ -157,7 +157,7 @@ def test_bad_arguments_are_named(rng, options, error, message):
 
 def test_names_must_be_there_and_unambiguous(rng):
     X = table(rng, n_features=3)
-    with pytest.raises(ValueError, match="pass X as a DataFrame"):
+    with pytest.raises(ValueError, match="X has no column names"):
         sc.sparse_pca(X.to_numpy(), 2, include=["a"])
     with pytest.raises(ValueError, match=r"columns \[0, 2\]; pass a position"):
         sc.sparse_pca(X.set_axis(["a", "b", "a"], axis="columns"), 2, include=["a"])

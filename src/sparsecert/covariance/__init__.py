@@ -3,10 +3,15 @@
 from sparsecert.covariance._build import Covariance, build_covariance, gram
 from sparsecert.covariance._deflate import deflate
 from sparsecert.covariance._dense import dense
-from sparsecert.covariance._matrix import Matrix, Neighbours
+from sparsecert.covariance._matrix import Matrix
+from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance._rows import RowCache
-from sparsecert.covariance._summaries import leading_eigenvalues, scores, squared_norm
-from sparsecert.covariance.passes._open import name_columns
+from sparsecert.covariance._summaries import (
+    is_indefinite,
+    leading_eigenvalues,
+    scores,
+    squared_norm,
+)
 
 __all__ = [
     "Covariance",
@@ -17,8 +22,8 @@ __all__ = [
     "deflate",
     "dense",
     "gram",
+    "is_indefinite",
     "leading_eigenvalues",
-    "name_columns",
     "scores",
     "squared_norm",
 ]

@@ -1,20 +1,25 @@
 """A matrix that is held whole in memory."""
 
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from sparsecert._checks import EPS, as_numbers, available_memory, require_memory
+from sparsecert import _inputs
+from sparsecert._checks import EPS
+from sparsecert._errors import argument, phrase
 from sparsecert._jit import kernel
+from sparsecert._memory import default_room, require_memory
+from sparsecert._variables import Names
 from sparsecert.covariance import _keys
-from sparsecert.covariance._matrix import Matrix, Neighbours
-from sparsecert.covariance._view import Store, View
-from sparsecert.covariance.passes._open import column_names, offers, refuse_missing, table_values
+from sparsecert.covariance._matrix import Matrix, Store
+from sparsecert.covariance._neighbours import Neighbours
+from sparsecert.covariance.passes._moments import nonfinite
 from sparsecert.covariance.passes._samples import split
 
-_STRIP_ENTRIES = 2**15  # What a strip of rows may hold and still stay in a core's cache.
-_CALL_ENTRIES = 2**22  # What one kernel call may visit between two looks for Ctrl-C.
-_SMALL_BYTES = 2**24
+# Tuning: what a strip of rows may hold and still stay in a core's cache, what one kernel call may
+# visit between two looks for Ctrl-C, and the side of the squares that are compared for symmetry.
+_STRIP_ENTRIES = 2**15
+_CALL_ENTRIES = 2**22
 _SIDE = 64
 
 
@@ -56,34 +61,19 @@ class Dense(Store):
 
     def neighbours(self, kept: np.ndarray, length: int) -> Neighbours:
         size, error = len(kept), self.error(kept)
-        mask = _keys.index_mask(size)
-        columns = np.arange(size)
-        best = np.empty((size, length), np.int64)
-        step = max(1, _STRIP_ENTRIES // size)
-        for first in range(0, size, step):
-            part = slice(first, first + step)
+        everything, best = np.arange(size), np.empty((size, length), np.int64)
+        for part in strips(size):
             strip = self.array[part] if size == len(self.array) else self.rows(kept[part], kept)
-            magnitude = np.abs(strip)
-            if self.dtype.kind == "c":
-                magnitude *= 1 + 4 * EPS
-            if error:
-                magnitude += error
-                magnitude *= 1 + 2 * EPS
-            keys = _keys.pack(magnitude, columns, mask)
-            keys.ravel()[first :: size + 1] = _keys.EMPTY
-            best[part] = _keys.largest(keys, length)
-        return _keys.unpack(best, mask)
+            best[part] = _keys.of_rows(_keys.ceilings(strip, error), everything[part], length)
+        return _keys.unpack(best, _keys.index_mask(size))
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         return self.array @ vectors
 
 
-def default_room(n_bytes: float, limit: float | None = None) -> float:
-    """Return the memory to plan with for work of this size: the limit, or half of what is free."""
-    if limit is not None:
-        return min(limit, available_memory())
-    # Asking the system would cost more than a small call.
-    return 16 * _SMALL_BYTES if n_bytes < _SMALL_BYTES else 0.5 * available_memory()
+def strips(size: int) -> list[slice]:
+    """Cut the rows of a square array into strips that stay in cache."""
+    return split(size, max(8, _STRIP_ENTRIES // size))
 
 
 @kernel()
@@ -102,18 +92,18 @@ def _mirrors(array: np.ndarray, first: int, last: int) -> bool:
 def _is_exact(array: np.ndarray) -> bool:
     """Whether the array is finite and exactly symmetric or Hermitian."""
     step = max(1, _CALL_ENTRIES // len(array))
-    strips = ((part.start, part.stop) for part in split(len(array), step))
+    ends = ((part.start, part.stop) for part in split(len(array), step))
     if array.dtype.kind == "f":
-        return all(_mirrors(array, *strip) for strip in strips)
+        return all(_mirrors(array, *pair) for pair in ends)
     with np.errstate(all="ignore"):
-        return not any((array[a:b, :b] - array[:b, a:b].T.conj()).any() for a, b in strips)
+        return not any((array[a:b, :b] - array[:b, a:b].T.conj()).any() for a, b in ends)
 
 
 def blur_of(array: np.ndarray, relative: float) -> np.ndarray:
     """Return the blur of a symmetric array whose every entry has this relative error."""
     roots = np.sqrt(2 * np.abs(array.diagonal()))
     result = roots.copy()
-    for strip in split(len(array), max(8, _STRIP_ENTRIES // len(array))):
+    for strip in strips(len(array)):
         # The diagonal bounds a covariance's entries. Any other entry is charged to both its ends.
         magnitude = np.abs(array[strip])
         if magnitude.max() > roots[strip].min() * roots.min():
@@ -122,31 +112,22 @@ def blur_of(array: np.ndarray, relative: float) -> np.ndarray:
     return np.sqrt(relative) * result
 
 
-def _refuse_nonfinite(array: np.ndarray, name: str, names: tuple | None) -> NoReturn:
-    strips = split(len(array), max(1, _CALL_ENTRIES // len(array)))
-    nan, infinite = (
-        np.flatnonzero(np.any([test(array[strip]).any(axis=0) for strip in strips], axis=0))
-        for test in (np.isnan, np.isinf)
-    )
-    if len(nan):
-        refuse_missing(name, "NaN", nan, names)
-    refuse_missing(name, "infinity", infinite, names)
-
-
 def _symmetric_part(
-    array: np.ndarray, name: str, tolerance: float, names: tuple | None
+    array: np.ndarray, name: str, tolerance: float, names: Names
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the symmetric part of a nearly symmetric array, and its blur."""
     result = np.empty(array.shape, array.dtype)
     largest, worst, place = 0.0, 0.0, (0, 0)
-    for strip in split(len(array), max(8, _STRIP_ENTRIES // len(array))):
+    for strip in strips(len(array)):
         with np.errstate(invalid="ignore"):
             half = array[strip] * 0.5  # Halves cannot overflow when added.
             mirror = np.multiply(array[:, strip].T.conj(), 0.5, out=result[strip])
             gap, peak = np.abs(half - mirror), float(np.abs(half).max())
             mirror += half
         if not np.isfinite(peak):
-            _refuse_nonfinite(array, name, names)
+            found = _inputs.find_nonfinite(array)
+            what = "NaN" if "NaN" in found else "infinity"
+            raise nonfinite(name, what, found[what].columns, names)
         largest = max(largest, peak)
         i, j = divmod(int(gap.argmax()), len(array))
         if gap[i, j] > worst:
@@ -154,10 +135,11 @@ def _symmetric_part(
     if worst > tolerance * largest:
         i, j = place
         kind, mate = ("Hermitian", "conj().T") if array.dtype.kind == "c" else ("symmetric", "T")
-        raise ValueError(
-            f"{name} is not {kind}: entry [{i}, {j}] is {array[i, j]:.10g} and entry [{j}, {i}] is "
-            f"{array[j, i]:.10g}; pass ({name} + {name}.{mate}) / 2 if that is what you mean."
+        fault = (
+            f"is not {kind}: entry [{i}, {j}] is {array[i, j]:.10g} and entry [{j}, {i}] is "
+            f"{array[j, i]:.10g}; pass ({name} + {name}.{mate}) / 2 if that is what you mean"
         )
+        raise ValueError(phrase("{} {}.", argument(name), fault))
     return result, blur_of(result, EPS)
 
 
@@ -165,17 +147,18 @@ def as_square(
     M: Any, name: str, *, limit: float | None = None, allow_complex: bool = True
 ) -> tuple[np.ndarray, float]:
     """Return a square array in double precision, and the asymmetry that rounding explains."""
-    work = f"Holding {name} as an array in double precision"
-    remedy = "raise memory_limit, or pass a smaller matrix" if limit else "pass a smaller matrix"
-    if offers(M, "to_dask_array"):
-        M = M.to_dask_array(lengths=True)
-    if offers(M, "toarray") or offers(M, "dask"):
-        require_memory(8 * np.prod(M.shape, dtype=float), work, remedy, limit)
-        M = M.compute() if offers(M, "dask") else M
-        M = M.toarray() if offers(M, "toarray") else M
-    array = as_numbers(table_values(M, name, limit), name, allow_complex=allow_complex)
+    work = phrase("Holding {} as an array in double precision", argument(name))
+    remedy = phrase("raise {memory_limit}, or " * bool(limit) + "pass a smaller matrix")
+    array = _inputs.as_matrix(M, name, allow_complex=allow_complex, limit=limit)
+    if not isinstance(array, np.ndarray):
+        require_memory(8 * np.prod(array.shape, dtype=float), work, remedy, limit)
+        array = array.compute() if _inputs.is_dask(array) else array
+        array = (
+            _inputs.dense(array) if _inputs.is_sparse(array) else _inputs.as_numbers(array, name)
+        )
     if array.shape[0] != array.shape[1]:
-        raise ValueError(f"{name} has shape {array.shape}; pass a square, symmetric matrix.")
+        fault = f"has shape {array.shape}; pass a square, symmetric matrix"
+        raise ValueError(phrase("{} {}.", argument(name), fault))
     precision = max(EPS, np.finfo(array.dtype).eps) if array.dtype.kind in "fc" else EPS
     dtype = np.dtype(np.complex128 if array.dtype.kind == "c" else np.float64)
     if array.dtype != dtype or not (array.flags.c_contiguous or array.flags.f_contiguous):
@@ -185,7 +168,7 @@ def as_square(
 
 
 def checked_symmetric(
-    array: np.ndarray, name: str, tolerance: float, names: tuple | None, limit: float | None = None
+    array: np.ndarray, name: str, tolerance: float, names: Names, limit: float | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the exactly symmetric array that ``array`` stands for, and its blur."""
     # A real array in Fortran order is symmetric if its transpose is, which needs no copy.
@@ -193,7 +176,7 @@ def checked_symmetric(
     view.flags.writeable = False  # One compiled signature then serves every input.
     if _is_exact(view):
         return view, None
-    work = f"The symmetric part of {name}"
+    work = phrase("The symmetric part of {}", argument(name))
     require_memory(array.nbytes, work, "pass an exactly symmetric array", limit)
     return _symmetric_part(array, name, tolerance, names)
 
@@ -201,4 +184,4 @@ def checked_symmetric(
 def dense(M: Any, name: str = "M") -> Matrix:
     """Check a real symmetric or Hermitian array. If nearly so, it stands for its symmetric part."""
     array, tolerance = as_square(M, name)
-    return View(Dense(*checked_symmetric(array, name, tolerance, column_names(M))))
+    return Matrix(Dense(*checked_symmetric(array, name, tolerance, _inputs.column_names(M))))

@@ -8,7 +8,8 @@ among equal magnitudes the first wins.
 
 import numpy as np
 
-from sparsecert.covariance._matrix import Neighbours
+from sparsecert._checks import EPS
+from sparsecert.covariance._neighbours import Neighbours
 
 EMPTY = -1
 
@@ -27,6 +28,23 @@ def pack(magnitude: np.ndarray, columns: np.ndarray, mask: int) -> np.ndarray:
     return keys
 
 
+def ceilings(entries: np.ndarray, error: float) -> np.ndarray:
+    """Return magnitudes that the true entries, within ``error`` of these, do not exceed."""
+    magnitude = np.abs(entries)
+    if error or entries.dtype.kind == "c":
+        magnitude += error
+        magnitude *= 1 + 4 * EPS
+    return magnitude
+
+
+def of_rows(magnitude: np.ndarray, rows: np.ndarray, length: int) -> np.ndarray:
+    """Return the ``length`` largest keys off the diagonal of whole ``rows``, using up the array."""
+    size = magnitude.shape[1]
+    keys = pack(magnitude, np.arange(size), index_mask(size))
+    keys[np.arange(len(rows)), rows] = EMPTY
+    return largest(keys, length)
+
+
 def largest(keys: np.ndarray, length: int) -> np.ndarray:
     """Return each row's ``length`` largest keys, in no order. Reorders ``keys``."""
     if keys.shape[1] > length:
@@ -39,10 +57,3 @@ def unpack(keys: np.ndarray, mask: int) -> Neighbours:
     keys = np.sort(keys, axis=1)[:, ::-1]
     index = np.where(keys < 0, -1, ~keys & mask).astype(np.int32)
     return Neighbours(index, (np.maximum(keys, 0) & ~mask).view(np.float64))
-
-
-def positions(kept: np.ndarray, size: int) -> np.ndarray:
-    """Return each variable's position in ``kept``, or -1. One more slot answers for index -1."""
-    position = np.full(size + 1, -1, np.int32)
-    position[kept] = np.arange(len(kept))
-    return position

@@ -1,52 +1,46 @@
 """What a search may ask of a symmetric or Hermitian matrix, however it is stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-
-class Neighbours(NamedTuple):
-    """Each row's largest off-diagonal entries, as two C-ordered arrays of shape (size, length).
-
-    ``magnitude[i]`` (float64) descends, and ``magnitude[i, t]`` is at least the magnitude of the
-    true entry ``(i, index[i, t])``. Every off-diagonal entry of row i that is not listed is at
-    most ``unlisted[i]``, so a list that runs out is padded with that, never with zero.
-    ``index`` (int32) is -1 where a slot names no variable of this matrix; such a slot stands for
-    no entry, but its magnitude keeps the order. The length is at least 1.
-    """
-
-    index: np.ndarray  # type: ignore[assignment]  # It hides tuple.index, which nobody calls.
-    magnitude: np.ndarray
-
-    @property
-    def unlisted(self) -> np.ndarray:
-        """A bound on each row's entries that are not listed, as a new array: its last magnitude."""
-        return self.magnitude[:, -1].copy()
-
-    def take(self, rows: np.ndarray) -> "Neighbours":
-        """Return the lists of some rows."""
-        return Neighbours(self.index[rows], self.magnitude[rows])
-
-    def sums(self, count: int, of: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
-        """Bound each row's sum of a rising function ``of`` its ``count`` largest magnitudes."""
-        n_unlisted = max(0, count - self.magnitude.shape[1])
-        return of(self.magnitude[:, :count]).sum(axis=1) + n_unlisted * of(self.unlisted)
-
-    def largest(self, count: int, among: np.ndarray) -> "Neighbours":
-        """Return lists of length ``count`` for the columns where the mask ``among`` is true."""
-        is_listed = np.append(among, False)[self.index]  # The last answers for -1.
-        padding = ((0, 0), (0, max(0, count - is_listed.shape[1])))
-        index = np.pad(np.where(is_listed, self.index, -1), padding, constant_values=-1)
-        order = np.argsort(index < 0, axis=1, kind="stable")[:, :count]
-        index = np.take_along_axis(index, order, axis=1)
-        magnitude = np.take_along_axis(np.pad(self.magnitude, padding), order, axis=1)
-        return Neighbours(index, np.where(index < 0, self.unlisted[:, None], magnitude))
+from sparsecert.covariance._neighbours import Neighbours
 
 
-class Matrix(ABC):
+class Store(ABC):
+    """The entries of a whole matrix. Its attributes mean what those of :class:`Matrix` do."""
+
+    diagonal: np.ndarray
+    dtype: np.dtype
+    semidefinite: bool
+    in_memory: bool
+    spare_bytes: float
+
+    @abstractmethod
+    def error(self, kept: np.ndarray) -> float:
+        """Return a bound on the error of any entry among ``kept``, whatever the others' scale."""
+
+    @abstractmethod
+    def rows(self, index: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
+        """Return a new C-ordered array of the rows ``index``, at the sorted ``columns`` or all."""
+
+    @abstractmethod
+    def block(self, index: np.ndarray) -> np.ndarray:
+        """Return a new C-ordered principal submatrix, exactly symmetric or Hermitian."""
+
+    @abstractmethod
+    def neighbours(self, kept: np.ndarray, length: int) -> Neighbours:
+        """Return the lists of the principal submatrix on the sorted ``kept``."""
+
+    @abstractmethod
+    def multiply(self, vectors: np.ndarray) -> np.ndarray:
+        """Return the matrix times a 2-D array."""
+
+
+class Matrix:
     """A symmetric or Hermitian matrix whose entries are fetched in double precision on demand.
+
+    It is plus or minus the principal submatrix of ``store`` on ``kept``.
 
     Attributes
     ----------
@@ -64,39 +58,68 @@ class Matrix(ABC):
         The memory that a search may use for its own blocks.
     """
 
-    diagonal: np.ndarray
-    dtype: np.dtype
-    error: float
-    semidefinite: bool
-    in_memory: bool
-    spare_bytes: float
+    def __init__(
+        self, store: Store, kept: np.ndarray | None = None, negative: bool = False
+    ) -> None:
+        self.store = store
+        self.kept = np.arange(len(store.diagonal)) if kept is None else kept
+        self.size = len(self.kept)
+        self.is_whole = self.size == len(store.diagonal)
+        self.negative = negative
+        self.diagonal = self._signed(store.diagonal[self.kept])
+        self.dtype = store.dtype
+        self.error = store.error(self.kept)
+        self.semidefinite = store.semidefinite and not negative
+        self.in_memory = store.in_memory
+        self.spare_bytes = store.spare_bytes
+        self._lists: dict[int, Neighbours] = {}
 
-    @property
-    def size(self) -> int:
-        return len(self.diagonal)
+    def _signed(self, entries: np.ndarray) -> np.ndarray:
+        """Give newly fetched entries of the store this matrix's sign, in place."""
+        return np.negative(entries, out=entries) if self.negative else entries
 
-    @abstractmethod
-    def rows(self, index: np.ndarray) -> np.ndarray:
-        """Return a new C-ordered array of the rows ``index``. Ask for many at once."""
+    def _places(self, index: np.ndarray) -> np.ndarray:
+        return self.kept[np.asarray(index, np.intp)]
 
-    @abstractmethod
+    def rows(self, index: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """Return a new C-ordered array of rows, at the sorted ``columns`` or all. Ask for many."""
+        across = self.kept if columns is None else self._places(columns)
+        is_all = len(across) == len(self.store.diagonal)
+        return self._signed(self.store.rows(self._places(index), None if is_all else across))
+
     def block(self, index: np.ndarray) -> np.ndarray:
         """Return a new C-ordered principal submatrix, exactly symmetric or Hermitian."""
+        return self._signed(self.store.block(self._places(index)))
 
-    @abstractmethod
     def neighbours(self, length: int) -> Neighbours:
         """Return the neighbour lists, which may be longer or shorter than asked.
 
         The first call may pass over all the data. Its result is kept: do not change it.
         """
+        length = max(1, min(length, self.size))
+        if max(self._lists, default=0) < length:
+            lists = self.store.neighbours(self.kept, length)
+            self._lists.clear()
+            self._lists[length] = lists
+        return self._lists[max(self._lists)]
 
-    @abstractmethod
     def restrict(self, index: np.ndarray) -> "Matrix":
         """Return the principal submatrix on the sorted ``index``, without forming it.
 
         It reuses neighbour lists that exist already, and otherwise passes over ``index`` alone.
         """
+        if len(index) == self.size:
+            return self
+        return Matrix(self.store, self._places(index), self.negative)
 
-    @abstractmethod
     def negated(self) -> "Matrix":
         """Return minus this matrix, sharing its storage and neighbour lists."""
+        other = Matrix(self.store, self.kept, not self.negative)
+        other._lists = self._lists
+        return other
+
+    def multiply(self, vectors: np.ndarray) -> np.ndarray:
+        """Return this matrix times a 2-D array."""
+        padded = np.zeros((len(self.store.diagonal), vectors.shape[1]), vectors.dtype)
+        padded[self.kept] = vectors
+        return self._signed(self.store.multiply(padded)[self.kept])

@@ -4,44 +4,42 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
-from sparsecert._threads import interruptible, resolve_threads
+from sparsecert._budget import Budget
+from sparsecert._errors import phrase
+from sparsecert._threads import interruptible
 from sparsecert.covariance._matrix import Matrix
-from sparsecert.covariance._view import View
 from sparsecert.covariance.passes._moments import checked_sums, measure
-from sparsecert.covariance.passes._open import offers, open_data
-from sparsecert.covariance.passes._plan import make_plan, parse_limit
-from sparsecert.covariance.passes._samples import Job, Samples, split
+from sparsecert.covariance.passes._open import open_data
+from sparsecert.covariance.passes._plan import make_plan
+from sparsecert.covariance.passes._samples import Job, Samples, SparseSamples, split
 from sparsecert.covariance.passes._terms import combine_centred
 
+# Tuning: up to this size a full eigendecomposition is faster than Lanczos's method.
 _DIRECT_SIZE = 600
+# Tuning: a semidefinite matrix that was stored with six digits should not count as indefinite.
+_STORED_DIGITS = 1e-6
 
 
-def _open_like(
-    X: Any, size: int, n_threads: int | None, memory_limit: Any, for_reuse: bool
-) -> tuple[Samples, int]:
+def _open_like(X: Any, size: int, budget: Budget, *, reads_all: bool) -> tuple[Samples, int]:
     """Return new samples of ``size`` variables, ready for jobs, and the threads that fit."""
-    limit = parse_limit(memory_limit)
-    data = open_data(X, "X", limit=limit)
+    data = open_data(X, "X", limit=budget.memory_limit)
     if data.size != size:
-        raise ValueError(f"X has {data.size} columns; pass the {size} that were fitted.")
-    plan = make_plan(data, limit, resolve_threads(n_threads))
-    data.cut(plan.side, for_reuse=for_reuse)
+        raise ValueError(
+            phrase("{X} has {} columns; pass the {} that were fitted.", data.size, size)
+        )
+    plan = make_plan(data, budget)
+    data.cut(plan.side, for_reuse=reads_all and isinstance(data, SparseSamples))
     return data, plan.n_threads
 
 
 def scores(
-    X: Any,
-    loadings: np.ndarray,
-    mean: np.ndarray,
-    scale: np.ndarray,
-    *,
-    n_threads: int | None = None,
-    memory_limit: Any = None,
+    X: Any, loadings: np.ndarray, mean: np.ndarray, scale: np.ndarray, budget: Budget
 ) -> np.ndarray:
     """Return ((X − mean) / scale) @ loadings.T, reading only the columns with a loading."""
-    data, n_threads = _open_like(X, len(mean), n_threads, memory_limit, for_reuse=False)
-    weights = (np.atleast_2d(loadings) / scale).T
+    data, n_threads = _open_like(X, len(mean), budget, reads_all=False)
+    weights = (loadings / scale).T
     used = np.flatnonzero(weights.any(axis=1))
     panels = [used[part] for part in split(len(used), data.side)]
     jobs = (Job(None, (at,), partial(combine_centred, mean[at], weights[at])) for at in panels)
@@ -54,22 +52,24 @@ def scores(
     data.run(jobs, len(panels), add, n_threads)
     if not np.isfinite(out).all():
         checked_sums(data, used, np.zeros(len(used)), n_threads)  # Names the columns at fault.
-    return out if np.ndim(loadings) == 2 else out[:, 0]
+    return out
 
 
-def squared_norm(
-    X: Any,
-    mean: np.ndarray,
-    scale: np.ndarray,
-    *,
-    n_threads: int | None = None,
-    memory_limit: Any = None,
-) -> float:
+def squared_norm(X: Any, mean: np.ndarray, scale: np.ndarray, budget: Budget) -> float:
     """Return the sum of the squares of (X − mean) / scale."""
-    data, n_threads = _open_like(X, len(mean), n_threads, memory_limit, offers(X, "tocsr"))
+    data, n_threads = _open_like(X, len(mean), budget, reads_all=True)
     own = measure(data, True, n_threads)
     n, distance = data.n_samples, (own.shift - mean) + own.offset
     return float(np.sum((own.centred_squares(n) + n * distance**2) / scale**2))
+
+
+def is_indefinite(matrix: Matrix, among: np.ndarray) -> bool:
+    """Whether the matrix is clearly indefinite. Of a large one, only ``among`` are looked at."""
+    if matrix.semidefinite:
+        return False
+    block = matrix.block(np.arange(matrix.size) if matrix.size <= _DIRECT_SIZE else among)
+    block.flat[:: len(block) + 1] += _STORED_DIGITS * block.trace()
+    return bool(block.any() and interruptible(lambda: dpotrf(block.T, overwrite_a=True))[1])
 
 
 def leading_eigenvalues(matrix: Matrix, n: int) -> np.ndarray:
@@ -80,7 +80,6 @@ def leading_eigenvalues(matrix: Matrix, n: int) -> np.ndarray:
         return interruptible(lambda: np.linalg.eigvalsh(block))[::-1][:n]
     from scipy.sparse.linalg import LinearOperator, eigsh
 
-    assert isinstance(matrix, View)
     start = np.random.default_rng(0).standard_normal(size)
     # ARPACK's tolerance turns absolute for small eigenvalues, so it gets a matrix of order 1.
     unit = np.abs(matrix.multiply(start[:, None])).max()

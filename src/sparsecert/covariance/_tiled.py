@@ -10,16 +10,16 @@ import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert.covariance._dense import Dense
-from sparsecert.covariance._matrix import Neighbours
+from sparsecert.covariance._matrix import Store
+from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance._rows import RowCache
-from sparsecert.covariance._view import Store
 from sparsecert.covariance.passes._plan import Plan
 from sparsecert.covariance.passes._product import Product
 from sparsecert.covariance.passes._scan import Scan
 
-# Longer lists than a first search needs cost little, and spare the later ones a second pass.
+# Tuning: longer lists than a first search needs cost little, and spare later ones a second pass.
 _USUAL_LENGTH = 48
-# Reading a column of the data takes as long as this many products with it.
+# Tuning: reading a column of the data takes as long as this many products with it.
 _READING_COST = 32
 
 
@@ -91,7 +91,7 @@ class Tiled(Store):
                 is_most = 2 * len(columns) > len(self._everything)
                 self._keep_rows_at(self._everything if is_most else columns)
                 across = self._row_scope.searchsorted(columns)
-            n_missing = np.count_nonzero(self._rows.slot[index] < 0)
+            n_missing = int((self._rows.slot[index] < 0).sum())
             with self._charged(n_missing and (n_missing + _READING_COST) * len(self._row_scope)):
                 rows = self._rows.rows(index)
             return rows if rows.shape[1] == len(across) else rows.take(across, axis=1)

@@ -1,6 +1,6 @@
 """Sparse PCA. The estimators are not imported here, so that a command can skip scikit-learn."""
 
-from sparsecert.pca._problem import Problem, prepare
+from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._resampling import (
     CrossValidation,
     Selection,
@@ -8,22 +8,21 @@ from sparsecert.pca._resampling import (
     cross_validate,
     selection_frequency,
 )
-from sparsecert.pca._results import Component, printable, ranked_loadings
+from sparsecert.pca._results import Component, ranked_loadings
 from sparsecert.pca._several import Decomposition, fit_components
 from sparsecert.pca._single import fit_path, sparse_pca, sparse_pca_path
 
 __all__ = [
     "Component",
+    "ComponentProblem",
     "CrossValidation",
     "Decomposition",
-    "Problem",
     "Selection",
     "count_selections",
     "cross_validate",
     "fit_components",
     "fit_path",
     "prepare",
-    "printable",
     "ranked_loadings",
     "selection_frequency",
     "sparse_pca",

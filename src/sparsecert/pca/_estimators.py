@@ -1,6 +1,7 @@
 """The scikit-learn estimators. They adapt the functions, which do all the work."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,11 +9,14 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from sparsecert._budget import Callback
+from sparsecert._budget import Budget, Callback
+from sparsecert._errors import warn
+from sparsecert._inputs import is_stored, is_table
+from sparsecert._variables import Variables
 from sparsecert.covariance import scores, squared_norm
-from sparsecert.pca._problem import Problem, Variables, prepare, warn
+from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._resampling import cross_validate
-from sparsecert.pca._several import fit_components, orthonormal_rows
+from sparsecert.pca._several import Decomposition, fit_components, orthonormal_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +27,7 @@ _REMEDIES = {
     "time_limit": "raise time_limit",
     "node_limit": "raise node_limit",
     "stopped": "the callback stopped the search",
-    "precision": "out of digits: raise gap_tol, or pass scale=True",
+    "precision": "out of digits: raise gap_tol, pass scale=True, or ask for fewer components",
 }
 
 
@@ -39,7 +43,7 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _check(self, X: Any, *, reset: bool) -> Any:
         # scikit-learn's conversion would load a Dask array whole and strip a table's names. The
         # covariance layer checks those kinds itself, and all values: its errors name the columns.
-        as_is = _is_stored(X) or hasattr(X, "columns") or np.ma.isMaskedArray(X)
+        as_is = is_stored(X) or is_table(X) or np.ma.isMaskedArray(X)
         return validate_data(
             self,
             X,
@@ -51,22 +55,22 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _reading(self) -> dict[str, Any]:
         """Return the keywords that centre, scale and read samples as the fit did."""
-        resources = {"n_threads": self.n_threads, "memory_limit": self.memory_limit}
-        return {"mean": self.mean_, "scale": self.scale_, **resources}
+        if self._decomposition.assumed:
+            warn(
+                "The fit was given a covariance and not the samples' "
+                f"{' or '.join(self._decomposition.assumed)}, so X is taken as standardised "
+                "already. Call fit(G, mean=..., scale=...); pass 0 and 1 if it is."
+            )
+        budget = Budget(n_threads=self.n_threads, memory_limit=self.memory_limit)
+        return {"mean": self.mean_, "scale": self.scale_, "budget": budget}
 
-    def _prepare(self, X: Any) -> Problem:
+    def _prepare(self, X: Any) -> ComponentProblem:
         settings = self.get_params(deep=False)
         options = {name: value for name, value in settings.items() if name not in _NOT_OPTIONS}
         return prepare(self._check(X, reset=True), **options)
 
-    def _fit(self, problem: Problem, n_nonzero: int | Iterable[int] | None) -> Self:
-        fit = fit_components(
-            problem,
-            self.n_components,
-            n_nonzero,
-            deflation=self.deflation,
-            compare_pca=self.compare_pca,
-        )
+    def _adopt(self, fit: Decomposition) -> None:
+        """Set the fitted attributes."""
         self._decomposition = fit
         self._n_features_out = len(fit.components)
         self.results_ = list(fit.components)
@@ -76,6 +80,10 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.explained_variance_ratio_ = fit.explained_variance_ratio.copy()
         self.pca_variance_ratio_ = fit.pca_variance_ratio.copy()
         self.mean_, self.scale_ = fit.mean.copy(), fit.scale.copy()
+
+    def _fit(self, problem: ComponentProblem, n_nonzero: int | Iterable[int] | None) -> Self:
+        options: dict[str, Any] = {"deflation": self.deflation, "compare_pca": self.compare_pca}
+        self._adopt(fit_components(problem, self.n_components, n_nonzero, **options))
         unproved = [
             f"component {t + 1} has a gap of {proof.gap:.3g} ({_REMEDIES[proof.status]})"
             for t, proof in enumerate(self.certificates_)
@@ -97,10 +105,10 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """Return the scores: the centred, scaled samples times the loadings."""
         check_is_fitted(self)
-        X = self._check(X, reset=False)
-        if not _is_stored(X):  # scikit-learn expects NaN to be refused in unused columns too.
-            squared_norm(X, **self._reading())
-        return scores(X, self.components_, **self._reading())
+        X, reading = self._check(X, reset=False), self._reading()
+        if not is_stored(X):  # scikit-learn expects NaN to be refused in unused columns too.
+            squared_norm(X, **reading)
+        return scores(X, self.components_, **reading)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the points in the components' span that have these scores, in the data's units."""
@@ -120,9 +128,9 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         On the training data this is ``explained_variance_ratio_.sum()``.
         """
         check_is_fitted(self)
-        X = self._check(X, reset=False)
-        total = squared_norm(X, **self._reading())
-        spanned = scores(X, orthonormal_rows(self.components_), **self._reading())
+        X, reading = self._check(X, reset=False), self._reading()
+        total = squared_norm(X, **reading)
+        spanned = scores(X, orthonormal_rows(self.components_), **reading)
         return float((spanned**2).sum() / total) if total else 0.0
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -151,8 +159,8 @@ class SparsePCA(_Base):
         Whether to compute ``pca_variance_ratio_``, which is NaN otherwise. On very wide data it
         takes many passes, and can cost more than the fit.
     precomputed : bool, default False
-        Whether ``fit`` is given a covariance. ``transform`` still takes samples, and assumes that
-        they are centred.
+        Whether ``fit`` is given a covariance. ``transform`` still takes samples, so give ``fit``
+        their ``mean`` and, with a correlation matrix, their ``scale``.
     include : names or positions
         Variables that every component must have; with disjoint supports, that the first must.
     center, scale, objective, solver, ridge, exclude, start, positive, n_best
@@ -220,9 +228,15 @@ class SparsePCA(_Base):
     ) -> None:
         _store(self, locals())
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components of X, samples by features or a covariance. ``y`` is ignored."""
-        return self._fit(self._prepare(X), self.n_nonzero)
+    def fit(self, X: Any, y: Any = None, *, mean: Any = None, scale: Any = None) -> Self:
+        """Find the components of X, samples by features or a covariance. ``y`` is ignored.
+
+        With ``precomputed=True``, X is the covariance of (samples - ``mean``) / ``scale``. Each is
+        one number, or one for each variable; a Series is matched by name.
+        """
+        problem = self._prepare(X)
+        covariance = problem.covariance.in_units(mean, scale)
+        return self._fit(replace(problem, covariance=covariance), self.n_nonzero)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Find the components of the samples X, and return their scores."""
@@ -323,11 +337,6 @@ class SparsePCACV(_Base):
         )
         self.n_nonzero_ = self.cross_validation_.n_nonzero
         return self._fit(problem, self.n_nonzero_)
-
-
-def _is_stored(X: Any) -> bool:
-    """Whether reading X means reading a disk or a cluster."""
-    return isinstance(X, np.memmap) or hasattr(X, "dask")
 
 
 def _store(estimator: _Base, arguments: dict[str, Any]) -> None:

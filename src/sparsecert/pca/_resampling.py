@@ -8,22 +8,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert._checks import check_count
+from sparsecert._errors import phrase
 from sparsecert._frozen import Frozen
 from sparsecert._progress import progress_bar
 from sparsecert._seeds import as_generator
+from sparsecert._variables import Names, pick_names
+from sparsecert._wording import format_rows
 from sparsecert.covariance import scores
-from sparsecert.pca._problem import Problem, prepare
-from sparsecert.pca._results import Names, format_rows, largest_first, pick_names
-from sparsecert.pca._several import check_sizes, largest_size, orthonormal_rows, solve_in_turn
+from sparsecert.pca._problem import ComponentProblem, prepare
+from sparsecert.pca._results import largest_first
+from sparsecert.pca._several import check_sizes, largest_size, orthonormal_rows
 from sparsecert.pca._single import list_sizes
+from sparsecert.pca._turns import solve_in_turn
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Split = tuple[np.ndarray, np.ndarray]
 
-# A fold needs a good support, not a proof: held-out variance is far noisier than what a longer
-# search could add. A limit in nodes, unlike one in seconds, gives the same choice on any machine.
+# Tuning: a fold needs a good support, not a proof, as held-out variance is far noisier than what a
+# longer search could add. A limit in nodes, unlike seconds, gives the same choice on any machine.
 _FOLD_NODES = 2000
 
 
@@ -68,7 +72,7 @@ class CrossValidation(Frozen):
 
 
 def cross_validate(
-    problem: Problem,
+    problem: ComponentProblem,
     n_components: int = 1,
     candidates: Iterable[int] | None = None,
     *,
@@ -93,23 +97,20 @@ def cross_validate(
             starts: list[np.ndarray] = []
             for i, sizes in enumerate(plans):
                 done = f * len(plans) + i
-                part = budget.share(1 / (table.size - done))
-                part.max_nodes = min(part.max_nodes, _FOLD_NODES * n_components)
+                part = budget.share(1 / (table.size - done), nodes=_FOLD_NODES * n_components)
                 found = solve_in_turn(fold, sizes, deflation, part, starts)
                 starts = [component.support for component in found]
                 bases.append(orthonormal_rows(np.array([c.loadings for c in found])))
                 show(done + 1)
             with budget.paused():
                 mean, scale = fold.covariance.mean, fold.covariance.scale
-                held_out = scores(problem.data, np.vstack(bases), mean, scale, **problem.resources)[
-                    test
-                ]
+                held_out = scores(problem.data, np.vstack(bases), mean, scale, budget)[test]
             table[:, f] = (held_out**2).mean(axis=0).reshape(len(plans), -1).sum(axis=1)
             del fold  # Its covariance goes before the next one is built.
     return CrossValidation(np.array(rising), table)
 
 
-def _splits(problem: Problem, cv: int | Iterable[Split], random_state: Any) -> list[Split]:
+def _splits(problem: ComponentProblem, cv: int | Iterable[Split], random_state: Any) -> list[Split]:
     """Return the training and the held-out rows of each fold."""
     n_samples = problem.count_samples("cross-validation", 3)
     rows = np.arange(n_samples)
@@ -120,10 +121,8 @@ def _splits(problem: Problem, cv: int | Iterable[Split], random_state: Any) -> l
         fold_of = as_generator(random_state).permutation(n_samples) % n_folds
         splits = [(rows[fold_of != f], rows[fold_of == f]) for f in range(n_folds)]
     if len(splits) < 2 or any(len(train) < 2 or not len(test) for train, test in splits):
-        raise ValueError(
-            "cv must give at least 2 folds, each with 2 samples to fit and 1 held out; "
-            "pass another cv, or more samples."
-        )
+        fault = "{cv} must give at least 2 folds, each with 2 samples to fit and 1 held out; {}."
+        raise ValueError(phrase(fault, "pass other folds, or more samples"))
     return splits
 
 
@@ -223,7 +222,7 @@ def selection_frequency(
 
 
 def count_selections(
-    problem: Problem,
+    problem: ComponentProblem,
     n_nonzero: int | Iterable[int] | None,
     n_components: int = 1,
     *,

@@ -1,6 +1,6 @@
-"""One sparse component, and the helpers that print results."""
+"""One sparse component."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,10 +8,8 @@ import numpy as np
 
 from sparsecert._certificate import Certificate
 from sparsecert._frozen import Frozen
-
-Names = tuple[Hashable, ...] | None
-
-MAX_PRINTED = 20
+from sparsecert._variables import Names
+from sparsecert._wording import format_rows, listing, printable
 
 
 class RunnerUp(NamedTuple):
@@ -70,7 +68,7 @@ class Component(Frozen):
         theirs = other.features or other.support
         added = [new for new, j in zip(theirs, other.support, strict=True) if j not in self.support]
         gone = [old for old, j in zip(ours, self.support, strict=True) if j not in other.support]
-        return f"{list_labels(added)} for {list_labels(gone)}"
+        return f"{listing(added, write=printable)} for {listing(gone, write=printable)}"
 
 
 def ranked_loadings(component: Component) -> list[tuple[Hashable, float]]:
@@ -83,28 +81,3 @@ def ranked_loadings(component: Component) -> list[tuple[Hashable, float]]:
 def largest_first(values: np.ndarray) -> np.ndarray:
     """Return the order that sorts ``values`` downwards, with ties left as they stand."""
     return np.argsort(-values, kind="stable")
-
-
-def pick_names(names: Names, index: Iterable[int]) -> Names:
-    return None if names is None else tuple(names[j] for j in index)
-
-
-def printable(label: object) -> str:
-    """Return a name with its control characters spelt out, so that a terminal shows it as text."""
-    text = str(label)
-    return text if text.isprintable() else repr(text)
-
-
-def list_labels(labels: Sequence[object], most: int = 5) -> str:
-    listed = ", ".join(map(printable, labels[:most]))
-    return listed if len(labels) <= most else f"{listed} and {len(labels) - most} more"
-
-
-def format_rows(rows: Sequence[tuple[object, str]]) -> list[str]:
-    """Return aligned lines of labels and figures, cut short where there are many."""
-    shown = [(printable(label), figure) for label, figure in rows[:MAX_PRINTED]]
-    width = max(len(label) for label, _ in shown)
-    lines = [f"  {label:<{width}}  {figure}" for label, figure in shown]
-    if len(rows) > MAX_PRINTED:
-        lines.append(f"  and {len(rows) - MAX_PRINTED} more")
-    return lines

@@ -1,6 +1,6 @@
 """Several components, each the best given the earlier ones, and the variance that they explain."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +8,13 @@ import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert._checks import EPS, check_choice
+from sparsecert._errors import argument, phrase, warn
 from sparsecert._frozen import Frozen
-from sparsecert.covariance import deflate, leading_eigenvalues, scores
-from sparsecert.pca._problem import Problem
-from sparsecert.pca._results import Component, Names, largest_first, pick_names
+from sparsecert._variables import Names, pick_names
+from sparsecert.covariance import is_indefinite, leading_eigenvalues, scores
+from sparsecert.pca._problem import ComponentProblem
+from sparsecert.pca._results import Component, largest_first
+from sparsecert.pca._turns import solve_in_turn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +30,7 @@ class Decomposition(Frozen):
 
     ``explained_variance`` is what each component adds to the span of the earlier ones.
     ``pca_variance_ratio`` is the share of each of ordinary PCA's leading components, or NaN
-    where that was not asked for.
+    where that was not asked for. ``assumed`` is as for a :class:`Covariance`.
     """
 
     components: tuple[Component, ...]
@@ -39,10 +42,11 @@ class Decomposition(Frozen):
     scale: np.ndarray
     names: Names
     deflation: str
+    assumed: tuple[str, ...] = ()
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the samples' scores."""
-        return scores(X, self.loadings, self.mean, self.scale)
+        return scores(X, self.loadings, self.mean, self.scale, Budget())
 
     def used_variables(self) -> list[int]:
         """Return the chosen variables, component by component, largest loading first."""
@@ -62,7 +66,7 @@ class Decomposition(Frozen):
 
 
 def fit_components(
-    problem: Problem,
+    problem: ComponentProblem,
     n_components: int = 1,
     n_nonzero: int | Iterable[int] | None = None,
     *,
@@ -81,6 +85,11 @@ def fit_components(
         ordinary = np.full(len(sizes), np.nan)
         if compare_pca:
             ordinary = leading_eigenvalues(covariance.matrix, len(sizes))
+        if is_indefinite(covariance.matrix, used) or np.nansum(ordinary) > 1.001 * covariance.trace:
+            warn(
+                "The covariance is indefinite, so that no samples could have it, and shares of its "
+                "variance can add up to more than 100%. The certificates hold for it as it is."
+            )
     variances = _quadratic_forms(loadings[:, used], block)
     explained = _quadratic_forms(orthonormal_rows(loadings[:, used]), block).clip(min=0)
     total = covariance.trace if covariance.trace > 0 else np.inf
@@ -94,10 +103,11 @@ def fit_components(
         covariance.scale.copy(),
         covariance.names,
         deflation,
+        covariance.assumed,
     )
 
 
-def largest_size(problem: Problem, n_components: int, deflation: str) -> int:
+def largest_size(problem: ComponentProblem, n_components: int, deflation: str) -> int:
     """Return the largest size that all the components can have at once."""
     check_choice(deflation, "deflation", DEFLATIONS)
     n_components = problem.check_fits(n_components, "n_components")
@@ -105,7 +115,11 @@ def largest_size(problem: Problem, n_components: int, deflation: str) -> int:
 
 
 def check_sizes(
-    problem: Problem, n_components: int, n_nonzero: Any, deflation: str, name: str = "n_nonzero"
+    problem: ComponentProblem,
+    n_components: int,
+    n_nonzero: Any,
+    deflation: str,
+    name: str = "n_nonzero",
 ) -> list[int]:
     """Return each component's size, from None, one count, or one count for each."""
     most = largest_size(problem, n_components, deflation)
@@ -114,63 +128,15 @@ def check_sizes(
     listed = np.iterable(n_nonzero) and not isinstance(n_nonzero, str)
     asked = list(n_nonzero) if listed else [n_nonzero] * n_components
     if len(asked) != n_components:
-        raise ValueError(
-            f"{name} holds {len(asked)} counts for n_components={n_components}; "
-            "pass one count, or one for each component."
-        )
+        fault = "{} holds {} counts for {n_components}; pass one count, or one for each component."
+        raise ValueError(phrase(fault, argument(name), len(asked), n_components=n_components))
     later = problem if deflation == "projection" else replace(problem, include=problem.include[:0])
     sizes = [(later if t else problem).check_size(k, name) for t, k in enumerate(asked)]
     if deflation == "disjoint" and sum(sizes) > problem.n_available:
-        raise ValueError(
-            f"{name} asks for {sum(sizes)} variables in disjoint supports, and only "
-            f"{problem.n_available} can be chosen; lower it, or pass deflation='projection'."
-        )
+        fault = "{} asks for {} variables in disjoint supports, and only {} can be chosen; {}."
+        remedy = phrase("lower it, or pass {deflation}", deflation="projection")
+        raise ValueError(phrase(fault, argument(name), sum(sizes), problem.n_available, remedy))
     return sizes
-
-
-def solve_in_turn(
-    problem: Problem,
-    sizes: Sequence[int],
-    deflation: str,
-    budget: Budget,
-    starts: Sequence[np.ndarray] = (),
-) -> list[Component]:
-    """Return one component of each size, each on what the earlier ones left."""
-    found: list[Component] = []
-    unproved: dict[int, Budget] = {}
-    left = problem
-    for t, k in enumerate(sizes):
-        left = _after(left, found[-1], deflation) if t else left
-        part = budget.share(1 / (len(sizes) - t))
-        found.append(left.solve(k, part, starts))
-        if found[t].certificate.status != "optimal":
-            unproved[t] = part
-
-    # What the easy components did not use goes to the hard ones. Some is held back, because a
-    # better component changes the problem of every later one.
-    left = problem
-    for t in range(0 if budget.stop else max(unproved, default=-1) + 1):
-        left = _after(left, found[t - 1], deflation) if t else left
-        if t in unproved:
-            first, part = found[t], budget.share(0.8 / len(unproved))
-            found[t] = left.solve_again(first, unproved.pop(t), part)
-            if t + 1 < len(sizes) and not np.array_equal(found[t].loadings, first.loadings):
-                left = _after(left, found[t], deflation)
-                return found[: t + 1] + solve_in_turn(left, sizes[t + 1 :], deflation, budget)
-    return found
-
-
-def _after(problem: Problem, component: Component, deflation: str) -> Problem:
-    """Return the problem that is left once ``component`` has been taken."""
-    if deflation == "projection":
-        return replace(problem, matrix=deflate(problem.matrix, component.loadings[problem.kept]))
-    free = np.flatnonzero(~np.isin(problem.kept, component.support))
-    return replace(
-        problem,
-        matrix=problem.matrix.restrict(free),
-        kept=problem.kept[free],
-        include=problem.include[:0],
-    )
 
 
 def orthonormal_rows(loadings: np.ndarray) -> np.ndarray:

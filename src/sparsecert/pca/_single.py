@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from sparsecert._budget import Callback
 from sparsecert._checks import check_count
-from sparsecert.pca._problem import Problem, Variables, prepare
+from sparsecert._errors import argument, phrase
+from sparsecert._variables import Variables
+from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._results import Component
 
 
@@ -100,28 +100,9 @@ def sparse_pca(
     >>> c.support.tolist(), round(c.variance, 6), c.certificate.status
     ([0, 2], 3.5, 'optimal')
     """
+    options = {name: value for name, value in locals().items() if name != "n_nonzero"}
     check_count(n_nonzero, "n_nonzero")
-    problem = prepare(
-        X,
-        precomputed=precomputed,
-        center=center,
-        scale=scale,
-        objective=objective,
-        solver=solver,
-        ridge=ridge,
-        include=include,
-        exclude=exclude,
-        start=start,
-        positive=positive,
-        n_best=n_best,
-        gap_tol=gap_tol,
-        time_limit=time_limit,
-        node_limit=node_limit,
-        memory_limit=memory_limit,
-        n_threads=n_threads,
-        progress=progress,
-        callback=callback,
-    )
+    problem = prepare(**options)
     return problem.solve(problem.check_size(n_nonzero), problem.budget)
 
 
@@ -159,14 +140,16 @@ def sparse_pca_path(X: Any, n_nonzero: Iterable[int], **options: Any) -> list[Co
 def list_sizes(sizes: Any, name: str) -> list[int]:
     """Return ``sizes`` as a list of counts that is not empty."""
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
-        raise TypeError(f"{name}={sizes!r} is not a list of sizes; pass one such as [2, 5, 10].")
+        raise TypeError(phrase("{} is not a list; pass one such as [2, 5].", argument(name, sizes)))
     counts = [check_count(k, name) for k in sizes]
     if not counts:
-        raise ValueError(f"{name} is empty; pass sizes such as [2, 5, 10].")
+        raise ValueError(phrase("{} is empty; pass sizes such as [2, 5].", argument(name)))
     return counts
 
 
-def fit_path(problem: Problem, sizes: Iterable[int], *, share: float = 1.0) -> list[Component]:
+def fit_path(
+    problem: ComponentProblem, sizes: Iterable[int], *, share: float = 1.0
+) -> list[Component]:
     """Solve at each size, within ``share`` of what is left of the call's limits."""
     asked = [problem.check_size(k) for k in sizes]
     budget = problem.budget.share(share)
@@ -174,13 +157,15 @@ def fit_path(problem: Problem, sizes: Iterable[int], *, share: float = 1.0) -> l
     rising = sorted(set(asked))
     found: dict[int, Component] = {}
     unproved = []
-    starts: list[np.ndarray] = []
+    below: list[Component] = []
     for done, k in enumerate(rising):
         part = budget.share(1 / (len(rising) - done))
-        found[k] = problem.solve(k, part, starts)
-        starts = [found[k].support]
+        found[k] = problem.solve(k, part, [component.support for component in below])
         if found[k].certificate.status != "optimal":
-            unproved.append((k, part))
-    for done, (k, had) in enumerate(unproved):
-        found[k] = problem.solve_again(found[k], had, budget.share(1 / (len(unproved) - done)))
+            unproved.append((k, part, rising[max(done - 1, 0)]))
+        below = [found[k]]
+    for done, (k, had, smaller) in enumerate(unproved):
+        part = budget.share(1 / (len(unproved) - done))
+        if not problem.is_overdue:
+            found[k] = problem.solve_again(found[k], had, part, [found[smaller]])
     return [found[k] for k in asked]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sparsecert.pca import printable
+from sparsecert._wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

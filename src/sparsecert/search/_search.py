@@ -29,6 +29,7 @@ class Search(Solver):
 
     Construction finds a good support. ``value`` is attained and ``bound`` is proved at all times.
     ``positive`` allows only non-negative vectors, and ``n_best`` ranks that many supports.
+    ``ceiling`` is a bound that was proved earlier for the same problem.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Search(Solver):
         starts: Iterable[Indices] = (),
         positive: bool = False,
         n_best: int = 1,
+        ceiling: float = math.inf,
     ) -> None:
         if positive and n_best > 1:
             raise ValueError("n_best ranks supports of signed loadings; drop it, or positive=True.")
@@ -65,7 +67,8 @@ class Search(Solver):
         self._wide = Wide(problem)
         self._main = Proof(problem, self._best, self._wide)
         self._main_level = -math.inf
-        self._proved = problem.row_bound  # The lowest level that only ranked supports can exceed.
+        # The lowest level that only ranked supports can exceed.
+        self._proved = min(problem.row_bound, ceiling)
         self._ladder, self._ladder_work = Ladder(_TRIVIAL_WORK), 0
         self._rung: tuple[float, Proof] | None = None
         self._relaxation = Relaxation(problem)

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 import sparsecert as sc
-from sparsecert.covariance import Neighbours, _view
+from sparsecert.covariance import Matrix, Neighbours
 from sparsecert.pca._regression import _branch, _problem, _tree
 from tests.covariance.conftest import force_tiles  # noqa: F401
 from tests.pca.regression.oracles import SAMPLES, case, gain
@@ -69,9 +69,9 @@ def test_brackets_the_optimum_after_an_early_stop(solver, kind, start_from, monk
 
 @pytest.mark.parametrize("length", [1, 3])
 def test_short_neighbour_lists_and_a_full_row_cache(solver, length, start_from, monkeypatch):
-    complete = _view.View.neighbours
+    complete = Matrix.neighbours
     monkeypatch.setattr(
-        _view.View,
+        Matrix,
         "neighbours",
         lambda view, n: Neighbours(*(part[:, :length].copy() for part in complete(view, n))),
     )

@@ -14,12 +14,12 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 from scipy import sparse
 
-from sparsecert._checks import check_shape
+from sparsecert._inputs import check_shape, is_sparse
 from sparsecert._threads import serial_blas
 from sparsecert.covariance.passes._samples import Job, Receive, Samples, as_slice, canonical
 
-# What a round gives each thread. Chunks that are not held by a cluster stay in memory while the
-# round needs them, so such rounds are short.
+# Tuning: what a round gives each thread. Chunks that are not held by a cluster stay in memory while
+# the round needs them, so such rounds are short.
 _TERMS_PER_THREAD = 4
 _HELD_TERMS_PER_THREAD = 32
 
@@ -27,7 +27,7 @@ _HELD_TERMS_PER_THREAD = 32
 def _as_piece(block: Any) -> Any:
     if np.ma.is_masked(block):
         return block.astype(np.result_type(block, np.float64)).filled(np.nan)
-    return canonical(block) if sparse.issparse(block) else np.asarray(block)
+    return canonical(block) if is_sparse(block) else np.asarray(block)
 
 
 def _take(piece: Any, columns: Any) -> Any:
@@ -35,7 +35,7 @@ def _take(piece: Any, columns: Any) -> Any:
 
 
 def _join(*parts: Any) -> Any:
-    if any(map(sparse.issparse, parts)):
+    if any(map(is_sparse, parts)):
         return sparse.hstack([sparse.csc_array(part) for part in parts], format="csc")
     return np.hstack(parts)
 
@@ -61,7 +61,7 @@ class DaskSamples(Samples):
             check_shape(array.shape, name)
         self._array = array if rows is None else array[rows]
         super().__init__(name, self._array.shape, array.dtype.kind)
-        self.is_sparse = sparse.issparse(array._meta)
+        self.is_sparse = is_sparse(array._meta)
 
     def cut(self, side: int, *, for_reuse: bool = True) -> None:
         super().cut(side)

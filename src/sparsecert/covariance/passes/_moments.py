@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.covariance.passes._open import name_columns, refuse_missing
+from sparsecert._errors import argument, phrase
+from sparsecert._variables import Names, name_columns
 from sparsecert.covariance.passes._samples import Job, Samples, split
 from sparsecert.covariance.passes._terms import column_sums
 
-_HUGE = 1e300
-# A column whose mean makes up more than this share of its squares is shifted. The share is at
-# most the column's density, and at most 1/2 once the shift is the float nearest to the mean.
-_MEAN_SHARE = 0.6
-_MOST_SHIFTS = 4
+# Proof: no product of two columns whose sums of squares are below this overflows.
+HUGE = 1e300
+# Proof: a column whose mean makes up more than this share of its squares is shifted, so centring
+# cancels under two bits, which the blur of a Product covers. The share is at most the column's
+# density, and at most 1/2 once the shift is the float nearest to the mean, which two shifts reach.
+MEAN_SHARE = 0.6
+MOST_SHIFTS = 4
 
 
 class Moments(NamedTuple):
@@ -28,27 +31,33 @@ class Moments(NamedTuple):
         return np.maximum(self.squares - n_samples * self.offset**2, 0)
 
 
+def refusal(name: str, fault: str, columns: np.ndarray, names: Names, remedy: str) -> ValueError:
+    """Return the error for a fault in some columns of the argument ``name``."""
+    where = name_columns(columns, names)
+    return ValueError(phrase("{} {} in {}; {}.", argument(name), fault, where, remedy))
+
+
+def nonfinite(name: str, what: str, columns: np.ndarray, names: Names) -> ValueError:
+    """Return the error for "NaN" or "infinity" in some columns."""
+    remedy = "drop the rows or columns concerned, or fill those entries"
+    return refusal(name, f"contains {what}", columns, names, remedy)
+
+
 def checked_sums(
     data: Samples, columns: np.ndarray, shift: np.ndarray, n_threads: int
 ) -> np.ndarray:
     """Return :func:`column_sums` over all samples, refusing NaN, infinity and overflow."""
     sums = np.empty((3, len(columns)))
     parts = split(len(columns), data.side)
-    jobs = (Job(part, (columns[part],), partial(column_sums, shift[part])) for part in parts)
-    data.run(jobs, len(parts), partial(_store, sums), n_threads)
-    if sums[1].max() < _HUGE:
+    jobs = (Job(np.s_[:, at], (columns[at],), partial(column_sums, shift[at])) for at in parts)
+    data.run(jobs, len(parts), sums.__setitem__, n_threads)
+    if sums[1].max() < HUGE:
         return sums
     for what, found in (("NaN", np.isnan(sums[1])), ("infinity", np.isinf(sums[2]))):
         if found.any():
-            refuse_missing(data.name, what, columns[found], data.names)
-    raise ValueError(
-        f"{data.name} is too large to square in double precision in "
-        f"{name_columns(columns[sums[1] >= _HUGE], data.names)}; divide it by a constant first."
-    )
-
-
-def _store(sums: np.ndarray, part: slice, result: np.ndarray) -> None:
-    sums[:, part] = result
+            raise nonfinite(data.name, what, columns[found], data.names)
+    fault, remedy = "is too large to square in double precision", "divide it by a constant first"
+    raise refusal(data.name, fault, columns[sums[1] >= HUGE], data.names, remedy)
 
 
 def measure(data: Samples, center: bool, n_threads: int) -> Moments:
@@ -59,7 +68,7 @@ def measure(data: Samples, center: bool, n_threads: int) -> Moments:
     n = data.n_samples
     shift, offset, squares, peak = np.zeros((4, data.size))
     columns = np.arange(data.size)
-    for shifts_left in reversed(range(_MOST_SHIFTS + 1)):
+    for shifts_left in reversed(range(MOST_SHIFTS + 1)):
         totals, squares[columns], peak[columns] = checked_sums(
             data, columns, shift[columns], n_threads
         )
@@ -68,7 +77,7 @@ def measure(data: Samples, center: bool, n_threads: int) -> Moments:
         mean_squares = n * offset[columns] ** 2
         # The second test catches a mean too small to square: that of a tiny constant, perhaps.
         is_tiny = (squares[columns] == 0) & (offset[columns] != 0)
-        columns = columns[(mean_squares > _MEAN_SHARE * squares[columns]) | is_tiny]
+        columns = columns[(mean_squares > MEAN_SHARE * squares[columns]) | is_tiny]
         if not len(columns) or not shifts_left:
             break
         shift[columns] += offset[columns]

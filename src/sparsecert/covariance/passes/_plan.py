@@ -1,25 +1,24 @@
 """Sharing out the memory, and choosing between forming a matrix and fetching from the data."""
 
 import math
-import numbers
-import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sparsecert._checks import require_memory
-from sparsecert.covariance._dense import default_room
+from sparsecert._budget import Budget
+from sparsecert._errors import argument, phrase
+from sparsecert._memory import default_room, require_memory
 from sparsecert.covariance.passes._samples import Samples, even_step
 
-# Up to here, forming the matrix is faster than a single-precision pass and the fetches after it.
-# It is then no larger than a block that the search would ask a cluster for anyway.
-_FORM_UP_TO = 512
+# Tuning: up to here, forming the matrix is faster than a single-precision pass and the fetches
+# after it. It is then no larger than a block that the search would ask a cluster for anyway.
+FORM_UP_TO = 512
+# Tuning: the sizes of tiles, lists and caches, and what they take. Any of them gives valid bounds.
 _LARGEST_SIDE = 2560
 _SMALLEST_SIDE = 16
 _SHORTEST_LIST = 4
 _SLOT_BYTES = 48  # A neighbour's key, index and magnitude, and their copies while they are sorted.
 _VECTORS = 24  # The arrays of one number a variable that the matrix and a search keep.
-_BATCH_ROWS = 64
+BATCH_ROWS = 64
 _CACHE_BYTES = 2**29
-_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 class Plan(NamedTuple):
@@ -40,25 +39,6 @@ class Plan(NamedTuple):
     spare_bytes: float
 
 
-def parse_limit(memory_limit: Any) -> float | None:
-    """Return a number of bytes, or text such as "2GB" or "512 MiB", as bytes."""
-    if memory_limit is None:
-        return None
-    amount = math.nan
-    if isinstance(memory_limit, str):
-        pattern = r"(\d*\.?\d+(?:e\d+)?) *(?:([kmgt])(i?))?b?"
-        if match := re.fullmatch(pattern, memory_limit.strip().lower()):
-            amount = float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2] or ""]
-    elif isinstance(memory_limit, numbers.Real) and not isinstance(memory_limit, bool):
-        amount = float(memory_limit)
-    if not amount > 0:
-        raise ValueError(
-            f"memory_limit={memory_limit!r} is not an amount of memory; pass a positive number "
-            'of bytes, or text such as "2GB".'
-        )
-    return amount
-
-
 def largest_side(data: Samples) -> int:
     """Return the widest panel whose single-precision products take well under a second each."""
     return _LARGEST_SIDE // (2 if data.is_sparse or data.dtype.kind == "c" else 1)
@@ -74,26 +54,27 @@ def _thread_bytes(data: Samples, side: int) -> float:
     return data.dtype.itemsize * (4 * data.piece_entries(side) + 5 * side**2)
 
 
-def make_plan(data: Samples, limit: float | None, n_threads: int) -> Plan:
-    """Plan within ``limit``, or refuse at once with the least amount that would do."""
+def make_plan(data: Samples, budget: Budget) -> Plan:
+    """Plan within the memory limit, or refuse at once with the least amount that would do."""
+    limit, n_threads = budget.memory_limit, budget.n_threads
     size, itemsize = data.size, data.dtype.itemsize
     side = tile_side(size, largest_side(data))
     smallest = _thread_bytes(data, min(side, _SMALLEST_SIDE))
     whole = float(size) ** 2 * itemsize
     lists = size * _SHORTEST_LIST * _SLOT_BYTES
-    batch = size * _BATCH_ROWS * itemsize
+    batch = size * BATCH_ROWS * itemsize
     fixed = data.own_bytes + size * _VECTORS * 8 + lists + smallest
     least = fixed + min(whole, batch)
     digit = 10 ** (math.floor(math.log10(least)) - 1)
     require_memory(
         math.ceil(least / digit) * digit,  # Rounded up, so that the amount as printed is enough.
-        f"Working on {data.name}, of shape {(data.n_samples, size)},",
-        "raise memory_limit to that, or use fewer variables",
+        phrase("Working on {}, of shape {},", argument(data.name), (data.n_samples, size)),
+        phrase("raise {memory_limit} to that, or use fewer variables"),
         limit,
     )
     room = default_room(fixed + whole + n_threads * _thread_bytes(data, side), limit) - fixed
     can_form = whole <= max(room / 2, batch)
-    form = can_form and size <= _FORM_UP_TO
+    form = can_form and size <= FORM_UP_TO
     room = max(room - (whole if form else batch), 0)
 
     # Threads come and go with the room, but the tiles, and so the results, do not depend on them.
@@ -101,7 +82,7 @@ def make_plan(data: Samples, limit: float | None, n_threads: int) -> Plan:
         side = even_step(size, max(_SMALLEST_SIDE, 3 * side // 4))
     return Plan(
         form=form,
-        form_up_to=_FORM_UP_TO,
+        form_up_to=FORM_UP_TO,
         can_form=can_form,
         side=side,
         n_threads=max(1, min(n_threads, int(room / 3 / _thread_bytes(data, side)))),

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsecert._threads import interruptible, workers
+from sparsecert._variables import Names
 
+# Tuning: when threads share a job's bands, when they are used at all, and a sparse band's size.
 _FEW_JOBS = 4
 _THREADED_ENTRIES = 2**17
 _SPARSE_BAND_ENTRIES = 2**21
@@ -54,7 +56,7 @@ class Samples(ABC):
         self.name = name
         self.n_samples, self.size = map(int, shape)
         self.dtype = np.dtype(np.complex128 if kind == "c" else np.float64)
-        self.names: tuple[Any, ...] | None = None
+        self.names: Names = None
         self.is_sparse = False
         self.own_bytes = 0.0
 

@@ -7,15 +7,17 @@ import numpy as np
 
 from sparsecert._jit import kernel
 from sparsecert.covariance import _keys
-from sparsecert.covariance._matrix import Neighbours
+from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance.passes import _terms
 from sparsecert.covariance.passes._product import Product, rounding_factor
 from sparsecert.covariance.passes._samples import Job, split
 
+# Proof: one rounding in single precision changes a number by at most this share.
 _SINGLE_UNIT = 2.0**-24
-# Products of columns with norms in this range cannot overflow in single precision, and what they
-# lose to underflow, under 2⁻¹²⁶ a term, is far below one rounding of ‖yᵢ‖‖yⱼ‖.
+# Proof: products of columns with norms in this range cannot overflow in single precision, and what
+# they lose to underflow, under 2⁻¹²⁶ a term, is far below one rounding of ‖yᵢ‖‖yⱼ‖.
 _TAME_NORMS = (1e-10, 1e10)
+# Tuning: the keys that are compared with their floors at once.
 _GROUP = 32
 
 
@@ -168,9 +170,9 @@ class Scan:
         """Return the lists of the principal submatrix on ``kept``, which must be covered."""
         length = min(length, self.length)
         lists = Neighbours(np.empty((len(kept), length), np.int32), np.empty((len(kept), length)))
-        position = _keys.positions(kept, len(self.covered))
-        is_kept = position[:-1] >= 0
         for part in split(len(kept), self._product.data.side):
-            found = _keys.unpack(self._keys[kept[part]], self._mask).largest(length, is_kept)
-            lists.index[part], lists.magnitude[part] = position[found.index], found.magnitude
+            found = _keys.unpack(self._keys[kept[part]], self._mask)
+            lists.index[part], lists.magnitude[part] = found.renumbered(
+                kept, len(self._keys), length
+            )
         return lists

@@ -9,22 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from sparsecert._inputs import dense, is_sparse
 from sparsecert._jit import kernel
 from sparsecert.covariance.passes._samples import split
 
-# Below this a sum of squares may have lost digits to underflow.
+# Proof: a term of a sum of squares loses under 1e-323 to underflow, so above this the sum has all
+# its digits, for any number of samples.
 TINY = 1e-280
+# Tuning: what stays in a core's cache, and the density from which BLAS on a filled-in piece beats
+# multiplying the stored entries.
 _STRIP_ENTRIES = 2**15
-# From this density on, BLAS on a filled-in piece beats multiplying the stored entries.
 _FILL_DENSITY = 0.18
 
 
 def _double(piece: Any) -> np.dtype:
     return np.dtype(np.complex128 if piece.dtype.kind == "c" else np.float64)
-
-
-def _is_dense(piece: Any) -> bool:
-    return isinstance(piece, np.ndarray)
 
 
 def _strips(piece: np.ndarray) -> list[tuple[slice, slice]]:
@@ -39,7 +38,7 @@ def shifted(piece: Any, shift: np.ndarray, dtype: Any = None, gain: Any = None) 
     """Return (X − shift) · gain, worked out in double precision and then cast. May be X itself."""
     double = _double(piece)
     dtype = double if dtype is None else dtype
-    if not _is_dense(piece):
+    if is_sparse(piece):
         return _shifted_sparse(piece.astype(double, copy=False), shift)
     if gain is None and not shift.any():
         suits_blas = piece.flags.aligned and min(piece.strides) == piece.itemsize
@@ -70,7 +69,7 @@ def column_sums(shift: np.ndarray, piece: Any) -> np.ndarray:
     """
     sums = np.zeros((3, piece.shape[1]))
     with np.errstate(all="ignore"):
-        if _is_dense(piece):
+        if not is_sparse(piece):
             for rows, columns in _strips(piece):
                 strip = shifted(piece[rows, columns], shift[columns])
                 sums[0, columns] += strip.real.sum(axis=0)
@@ -81,7 +80,7 @@ def column_sums(shift: np.ndarray, piece: Any) -> np.ndarray:
         odd = np.flatnonzero((sums[1] < TINY) | np.isinf(sums[1]))
         if len(odd):
             peak = abs(shifted(piece[:, odd], shift[odd])).max(axis=0)
-            sums[2, odd] = peak if _is_dense(piece) else peak.toarray().ravel()
+            sums[2, odd] = dense(peak).ravel()
     return sums
 
 
@@ -119,13 +118,13 @@ def product(
     dtype: Any, shifts: tuple[np.ndarray, ...], gains: tuple[Any, ...], *pieces: Any
 ) -> np.ndarray:
     """Return Yᴴ Y′ for two pieces, or Yᴴ Y for one, with the columns multiplied by their gains."""
-    if not all(map(_is_dense, pieces)):
-        densities = [1 if _is_dense(X) else X.nnz / (X.shape[0] * X.shape[1]) for X in pieces]
+    if any(map(is_sparse, pieces)):
+        densities = [X.nnz / (X.shape[0] * X.shape[1]) if is_sparse(X) else 1 for X in pieces]
         is_thin = densities[0] * densities[-1] < _FILL_DENSITY**2
-        if is_thin and not any(map(_is_dense, pieces)) and all(gain is None for gain in gains):
+        if is_thin and all(map(is_sparse, pieces)) and all(gain is None for gain in gains):
             factors = [shifted(X, shift) for X, shift in zip(pieces, shifts, strict=True)]
             return _sparse_product(factors[0], factors[-1]).astype(dtype, copy=False)
-        pieces = tuple(X if _is_dense(X) else X.toarray() for X in pieces)
+        pieces = tuple(map(dense, pieces))
     factors = [
         shifted(X, shift, dtype, gain) for X, shift, gain in zip(pieces, shifts, gains, strict=True)
     ]
@@ -145,7 +144,7 @@ def correlate(shift: np.ndarray, piece: Any, per_sample: np.ndarray) -> np.ndarr
 def combine_centred(mean: np.ndarray, weights: np.ndarray, piece: Any) -> list[np.ndarray]:
     """Like :func:`combine` for any mean: a sparse piece is filled in a few rows at a time."""
     with np.errstate(invalid="ignore", over="ignore"):
-        if _is_dense(piece):
+        if not is_sparse(piece):
             return combine(mean, weights, piece)
         rows = piece.tocsr()
         parts = split(piece.shape[0], max(1, 2**20 // piece.shape[1]))

@@ -9,7 +9,13 @@ from sparsecert.cli._terminal import counted, percent, print_table, rounded, say
 from sparsecert.cli.files import FileMatrix
 
 if TYPE_CHECKING:
-    from sparsecert.pca import Component, CrossValidation, Decomposition, Problem, Selection
+    from sparsecert.pca import (
+        Component,
+        ComponentProblem,
+        CrossValidation,
+        Decomposition,
+        Selection,
+    )
 
 _REMEDIES = {
     "time_limit": "The time ran out; raise --time-limit.",
@@ -29,7 +35,7 @@ class Analysis:
     """The components of one data set, and the extras that were asked for."""
 
     data: FileMatrix
-    problem: "Problem"
+    problem: "ComponentProblem"
     found: "Decomposition"
     validation: "CrossValidation | None" = None
     selection: "Selection | None" = None

@@ -28,7 +28,7 @@ from sparsecert.cli.files import (
 )
 
 if TYPE_CHECKING:
-    from sparsecert.pca import Component, Problem
+    from sparsecert.pca import Component, ComponentProblem
 
 # Tuning: the most time for the report's curve of variance against k.
 _PATH_SECONDS = 10.0
@@ -174,7 +174,7 @@ def _read_samples(file: Path, reading: flags.ReadingFlags, missing: str) -> File
     return settle_missing(data, missing)
 
 
-def _prepare(data: FileMatrix, X: Any, **options: Any) -> tuple[FileMatrix, "Problem"]:
+def _prepare(data: FileMatrix, X: Any, **options: Any) -> tuple[FileMatrix, "ComponentProblem"]:
     from sparsecert.pca import prepare
 
     with warnings.catch_warnings():
@@ -187,7 +187,7 @@ def _prepare(data: FileMatrix, X: Any, **options: Any) -> tuple[FileMatrix, "Pro
 
 
 def _analyse(
-    data: FileMatrix, problem: "Problem", model: Model, trust: Trust, output: PCAOutput
+    data: FileMatrix, problem: "ComponentProblem", model: Model, trust: Trust, output: PCAOutput
 ) -> Analysis:
     """Do all the searching within one time limit, of which the components get the most."""
     from sparsecert.pca import count_selections, cross_validate, fit_components
@@ -217,7 +217,7 @@ def _analyse(
     return Analysis(data, problem, found, cv, selection, path, scores)
 
 
-def _path(problem: "Problem", first: "Component", sizes: list[int]) -> "list[Component]":
+def _path(problem: "ComponentProblem", first: "Component", sizes: list[int]) -> "list[Component]":
     """Return the first component at the usual sizes, at ``sizes`` and at its own."""
     from sparsecert.pca import fit_path
 

@@ -1,0 +1,112 @@
+"""Components in turn: what each leaves to the next, and how they share one budget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sparsecert._budget import Budget
+from sparsecert._checks import EPS
+from sparsecert.covariance import deflate, scores
+from sparsecert.pca._problem import ComponentProblem
+from sparsecert.pca._results import Component
+
+# Tuning: the share of its due that a search gets while an earlier component may yet improve, which
+# would change the problem of every later one.
+_WHILE_IN_DOUBT = 0.8
+# Proof: samples, and scores worked out from them, are uncertain by a few roundings each. Nothing
+# this small beside their spread can be told from zero.
+_OWN_ROUNDING = 64 * EPS
+
+
+def solve_in_turn(
+    problem: ComponentProblem,
+    sizes: Sequence[int],
+    deflation: str,
+    budget: Budget,
+    starts: Sequence[np.ndarray] = (),
+) -> list[Component]:
+    """Return one component of each size, each on what the earlier ones left."""
+    turns = _Turns(problem, sizes, deflation, budget)
+    turns.solve_rest(problem, [starts] * len(sizes))
+    while turns.improve_one():
+        pass
+    return turns.found
+
+
+class _Turns:
+    """The components ``found`` so far, and the budget that each has had."""
+
+    def __init__(
+        self, problem: ComponentProblem, sizes: Sequence[int], deflation: str, budget: Budget
+    ) -> None:
+        self._problem, self._sizes, self._deflation = problem, sizes, deflation
+        self._budget = budget
+        self.found: list[Component] = []
+        self._had: list[Budget] = []
+
+    def solve_rest(self, left: ComponentProblem, starts: Sequence[Sequence[np.ndarray]]) -> None:
+        """Find the missing components from their ``starts``. The last one found solved ``left``."""
+        for t, tried in enumerate(starts, len(self.found)):
+            left = self._after(left, t)
+            due = (_WHILE_IN_DOUBT if self._unproved() else 1) / (len(self._sizes) - t)
+            self._had[t:] = [self._budget.share(due)]
+            self.found.append(left.solve(self._sizes[t], self._had[t], tried))
+
+    def improve_one(self) -> bool:
+        """Offer unproved components the unused budget and later supports, until one changes."""
+        left, unproved = self._problem, self._unproved()
+        for t in range(max(unproved, default=-1) + 1):
+            if left.is_overdue:
+                break
+            left, (first, *later) = self._after(left, t), self.found[t:]
+            part = self._budget.share(_WHILE_IN_DOUBT / sum(s >= t for s in unproved))
+            again = left.solve_again(first, self._had[t], part, later)
+            if again is first:
+                continue
+            self._had[t] = part
+            if np.array_equal(again.loadings, first.loadings):
+                self.found[t] = min(again, first, key=lambda each: each.certificate.gap)
+            elif again.certificate.value > first.certificate.value or _is_proved(again):
+                self.found[t:] = [again]
+                self.solve_rest(left, [[first.support, each.support] for each in later])
+                return True
+        return False
+
+    def _unproved(self) -> list[int]:
+        return [t for t, each in enumerate(self.found) if not _is_proved(each)]
+
+    def _after(self, left: ComponentProblem, t: int) -> ComponentProblem:
+        """Return the problem of component ``t``, given that of the one before it."""
+        if t == 0:
+            return left
+        last = self.found[t - 1]
+        if self._deflation == "disjoint":
+            free = np.flatnonzero(~np.isin(left.kept, last.support))
+            matrix = left.matrix.restrict(free)
+            return replace(left, matrix=matrix, kept=left.kept[free], include=left.include[:0])
+        matrix = deflate(left.matrix, last.loadings[left.kept])
+        looks_empty = matrix.semidefinite and matrix.diagonal.max() <= matrix.error
+        is_exhausted = looks_empty and _explain_all(self._problem, self.found[:t])
+        return replace(left, matrix=matrix, is_exhausted=is_exhausted)
+
+
+def _is_proved(component: Component) -> bool:
+    return component.certificate.status == "optimal"
+
+
+def _explain_all(problem: ComponentProblem, components: list[Component]) -> bool:
+    """Whether projecting the components out of the samples leaves only their own rounding.
+
+    The samples can tell what the covariance cannot, since squaring halves the digits.
+    """
+    loadings = np.array([component.loadings for component in components])
+    whole, used = problem.covariance, np.flatnonzero(loadings.any(axis=0))
+    remainders = (used[:, None] == np.arange(whole.matrix.size)).astype(float)
+    for u in loadings[::-1]:
+        remainders -= np.outer(remainders @ u, u)
+    with problem.budget.paused():
+        left = scores(problem.data, remainders, whole.mean, whole.scale, problem.budget)
+    unused = whole.matrix.diagonal[np.setdiff1d(problem.kept, used)]
+    total = problem.matrix.diagonal.sum()
+    return bool(np.square(left).mean(axis=0).sum() + unused.sum() <= _OWN_ROUNDING**2 * total)

@@ -1,0 +1,116 @@
+"""Components of every kind of input, under every deflation, against enumeration."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+from scipy import sparse
+
+import sparsecert as sc
+from sparsecert.covariance import _build
+from sparsecert.pca import fit_components, prepare
+from sparsecert.pca._several import DEFLATIONS
+from tests.soak import exact
+
+
+def awkward_samples(rng):
+    """Return factors and noise, with some of: zeros, copies, ties, giants and large means."""
+    n, p = int(rng.integers(3, 25)), int(rng.integers(4, 10))
+    X = rng.normal(size=(n, 2)) @ rng.normal(size=(2, p)) * 10 ** rng.choice([0, 0, 0, 3, 6.0])
+    X += rng.normal(size=(n, p)) * rng.choice([1, 1, 1, 1e-6, 0])
+    has = rng.random(6) < 0.25
+    if has[0]:
+        X = np.round(X)
+    if has[1]:
+        X *= rng.random((n, p)) < 0.5
+    if has[2]:
+        X[:, 1] = X[:, 0] * (1 + rng.choice([0, 1e-9]))
+    if has[3]:
+        X *= 10 ** rng.uniform(-3, 3, p)
+    if has[4]:
+        X[:, -1] += 1e7
+    X[0] += X.min(axis=0) == X.max(axis=0)  # Constant columns have tests of their own.
+    return X * 2.0 ** (has[5] * rng.integers(-200, 200))
+
+
+@contextmanager
+def any_kind(rng, X):
+    """Yield X as one kind of input, half the time on the tiled path with very short lists."""
+    kind = rng.choice(["array", "sparse", "dask"], p=[0.6, 0.39, 0.01])
+    if kind == "dask":
+        import dask.array as da
+
+        X = da.from_array(X, chunks=(7, 3))
+    changes, make_plan = {}, _build.make_plan
+    if rng.random() < 0.5:
+        changes = {"form": False, "form_up_to": 0, "can_form": False, "side": 5}
+        changes |= {"longest_list": int(rng.integers(1, 4)), "spare_bytes": rng.choice([0, 1e6])}
+    with mock.patch.object(_build, "make_plan", lambda *a: make_plan(*a)._replace(**changes)):
+        yield sparse.csr_array(X) if kind == "sparse" else X
+
+
+def any_options(rng, p):
+    order = rng.permutation(p).tolist()
+    return {
+        "scale": bool(rng.random() < 0.3),
+        "center": bool(rng.random() < 0.8),
+        "include": order[:1] if rng.random() < 0.2 else [],
+        "exclude": order[-1:] if rng.random() < 0.2 else [],
+        "start": order[1:3],
+        "node_limit": [None, None, 0, 3][rng.integers(4)],
+        "n_threads": 1,
+    }
+
+
+def assert_holds(component, G, allowed, include, unit):
+    """Check a component of G, which the oracle knows to within rounding of ``unit``."""
+    proof, k = component.certificate, len(component.support)
+    best = exact.top_eigenvalues(G, exact.subsets(allowed, k, include)).max()
+    u = exact.widen(component.loadings)
+    noise = 100 * np.finfo(exact.WIDE).eps * unit
+    assert set(include) <= set(component.support) <= set(allowed)
+    assert proof.bound >= best - noise
+    if proof.status == "optimal":
+        assert u @ G @ u >= best - 2e-6 * abs(best) - 3e-8 * typical(G, allowed) - noise
+
+
+def typical(G, allowed):
+    sizes = np.sort(np.abs(G.diagonal()[allowed]))
+    return np.median(sizes[sizes > 0]) if sizes.any() else 0
+
+
+def check_one_component(rng):
+    X = awkward_samples(rng)
+    p = X.shape[1]
+    options, k = any_options(rng, p), int(rng.integers(1, p))
+    with any_kind(rng, X) as given:
+        found = sc.sparse_pca(given, k, **options)
+    G = exact.covariance(X, options["center"], options["scale"])
+    allowed = sorted(set(range(p)) - set(options["exclude"]))
+    assert_holds(found, G, allowed, options["include"], G.diagonal()[allowed].max())
+
+
+def check_several_components(rng):
+    X = awkward_samples(rng)
+    p, deflation = X.shape[1], str(rng.choice(DEFLATIONS))
+    options = any_options(rng, p)
+    sizes = rng.integers(1, p // 3 + 1 if deflation == "disjoint" else p, size=min(3, p - 2))
+    sizes = sizes[np.cumsum(sizes) < p] if deflation == "disjoint" else sizes
+    G = exact.covariance(X, options["center"], options["scale"])
+    if is_given := rng.random() < 0.25:  # Rounded to a few digits, it is often indefinite.
+        G = G.astype(float) * (1 + rng.choice([0, 0.3]) * rng.uniform(-1, 1, (p, p)))
+        X = (G + G.T) / 2
+        G, options = exact.widen(X), options | {"scale": False}
+    with any_kind(rng, X) as given:
+        problem = prepare(given, precomputed=is_given, **options)
+        found = fit_components(problem, len(sizes), sizes, deflation=deflation, compare_pca=False)
+    allowed, include = sorted(set(range(p)) - set(options["exclude"])), options["include"]
+    unit = G.diagonal()[allowed].max()
+    for component in found.components:
+        assert_holds(component, G, allowed, include, unit)
+        u = exact.widen(component.loadings)
+        if deflation == "disjoint":
+            allowed, include = sorted(set(allowed) - set(component.support)), []
+        else:
+            projection = np.eye(p) - np.outer(u, u)
+            G = projection @ G @ projection
