@@ -1,6 +1,8 @@
 import pytest
+from numba.core import event
 
-from sparsecert._budget import Budget, track
+from sparsecert._budget import Budget
+from sparsecert.search.kernels._sums import top_sum
 
 
 def test_a_pause_holds_every_share_and_nests(clock):
@@ -27,13 +29,9 @@ def test_nodes_and_cancelling_reach_the_whole_call():
     assert budget.share().stop == "stopped"
 
 
-@pytest.mark.parametrize(
-    ("value", "bound", "gap", "status"),
-    [(3, 4, 0.25, "precision"), (-3, -4, 0.25, "precision"), (0, 1e-15, 0, "optimal")],
-)
-def test_gap_and_status(value, bound, gap, status):
-    with track("test", Budget(), typical=1.0) as tracker:
-        tracker.update(value, bound, rounding=1e-14)
-    certificate = tracker.certificate()
-    assert (certificate.gap, certificate.status) == (gap, status)
-    assert (certificate.lower, certificate.upper) == (min(value, bound), max(value, bound))
+def test_compiling_costs_no_time(clock):
+    budget = Budget(time_limit=10)
+    with event.trigger_event("numba:compile", data={"dispatcher": top_sum}):
+        clock.now += 50
+    clock.now += 1
+    assert budget.seconds_left == pytest.approx(9)

@@ -45,6 +45,17 @@ def test_a_minimiser_ends_with_the_right_status(floor, limits, status, n_nodes):
     assert len(found.history) == n_nodes + 1
 
 
+@pytest.mark.parametrize(
+    ("difference", "rounding", "status"),
+    [(1e-12, 2e-12, "optimal"), (3e-12, 2e-12, "precision"), (1e-3, 1.0, "precision")],
+)
+def test_only_a_small_difference_passes_for_rounding(difference, rounding, status):
+    solver = Halving(floor=1.0)
+    solver.gap, solver.rounding = difference, rounding
+    found = solver.certify(Budget(gap_tol=0), "test")
+    assert (found.status, found.gap == 0) == (status, status == "optimal")
+
+
 def test_the_ladder_settles_on_rungs_of_steadily_growing_cost():
     ladder, level, costs = Ladder(1.0), 100.0, []
     while len(costs) < 12:

@@ -1,31 +1,29 @@
-"""The limits on one call's searching, and the record of each search's bounds."""
+"""The limits on one call's searching."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Self
 
-import numpy as np
-
-from sparsecert._certificate import Certificate, Checkpoint, Stop, decide_status, relative_gap
-from sparsecert._checks import EPS, check_amount, check_count
+from sparsecert._certificate import Certificate, Stop
+from sparsecert._checks import check_amount, check_count
 from sparsecert._memory import parse_limit
-from sparsecert._progress import progress_bar
 from sparsecert._threads import resolve_threads
 
 Callback = Callable[[Certificate], bool | None]
 
 
 class _Clock:
-    """Seconds of searching. One clock serves a call's budget and all its shares."""
+    """Seconds of a ``source``, less those for which the clock was held."""
 
-    def __init__(self) -> None:
-        self._zero = time.monotonic()
+    def __init__(self, source: Callable[[], float]) -> None:
+        self._source, self._zero = source, source()
         self._held_at: float | None = None
 
     def now(self) -> float:
-        return time.monotonic() - self._zero if self._held_at is None else self._held_at
+        return self._source() - self._zero if self._held_at is None else self._held_at
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -34,7 +32,11 @@ class _Clock:
         try:
             yield
         finally:
-            self._zero, self._held_at = time.monotonic() - reading, before
+            self._zero, self._held_at = self._source() - reading, before
+
+
+# Every call's clock runs on this one, which is held while a kernel compiles.
+process_clock = _Clock(lambda: time.monotonic())
 
 
 class Budget:
@@ -67,7 +69,7 @@ class Budget:
         self.n_nodes = 0
         self._cancelled = False
         self._lineage = [self]
-        self._clock, self._started = _Clock(), 0.0
+        self._clock, self._started = _Clock(process_clock.now), 0.0
 
     @property
     def elapsed(self) -> float:
@@ -103,85 +105,12 @@ class Budget:
         self, fraction: float = 1.0, *, seconds: float = math.inf, nodes: float = math.inf
     ) -> Self:
         """Return a part of what is left, within the caps given. What it spends counts here."""
-        part = type(self)(
-            gap_tol=self.gap_tol,
-            time_limit=min(seconds, fraction * self.seconds_left),
-            memory_limit=self.memory_limit,
-            n_threads=self.n_threads,
-            progress=self.progress,
-            callback=self.callback,
-        )
-        part.max_nodes = min(nodes, fraction * self.nodes_left)
-        part._lineage = [*self._lineage, part]
-        part._clock, part._started = self._clock, self._clock.now()
+        part = copy.copy(self)
+        part.seconds = min(seconds, fraction * self.seconds_left)
+        part.max_nodes, part.n_nodes = min(nodes, fraction * self.nodes_left), 0
+        part._lineage, part._started = [*self._lineage, part], self._clock.now()
         return part
 
     def paused(self) -> AbstractContextManager[None]:
         """Stop the clock, for a covariance pass: ``time_limit`` covers searching only."""
         return self._clock.held()
-
-
-class Tracker:
-    """Follows one search: keeps its history, informs the user, and issues its certificate."""
-
-    def __init__(
-        self, objective: str, budget: Budget, typical: float, show: Callable[..., None]
-    ) -> None:
-        self._typical = typical
-        self._objective = objective
-        self._budget = budget
-        self._show = show
-        self._nodes_before = budget.n_nodes
-        self._history: list[Checkpoint] = []
-
-    def update(self, value: float, bound: float, rounding: float) -> None:
-        """Record an attained value and a finite proved bound, which includes its rounding.
-
-        ``rounding`` is the largest difference between the two that rounding alone explains. It
-        follows the largest entry, so one giant variable could make it hide real differences among
-        the rest. To count as no gap, a difference must be small beside a typical variable too.
-        """
-        rounding = min(rounding, math.sqrt(EPS) * max(abs(value), self._typical))
-        self._value, self._bound = float(value), float(bound)
-        self._gap = relative_gap(self._value, self._bound, rounding)
-        lower, upper = sorted((self._value, self._bound))
-        seconds = self._budget.elapsed
-        if not self._history or self._history[-1][1:] != (lower, upper):
-            self._history.append(Checkpoint(seconds, lower, upper))
-        self._show(seconds, f"gap {self._gap:.2%}")
-        if self._budget.callback is not None and self._budget.callback(self._issue("stopped")):
-            self._budget.cancel()
-
-    @property
-    def optimal(self) -> bool:
-        """Whether the last update closed the gap."""
-        return decide_status(self._gap, self._budget.gap_tol, None) == "optimal"
-
-    def certificate(self) -> Certificate:
-        """Return the certificate for the last update."""
-        return self._issue(self._budget.stop)
-
-    def _issue(self, stop: Stop | None) -> Certificate:
-        return Certificate(
-            self._objective,
-            self._value,
-            self._bound,
-            self._gap,
-            decide_status(self._gap, self._budget.gap_tol, stop),
-            tuple(self._history),
-            self._budget.n_nodes - self._nodes_before,
-        )
-
-
-def typical_size(diagonal: np.ndarray) -> float:
-    """Return the median magnitude of the nonzero entries, or infinity if there is none."""
-    sizes = np.sort(np.abs(diagonal[diagonal != 0]))
-    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else math.inf
-
-
-@contextmanager
-def track(objective: str, budget: Budget, typical: float) -> Iterator[Tracker]:
-    """Yield the tracker of one search, with its progress display if the user asked for one."""
-    total = budget.seconds if math.isfinite(budget.seconds) else None
-    with progress_bar(budget.progress, "Searching", total) as show:
-        yield Tracker(objective, budget, typical, show)

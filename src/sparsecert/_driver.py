@@ -9,8 +9,12 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from sparsecert._budget import Budget, track
-from sparsecert._certificate import Certificate
+import numpy as np
+
+from sparsecert._budget import Budget
+from sparsecert._certificate import Certificate, Checkpoint, Stop, decide_status, relative_gap
+from sparsecert._checks import EPS
+from sparsecert._progress import progress_bar
 from sparsecert._threads import Workers, workers
 
 # Tuning: the work of a rung as a multiple of the one before, and how far it may overrun that.
@@ -64,14 +68,36 @@ class Solver(ABC):
 
     def certify(self, budget: Budget, objective: str, sign: int = 1) -> Certificate:
         """Advance, keeping the user informed, and return what was proved of ``sign`` · value."""
-        with track(objective, budget, self.typical) as tracker:
+        history: list[Checkpoint] = []
+        nodes_before = budget.n_nodes
 
-            def report() -> None:  # Adding 0.0 turns -0.0 into 0.0.
-                tracker.update(sign * self.value + 0.0, sign * self.bound + 0.0, self.rounding)
+        def issue(stop: Stop | None) -> Certificate:
+            value, bound = float(sign * self.value + 0.0), float(sign * self.bound + 0.0)  # No -0.
+            rounding = min(self.rounding, math.sqrt(EPS) * max(abs(value), self.typical))
+            gap, interval = relative_gap(value, bound, rounding), tuple(sorted((value, bound)))
+            if not history or history[-1][1:] != interval:
+                history.append(Checkpoint(budget.elapsed, *interval))
+            status = decide_status(gap, budget.gap_tol, stop)
+            n_nodes = budget.n_nodes - nodes_before
+            return Certificate(objective, value, bound, gap, status, tuple(history), n_nodes)
 
+        def report() -> None:
+            so_far = issue("stopped")
+            show(budget.elapsed, f"gap {so_far.gap:.2%}")
+            if budget.callback is not None and budget.callback(so_far):
+                budget.cancel()
+
+        total = budget.seconds if math.isfinite(budget.seconds) else None
+        with progress_bar(budget.progress, "Searching", total) as show:
             report()
             self.advance(budget, report)
-            return tracker.certificate()
+        return issue(budget.stop)
+
+
+def typical_size(diagonal: np.ndarray) -> float:
+    """Return the median magnitude of the nonzero entries, or infinity if there is none."""
+    sizes = np.sort(np.abs(diagonal[diagonal != 0]))
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else math.inf
 
 
 def closing_level(value: float, allowance: float, gap_tol: float) -> float:

@@ -6,11 +6,13 @@ import inspect
 import numbers
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, event
+
+from sparsecert._budget import process_clock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -92,18 +94,23 @@ class _Cache(caching.FunctionCache):
 
 
 class _Notice(event.Listener):
-    """Tells someone at a terminal, once, why a first call takes seconds."""
+    """Tells someone at a terminal, once, why a first call takes seconds, and holds the clock."""
 
-    given = False
+    def __init__(self) -> None:
+        self.given = False
+        self.holds: list[ExitStack] = []  # Compilations nest, under one lock.
 
     def on_start(self, compilation: event.Event) -> None:
         is_ours = _holds_compiled_code(str(compilation.data["dispatcher"].__module__))
+        self.holds.append(ExitStack())
+        if is_ours:
+            self.holds[-1].enter_context(process_clock.held())
         if is_ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
             _Notice.given = True
             print("sparsecert: compiling for this processor, on first use only.", file=sys.stderr)
 
     def on_end(self, compilation: event.Event) -> None:
-        pass
+        self.holds.pop().close()
 
 
 event.register("numba:compile", _Notice())

@@ -74,3 +74,16 @@ def draw(kind, seed, sizes=(6, 15)):
     p = int(rng.integers(*sizes))
     M = _symmetric(KINDS[kind](rng, p)) * 10.0 ** rng.choice([-12, 0, 0, 12])
     return M, int(rng.integers(1, p + 1)), rng
+
+
+def clique(rng, k, size):
+    """Return a matrix on which every rule holds with equality, and its clique's correlation.
+
+    k variables are equally correlated, up to signs. The others are alone and a little smaller.
+    """
+    signs = np.zeros(size)
+    signs[rng.choice(size, k, replace=False)] = rng.choice([-1.0, 1.0], k)
+    strength = rng.uniform(0.1, 0.9)
+    M = strength * np.outer(signs, signs)
+    np.fill_diagonal(M, np.where(signs, 1.0, 0.5))
+    return M, strength

@@ -41,7 +41,7 @@ def test_a_tridiagonal_matrix_has_its_closed_form():
 def test_constant_matrices(entry, value):
     certificate = sc.sparse_eigenvalue(np.full((40, 40), entry), 6).certificate
     assert certificate.value == pytest.approx(value, abs=1e-12)
-    assert certificate.status == "optimal" or entry == -1
+    assert certificate.status == "optimal"
 
 
 def test_include_exclude_and_start():
@@ -104,7 +104,7 @@ def test_the_result_is_frozen_and_pickles():
         (np.eye(3), 4, {}, "k=4 .*at most 3"),
         (np.eye(3), 2.5, {}, "k must be an integer"),
         (np.eye(3), 1, {"which": "middle"}, "which="),
-        (np.eye(3), 1, {"include": [3]}, "include=3"),
+        (np.eye(3), 1, {"include": [3]}, "include holds position 3"),
         (np.eye(3), 1, {"include": [0], "exclude": [0]}, "include and exclude"),
         (np.eye(3), 1, {"time_limit": -1}, "time_limit="),
         (np.eye(3), 1, {"gap_tol": np.nan}, "gap_tol="),

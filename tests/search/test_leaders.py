@@ -9,16 +9,16 @@ from sparsecert.covariance import dense
 from sparsecert.search import Search
 from sparsecert.search._best import Best
 from sparsecert.search._block import Block
-from sparsecert.search._problem import Problem
+from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._split import LeaderSplit
-from sparsecert.search._tree import FREE, TAKEN
-from tests.search.oracles import REAL_KINDS, draw, maximum
+from sparsecert.search.kernels._tree import FREE, TAKEN
+from tests.search.oracles import REAL_KINDS, clique, draw, maximum
 
 
 def split_alone(M, k, level, include=()):
     """Return True if the split finds a set above the level, False if it closes, else None."""
     include = np.array(include, dtype=np.int64)
-    problem = Problem(dense(M), k, include, positive=False, n_threads=1)
+    problem = Eigenproblem(dense(M), k, include, positive=False, n_threads=1)
     best = Best(problem.matrix, k, include, positive=False, n_best=1)
     best.offer(np.argsort(M.diagonal())[: k - len(include)])
     root, variables = np.full(len(M), FREE, dtype=np.int8), np.arange(len(M))
@@ -55,3 +55,11 @@ def test_finds_the_one_best_set_in_noise(k, poor_start):
         tree = Search(dense(M), k, Budget())
         assert tree.certify(Budget(gap_tol=0), "test").status == "optimal"
         assert split_alone(M, k, tree.value - 1e-9) is True
+
+
+@pytest.mark.parametrize("k", [3, 4, 7])
+def test_finds_a_clique_that_is_only_just_above_the_level(k, rng, poor_start):
+    """Among few variables a set is extended call by call, and among many within the kernel."""
+    for size in (2 * k, 5 * k) * 4:
+        M, strength = clique(rng, k, size)
+        assert split_alone(M, k, 1 + (k - 1) * strength - 1e-11) is True

@@ -2,24 +2,26 @@ import numpy as np
 import pytest
 
 from sparsecert.covariance import dense
-from sparsecert.search._problem import Problem
+from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._relaxation import Relaxation
-from tests.search.oracles import KINDS, draw, maximum
+from tests.search.oracles import KINDS, draw
+from tests.soak import exact
 
 
 def levels(M, k, value, n_steps):
-    problem = Problem(dense(M), k, np.empty(0, dtype=np.int64), positive=False, n_threads=1)
+    problem = Eigenproblem(dense(M), k, np.empty(0, dtype=np.int64), positive=False, n_threads=1)
     relaxation = Relaxation(problem)
-    return [relaxation.step(value) + problem.allowance for _ in range(n_steps)]
+    return [relaxation.step(value) for _ in range(n_steps)]
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_step_bounds_the_maximum(kind):
     for seed in range(4):
         M, k, _ = draw(kind, seed, (6, 13))
-        truth = maximum(M, k)
+        k = k if seed else len(M)  # Then the first bound is exact but for rounding.
+        truth = exact.top_eigenvalues(M, exact.subsets(range(len(M)), k)).max()
         poor_value = M.diagonal().real.min()
-        assert min(levels(M, k, truth if seed % 2 else poor_value, 15)) >= truth
+        assert min(levels(M, k, float(truth) if seed % 2 else poor_value, 15)) >= truth
 
 
 def test_converges_where_the_relaxation_is_exact():

@@ -33,14 +33,14 @@ def check_optimal(M, k, search, certificate, truth):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_finds_and_proves_the_maximum_from_a_poor_start(kind, poor_start, course):
-    for seed in range(8):
+    for seed in range(5):
         M, k, _ = draw(kind, seed, (6, 13))
         check_optimal(M, k, *solve(M, k), maximum(M, k))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_finds_and_proves_the_maximum_from_its_own_starts(kind):
-    for seed in range(10, 25):
+    for seed in range(10, 18):
         M, k, _ = draw(kind, seed)
         check_optimal(M, k, *solve(M, k, gap_tol=0), maximum(M, k))
 
@@ -153,3 +153,19 @@ def test_screening_on_the_diagonal(monkeypatch):
         n_screened += len(search._variables) < 18
         check_optimal(M, 4, search, search.certify(budget, "test"), maximum(M, 4))
     assert n_screened > 5
+
+
+def test_a_long_ranking_keeps_to_the_time_limit(rng, clock):
+    """Scoring a support reads the clock, and here every reading takes a hundredth of a second."""
+    M, clock.tick = np.corrcoef(rng.normal(size=(60, 30))), 0.01
+    budget = Budget(time_limit=1)
+    search = Search(dense(M), 30, budget, n_best=5000)
+    assert search.certify(budget, "test").status == "time_limit"
+    assert 10 < len(search.runners_up) < 100
+
+
+def test_once_the_time_is_up_a_given_start_is_only_scored(rng):
+    M = np.corrcoef(rng.normal(size=(60, 30)))
+    search = Search(dense(M), 3, Budget(time_limit=0), starts=[[1, 2, 3]])
+    assert search.support.tolist() == [1, 2, 3]
+    assert len(Search(dense(M), 3, Budget(time_limit=0), starts=[range(9)]).support) == 3

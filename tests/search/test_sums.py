@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparsecert.search._sums import top_sum
+from sparsecert.search.kernels._sums import top_sum
 
 
 @pytest.mark.parametrize("kind", ["smooth", "ties", "spread", "zeros"])

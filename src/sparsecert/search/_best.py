@@ -1,16 +1,19 @@
 """The best supports so far, each scored on the matrix itself in double precision."""
 
+import bisect
 import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from sparsecert._budget import Budget
 from sparsecert._checks import EPS
 from sparsecert._threads import interruptible
 from sparsecert.covariance import Matrix
 
-_QUICK_EIGH = 500  # The largest order whose eigendecomposition Ctrl-C can simply wait for.
+_QUICK_EIGH = 500  # Tuning: the largest order whose eigendecomposition Ctrl-C can wait for.
+_FREE_ENTRIES = 10_000  # Tuning: a ranking with blocks of so many entries in all takes no time.
 
 
 class Candidate(NamedTuple):
@@ -64,6 +67,7 @@ class Best:
         self._n_best = n_best
         self._padding = np.argsort(-matrix.diagonal, kind="stable")
         self._scored: set[bytes] = set()
+        self._ranked: set[bytes] = set()
         self.ranking: list[Candidate] = []
 
     @property
@@ -73,7 +77,7 @@ class Best:
 
     def offer(self, variables: np.ndarray) -> None:
         """Score a set of at most k variables, the included ones counted."""
-        variables = np.union1d(variables, self._include)
+        variables = np.union1d(variables, self._include).astype(np.int64)
         if variables.tobytes() in self._scored:
             return
         if len(self._scored) > 100_000:
@@ -82,13 +86,12 @@ class Best:
         support = self._pad(variables)
         if self._positive:
             self._rank(*self._score_positive(support, variables), support)
-        elif not any(np.array_equal(support, kept.support) for kept in self.ranking):
+        elif support.tobytes() not in self._ranked:
             self._rank(*_top_pair(self._matrix.block(support)), support)
 
-    def fill(self) -> None:
-        """Complete the ranking with any supports, so that it has a floor."""
-        missing = self._n_best - len(self.ranking)
-        if missing == 0:
+    def fill(self, budget: Budget) -> None:
+        """Complete the ranking with any supports, as far as the time allows."""
+        if len(self.ranking) == self._n_best:
             return
         best = self.ranking[0]
         by_weight = best.support[np.argsort(-np.abs(best.vector), kind="stable")]
@@ -96,6 +99,8 @@ class Best:
         optional = np.concatenate([by_weight[~np.isin(by_weight, self._include)], others])
         choices = itertools.combinations(optional, self._k - len(self._include))
         for choice in itertools.islice(choices, self._n_best):
+            if budget.seconds_left <= 0 and len(self.ranking) * self._k**2 > _FREE_ENTRIES:
+                return
             self.offer(np.array(choice, dtype=np.int64))
 
     def _pad(self, variables: np.ndarray) -> np.ndarray:
@@ -128,6 +133,8 @@ class Best:
     def _rank(self, value: float, vector: np.ndarray, support: np.ndarray) -> None:
         """Insert a support. Among values equal but for rounding, the first found stays ahead."""
         margin = 4 * self._k * EPS * abs(value)
-        place = sum(kept.value >= value - margin for kept in self.ranking)
+        place = bisect.bisect(self.ranking, margin - value, key=lambda kept: -kept.value)
         self.ranking.insert(place, Candidate(value, support, fix_sign(vector)))
-        del self.ranking[self._n_best :]
+        self._ranked.add(support.tobytes())
+        if len(self.ranking) > self._n_best:
+            self._ranked.discard(self.ranking.pop().support.tobytes())

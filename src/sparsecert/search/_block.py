@@ -8,14 +8,16 @@ from sparsecert._budget import Budget
 from sparsecert._threads import Workers, interruptible
 from sparsecert.search import _starts
 from sparsecert.search._best import Best
-from sparsecert.search._problem import Problem
-from sparsecert.search._tree import FREE, OUT, TAKEN, explore
+from sparsecert.search._problem import Eigenproblem
+from sparsecert.search.kernels._tree import FREE, OUT, TAKEN, explore, new_path
 
-# A round deals the nodes to a fixed number of lanes, gives each the same work, and merges them in
-# order. The best value is shared only between rounds.
+# Tuning: a round deals the nodes to a fixed number of lanes, gives each the same work, and merges
+# them in order. The best value is shared only between rounds.
 N_LANES = 16
 _LEAST_LANE_WORK, _MOST_LANE_WORK = 2_000_000, 20_000_000
 _LONG_NODE = 4e8  # k · size², beyond which a kernel may be slow to return.
+
+_Lane = tuple[np.ndarray, np.ndarray, int, int]  # Open nodes, a set above the level, nodes, work.
 
 
 class Block(NamedTuple):
@@ -26,17 +28,10 @@ class Block(NamedTuple):
     root: np.ndarray
 
 
-class _Lane(NamedTuple):
-    still_open: np.ndarray
-    witness: np.ndarray
-    n_nodes: int
-    work: int
-
-
 class OpenNodes:
     """Nodes of one block, each a row of OUT, FREE and TAKEN."""
 
-    def __init__(self, problem: Problem, best: Best, block: Block, nodes: np.ndarray) -> None:
+    def __init__(self, problem: Eigenproblem, best: Best, block: Block, nodes: np.ndarray) -> None:
         self._problem, self._best, self.block, self.nodes = problem, best, block, nodes
         self._row_squares = problem.row_squares[block.variables]
         self.work = 0
@@ -61,43 +56,35 @@ class OpenNodes:
         def run(lane: int) -> _Lane:
             dealt = nodes[lane::n_lanes]
             if budget.stop:  # Large nodes make long rounds.
-                return _Lane(dealt, np.empty(0, dtype=np.int64), 0, 0)
+                return dealt, np.empty(0, dtype=np.int64), 0, 0
             n_to_shed = 2 * N_LANES if starved and lane < 2 else 0
             stack = np.empty((len(dealt) + n_to_shed + k + 1, len(entries)), dtype=np.int8)
             stack[: len(dealt)] = dealt
-            witness = np.empty(k + 1, dtype=np.int64)
-            n_open, n_witness, n_nodes, work = explore(
-                entries,
-                self._row_squares,
-                level,
-                k,
-                stack,
-                len(dealt),
-                n_to_shed,
-                max_work,
-                max_nodes,
-                witness,
+            path = new_path(entries, k)
+            n_open, n_above, n_nodes, work = explore(
+                path, self._row_squares, level, stack, len(dealt), n_to_shed, max_work, max_nodes
             )
-            return _Lane(stack[:n_open], witness[:n_witness], n_nodes, work)
+            return stack[:n_open], path.taken[:n_above], n_nodes, work
 
         def run_all() -> list[_Lane]:
             return [run(0)] if n_lanes == 1 else list(pool.map(run, range(n_lanes)))
 
         lanes = interruptible(run_all) if k * entries.size > _LONG_NODE else run_all()
-        floor, still_open = self._best.floor, []
+        floor, still_open, is_late = self._best.floor, [], False
         for left, witness, n_nodes, work in lanes:
             budget.spend(n_nodes)
             self.work += work + 300_000 * bool(len(witness))
-            if len(witness) == 0:
+            if len(witness) == 0 or is_late:
                 still_open.append(left)
                 continue
             after = settle(self._problem, self._best, self.block.variables, left[-1], witness)
             still_open += [left[:-1], *([left[-1]] if self._best.floor > floor else after)]
+            is_late = budget.seconds_left <= 0  # Scoring a large set takes long.
         self.nodes = np.vstack(still_open)
 
 
 def settle(
-    problem: Problem, best: Best, variables: np.ndarray, state: np.ndarray, witness: np.ndarray
+    problem: Eigenproblem, best: Best, variables: np.ndarray, state: np.ndarray, witness: np.ndarray
 ) -> list[np.ndarray]:
     """Score a set above the level, and return what becomes of the node in which it was found.
 

@@ -10,7 +10,10 @@ from numpy.typing import ArrayLike
 from sparsecert._budget import Budget, Callback
 from sparsecert._certificate import Certificate
 from sparsecert._checks import check_choice, check_count
+from sparsecert._errors import argument
 from sparsecert._frozen import Frozen
+from sparsecert._inputs import column_names
+from sparsecert._variables import Columns
 from sparsecert.covariance import dense
 from sparsecert.search._search import Search
 
@@ -100,15 +103,14 @@ def sparse_eigenvalue(
     )
     with budget.paused():
         matrix = dense(M, "M")
-    size = matrix.size
-    fixed = _indices(include, "include", size)
-    kept = np.setdiff1d(np.arange(size), _indices(exclude, "exclude", size))
+    size, columns = matrix.size, Columns(matrix.size, column_names(M), argument("M"))
+    fixed = columns.find(include, "include")
+    kept = np.setdiff1d(np.arange(size), columns.find(exclude, "exclude"))
     if not np.isin(fixed, kept).all():
         raise ValueError("include and exclude share an index; take it out of one of them.")
     k = check_count(k, "k", max(1, len(fixed)), len(kept), "the rows of M that may be chosen")
-    given = np.intersect1d(_indices(() if start is None else start, "start", size), kept)
-    if len(kept) < size:
-        matrix = matrix.restrict(kept)
+    given = np.intersect1d(columns.find(start, "start"), kept)
+    matrix = matrix.restrict(kept)
     search = Search(
         matrix if sign > 0 else matrix.negated(),
         k,
@@ -120,8 +122,3 @@ def sparse_eigenvalue(
     support, vector = kept[search.support], np.zeros(size, dtype=matrix.dtype)
     vector[support] = search.vector
     return SparseEigenvalue(support, vector, certificate)
-
-
-def _indices(given: Sequence[int], name: str, size: int) -> np.ndarray:
-    checked = [check_count(j, name, 0, size - 1, "the last index of M") for j in np.ravel(given)]
-    return np.unique(np.array(checked, dtype=np.int64))

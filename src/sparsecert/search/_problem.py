@@ -4,22 +4,18 @@ import math
 
 import numpy as np
 
-from sparsecert._checks import EPS, require_memory
+from sparsecert._checks import EPS
+from sparsecert._memory import require_memory
 from sparsecert.covariance import Matrix
 
-_BLOCK_LIMIT = 2048
+_BLOCK_LIMIT = 2048  # Tuning: the most variables in a dense block.
 
 
 def _list_length(k: int) -> int:
     return max(2 * k, 32)
 
 
-def _row_tops(lists: np.ndarray, count: int) -> np.ndarray:
-    """Sum the first ``count`` of each descending list, repeating its last if it runs out."""
-    return lists[:, :count].sum(axis=1) + max(0, count - lists.shape[1]) * lists[:, -1]
-
-
-class Problem:
+class Eigenproblem:
     """The largest eigenvalue over the k-subsets of ``matrix`` that contain ``include``.
 
     Attributes
@@ -58,12 +54,12 @@ class Problem:
         self.scale = 2.0 ** (math.frexp(largest)[1] - 1)
         if largest > 0 and not 1e-280 < largest < 1e280:
             raise ValueError(f"The matrix's largest entry is {largest:.1e}; rescale it towards 1.")
-        self.row_bound = float((diagonal + _row_tops(magnitude, k - 1)).max())
-        self.row_squares = _row_tops((magnitude[:, :k] / self.scale) ** 2, k - 1)
+        self.row_bound = float((diagonal + self.neighbours.sums(k - 1)).max())
+        self.row_squares = self.neighbours.sums(k - 1, lambda sizes: (sizes / self.scale) ** 2)
         if matrix.semidefinite:
             self.row_bound = min(self.row_bound, float(np.sort(diagonal)[-k:].sum()))
-        # Elimination is Cholesky's method on lI - M, whose backward error on a k-subset is of
-        # order k² · eps · max(l - d). Each rule adds a sum or two over one row of a block.
+        # Proof: elimination is Cholesky's method on lI - M, whose backward error on a k-subset is
+        # of order k² · eps · max(l - d). Each rule adds a sum or two over one row of a block.
         terms = 8 * k * k + 4 * min(matrix.size, _BLOCK_LIMIT + k) + 64
         self.allowance = float(terms * EPS * (abs(self.row_bound) + largest) + k * matrix.error)
 

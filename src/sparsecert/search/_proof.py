@@ -6,13 +6,13 @@ from sparsecert._budget import Budget
 from sparsecert._threads import Workers
 from sparsecert.search._best import Best
 from sparsecert.search._block import Block, OpenNodes, branch, settle
-from sparsecert.search._problem import Problem
+from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._split import LeaderSplit
 from sparsecert.search._starts import Restarts
-from sparsecert.search._tree import FREE, OUT, TAKEN
 from sparsecert.search._wide import Wide
+from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
 
-# A unit of work is roughly one matrix entry passing through a vector loop.
+# Tuning: a unit of work is roughly one matrix entry passing through a vector loop.
 _EASY_WORK = 1e8  # A block that needs less gets nothing but the tree.
 _NARROWEST_SPLIT = 192  # On narrower blocks the tree is faster.
 _WIDE_STEPS = 32  # After this many, a root that fits in a block is worth computing from the data.
@@ -25,7 +25,9 @@ class Proof:
     is worked by the tree and by the split on leaders in turn, and either one can close it.
     """
 
-    def __init__(self, problem: Problem, best: Best, wide: Wide, *, restarts: bool = True) -> None:
+    def __init__(
+        self, problem: Eigenproblem, best: Best, wide: Wide, *, restarts: bool = True
+    ) -> None:
         self._problem, self._best, self._wide, self._restarts_wanted = problem, best, wide, restarts
         self._root = np.full(problem.matrix.size, FREE, dtype=np.int8)
         self._root[problem.include] = TAKEN
@@ -44,24 +46,28 @@ class Proof:
         """The work that would close the current block, or infinity if that is not known."""
         return self._split.projected if self._split else np.inf
 
-    def step(self, level: float, budget: Budget, pool: Workers) -> None:
-        """Do a short stretch of work. Sets above the level are offered to the ranking."""
-        level /= self._problem.scale
+    def step(self, level: float, budget: Budget, pool: Workers) -> int:
+        """Do some work, and return how much. Sets above the level are offered to the ranking."""
+        before = self.work
         if self._tree is None:
-            self._wide_step(level)
+            self._wide_step(level / self._problem.scale)
             budget.spend(1)
-            return
-        spare = self._tree.work - _EASY_WORK
+        else:
+            self._block_step(self._tree, level / self._problem.scale, budget, pool)
+        return self.work - before
+
+    def _block_step(self, tree: OpenNodes, level: float, budget: Budget, pool: Workers) -> None:
+        spare = tree.work - _EASY_WORK
         if self._restarts_wanted and self._restarts.work < 0.15 * spare:
             self._restarts.step(self._best)
-        worker: OpenNodes | LeaderSplit = self._tree
+        worker: OpenNodes | LeaderSplit = tree
         if self._split is not None and self._split.level != level:
             self._split = None  # Which entries lead depends on the level.
-        entries = self._tree.block.entries
+        entries = tree.block.entries
         splits = entries.dtype.kind == "f" and len(entries) >= _NARROWEST_SPLIT
         if self._split is None and spare > 0 and splits:
-            self._split = LeaderSplit(self._problem, self._best, self._tree.block, level)
-        promising = self.projected < 100 * self._tree.work
+            self._split = LeaderSplit(self._problem, self._best, tree.block, level)
+        promising = self.projected < 100 * tree.work
         if self._split and self._split.work < spare * (10.0 if promising else 0.1):
             worker = self._split
         before = worker.work
@@ -75,10 +81,9 @@ class Proof:
         state = self._wide_nodes.pop()
         taken, free = np.flatnonzero(state == TAKEN), np.flatnonzero(state == FREE)
         self.work += 400 * len(free) + 500_000
-        free, witness = self._wide.prune(level, taken, free)
-        if witness is not None:
-            everything = np.arange(len(state))
-            self._wide_nodes += settle(problem, self._best, everything, state, witness)
+        free, is_above = self._wide.prune(level, taken, free)
+        if is_above:
+            self._wide_nodes += settle(problem, self._best, np.arange(len(state)), state, free)
             return
         if len(free) == 0:
             return

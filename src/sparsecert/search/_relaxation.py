@@ -11,8 +11,9 @@ import numpy as np
 
 from sparsecert._checks import EPS
 from sparsecert._threads import interruptible
-from sparsecert.search._problem import Problem
+from sparsecert.search._problem import Eigenproblem
 
+# Tuning: every step gives a valid bound, whatever these are.
 _LARGEST = 1500  # An eigendecomposition of this order takes about a second.
 _OVERSHOOT = 1.6
 _PATIENCE = 8  # Steps in a row that may fail to take a hundredth off the gap.
@@ -21,7 +22,7 @@ _PATIENCE = 8  # Steps in a row that may fail to take a hundredth off the gap.
 class Relaxation:
     """Improves the bound one step at a time. ``work`` is infinite once no step would pay."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Eigenproblem) -> None:
         self._problem = problem
         fits = problem.matrix.size <= min(_LARGEST, problem.block_limit)
         self.step_work = 1e6 + 0.8 * problem.matrix.size**3 if fits else math.inf

@@ -5,22 +5,23 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sparsecert._budget import Budget, typical_size
-from sparsecert._driver import Ladder, Solver, closing_level
+from sparsecert._budget import Budget
+from sparsecert._driver import Ladder, Solver, closing_level, typical_size
+from sparsecert._errors import phrase
 from sparsecert._threads import Workers, serial_blas, workers
 from sparsecert.covariance import Matrix
 from sparsecert.search import _starts
 from sparsecert.search._best import Best
-from sparsecert.search._problem import Problem
+from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._proof import Proof
 from sparsecert.search._relaxation import Relaxation
 from sparsecert.search._wide import Wide
 
 Indices = Sequence[int] | np.ndarray
 
-_HEAD_START = 1e8  # The work that goes to the full proof alone, which is all that most need.
-_TRIVIAL_WORK = 2e6
-_SCREEN_POOL = 256
+# Tuning: the work that goes to the full proof alone, which is all that most need; the work of a
+# trivial rung; and the variables among which the screen looks for a first support.
+_HEAD_START, _TRIVIAL_WORK, _SCREEN_POOL = 1e8, 2e6, 256
 _MOST_POSITIVE_INCLUDED = 12  # Scoring a support may try every subset of them.
 
 
@@ -29,7 +30,7 @@ class Search(Solver):
 
     Construction finds a good support. ``value`` is attained and ``bound`` is proved at all times.
     ``positive`` allows only non-negative vectors, and ``n_best`` ranks that many supports.
-    ``ceiling`` is a bound that was proved earlier for the same problem.
+    ``ceiling`` is a bound that was proved earlier for the same problem. ``work`` counts all proofs.
     """
 
     def __init__(
@@ -44,47 +45,50 @@ class Search(Solver):
         n_best: int = 1,
         ceiling: float = math.inf,
     ) -> None:
-        if positive and n_best > 1:
-            raise ValueError("n_best ranks supports of signed loadings; drop it, or positive=True.")
+        assert n_best == 1 or not positive
         fixed = np.unique(np.asarray(include, dtype=np.int64))
         if positive and len(fixed) > _MOST_POSITIVE_INCLUDED:
-            raise ValueError(
-                f"include has {len(fixed)} variables, and positive=True allows "
-                f"{_MOST_POSITIVE_INCLUDED}; include fewer."
-            )
+            fault = "{include} has {} variables, and {positive} allows {}; include fewer."
+            raise ValueError(phrase(fault, len(fixed), _MOST_POSITIVE_INCLUDED, positive=True))
         given = [np.asarray(start, dtype=np.int64) for start in starts if len(start)]
         self._variables = np.arange(matrix.size)
         if n_best == 1 and matrix.semidefinite and not matrix.in_memory:
             self._variables, found = _screen(matrix, k, budget, fixed, given, positive)
             given = [np.searchsorted(self._variables, start) for start in [*given, *found]]
             fixed = np.searchsorted(self._variables, fixed)
-            if len(self._variables) < matrix.size:
-                matrix = matrix.restrict(self._variables)
-        problem = Problem(matrix, k, fixed, positive=positive, n_threads=budget.n_threads)
+            matrix = matrix.restrict(self._variables)
+        problem = Eigenproblem(matrix, k, fixed, positive=positive, n_threads=budget.n_threads)
         self._problem = problem
         self.typical, self.max_threads = typical_size(matrix.diagonal), problem.n_threads
         self._best = Best(matrix, k, fixed, positive=positive, n_best=n_best)
         self._wide = Wide(problem)
         self._main = Proof(problem, self._best, self._wide)
         self._main_level = -math.inf
-        # The lowest level that only ranked supports can exceed.
-        self._proved = min(problem.row_bound, ceiling)
+        self._proved = min(problem.row_bound, ceiling)  # Only ranked supports can exceed this.
+        self.work = 0
         self._ladder, self._ladder_work = Ladder(_TRIVIAL_WORK), 0
         self._rung: tuple[float, Proof] | None = None
         self._relaxation = Relaxation(problem)
         self._question: tuple[float, Proof] | None = None
         with serial_blas:
-            if k == matrix.size or k == len(fixed):
-                self._best.offer(fixed if k == len(fixed) else np.arange(k))
-            if positive or not self._best.ranking:
-                _starts.start(problem, self._best)
-                for start in given:
-                    if len(np.union1d(start, fixed)) <= k:
-                        self._best.offer(start)
-                    _starts.polish(problem, self._best, start)
-                self._best.fill()
-            else:  # There is only one support.
+            self._start(given, budget)
+
+    def _start(self, given: list[np.ndarray], budget: Budget) -> None:
+        """Find the first supports. Once the time is up, a given one is only scored."""
+        problem, best, k = self._problem, self._best, self._problem.k
+        if k in (problem.matrix.size, len(problem.include)):
+            best.offer(problem.include if k == len(problem.include) else np.arange(k))
+            if not problem.positive:  # There is only one support, and one vector on it.
                 self._proved = self.value
+                return
+        if not given or budget.seconds_left > 0:
+            _starts.start(problem, best)
+        for start in given:
+            if len(np.union1d(start, problem.include)) <= k:
+                best.offer(start)
+            if not best.ranking or budget.seconds_left > 0:
+                _starts.polish(problem, best, start)
+        best.fill(budget)
 
     @property
     def value(self) -> float:
@@ -133,19 +137,24 @@ class Search(Solver):
         False also stands for a maximum within rounding of the level. A later call with the same
         level carries on.
         """
+        with workers(self.max_threads) as pool:
+            while (answer := self.step_below(level, budget, pool)) is None and not budget.stop:
+                pass
+        return answer
+
+    def step_below(self, level: float, budget: Budget, pool: Workers) -> bool | None:
+        """Take one step of :meth:`decide` if the budget allows, and return its answer if known."""
         if self._question is None or self._question[0] != level:
             self._question = level, Proof(self._problem, self._best, self._wide)
         proof, below = self._question[1], level - 1.5 * self._problem.allowance
-        with workers(self._problem.n_threads) as pool:
-            while not self.bound < level:
-                if self.value >= level - self.rounding or proof.done:
-                    return False
-                if budget.stop:
-                    return None
-                proof.step(below, budget, pool)
-                if proof.done:
-                    self._proved = min(self._proved, below)
-        return True
+        reached = level - self.rounding
+        if self.value < reached and level <= self.bound and not (proof.done or budget.stop):
+            self.work += proof.step(below, budget, pool)
+            if proof.done:
+                self._proved = min(self._proved, below)
+        if self.bound < level:
+            return True
+        return False if self.value >= reached or proof.done else None
 
     def _target(self, gap_tol: float) -> float:
         """The level for the full proof, which may rise and never falls."""
@@ -154,7 +163,7 @@ class Search(Solver):
 
     def _main_step(self, target: float, budget: Budget, pool: Workers) -> None:
         self._main_level = target
-        self._main.step(target, budget, pool)
+        self.work += self._main.step(target, budget, pool)
         if self._main.done:
             self._proved = min(self._proved, target)
 
@@ -177,9 +186,8 @@ class Search(Solver):
             proof = Proof(self._problem, self._best, self._wide, restarts=False)
             self._rung = self._ladder.next_level(target, self._proved), proof
         level, proof = self._rung
-        before = proof.work
-        proof.step(level, budget, pool)
-        self._ladder_work += proof.work - before
+        work = proof.step(level, budget, pool)
+        self.work, self._ladder_work = self.work + work, self._ladder_work + work
         if proof.done:
             self._proved = min(self._proved, level)
             self._ladder.finished(proof.work)

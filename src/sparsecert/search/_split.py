@@ -8,13 +8,14 @@ from sparsecert._budget import Budget
 from sparsecert._threads import Workers
 from sparsecert.search._best import Best
 from sparsecert.search._block import N_LANES, Block, OpenNodes
-from sparsecert.search._leaders import MARGIN, extend
-from sparsecert.search._problem import Problem
-from sparsecert.search._tree import FREE, TAKEN
+from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._wide import cholesky_rows
+from sparsecert.search.kernels._leaders import MARGIN, extend
+from sparsecert.search.kernels._tree import FREE, TAKEN
 
 SignedSet = tuple[int, ...]  # ±(j + 1) for variable j and its sign.
 
+# Tuning: how far the split is followed.
 _LONGEST = 6  # A survivor of this size becomes a node of the tree.
 _MOST_WORK, _MOST_FOUND = 200_000_000, 20_000  # For one set. Beyond them the split is given up.
 _STEP_WORK = 3e8
@@ -23,7 +24,7 @@ _STEP_WORK = 3e8
 class LeaderSplit:
     """A proof of a real block's root at one level. ``work`` is infinite once it has given up."""
 
-    def __init__(self, problem: Problem, best: Best, block: Block, level: float) -> None:
+    def __init__(self, problem: Eigenproblem, best: Best, block: Block, level: float) -> None:
         self.level = level
         self._root = block.root
         self._free = np.flatnonzero(block.root == FREE)

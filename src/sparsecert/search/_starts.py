@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from sparsecert.search._best import Best
-from sparsecert.search._climb import climb
-from sparsecert.search._problem import Problem
+from sparsecert.search._problem import Eigenproblem
+from sparsecert.search.kernels._climb import climb
 
-_N_SEEDS = 12
-_WORK = 5e7  # Matrix entries that one climb may touch.
+# Tuning: the rows to grow a support from, and the matrix entries that one climb may touch.
+_N_SEEDS, _WORK = 12, 5e7
 
 
-def start(problem: Problem, best: Best) -> None:
+def start(problem: Eigenproblem, best: Best) -> None:
     """Grow a support from each of the strongest rows, and polish the best few."""
     strongest = _by_strength(problem, np.arange(problem.matrix.size))
     seeds: list[int] = []
@@ -26,7 +26,7 @@ def start(problem: Problem, best: Best) -> None:
     grow(problem, best, pool, problem.block(pool), np.searchsorted(pool, seeds)[:, None])
 
 
-def polish(problem: Problem, best: Best, support: np.ndarray) -> None:
+def polish(problem: Eigenproblem, best: Best, support: np.ndarray) -> None:
     """Offer the local optimum that ``support``, of any size, leads to."""
     given = np.union1d(support, problem.include)
     pool = np.union1d(_neighbourhood(problem, given, 2 * problem.k), np.arange(problem.k))
@@ -36,7 +36,7 @@ def polish(problem: Problem, best: Best, support: np.ndarray) -> None:
 class Restarts:
     """More starts for a block that proves hard: each row in turn, with its largest entries."""
 
-    def __init__(self, problem: Problem, variables: np.ndarray, entries: np.ndarray) -> None:
+    def __init__(self, problem: Eigenproblem, variables: np.ndarray, entries: np.ndarray) -> None:
         self._problem, self._variables, self._entries = problem, variables, entries
         self._n_tried = 0
         self.work = 0.0
@@ -53,7 +53,7 @@ class Restarts:
 
 
 def grow(
-    problem: Problem,
+    problem: Eigenproblem,
     best: Best,
     pool: np.ndarray,
     block: np.ndarray,
@@ -79,14 +79,14 @@ def grow(
     best.offer(pool[supports[int(np.argmax(values))]])
 
 
-def _by_strength(problem: Problem, variables: np.ndarray) -> np.ndarray:
+def _by_strength(problem: Eigenproblem, variables: np.ndarray) -> np.ndarray:
     """Order rows by the eigenvalue of their star, were their neighbours of average variance."""
     diagonal = problem.matrix.diagonal[variables] / problem.scale
     half = (diagonal - diagonal.mean()) / 2
     return np.argsort(-half - np.sqrt(half**2 + problem.row_squares[variables]), kind="stable")
 
 
-def _neighbourhood(problem: Problem, variables: np.ndarray, length: int) -> np.ndarray:
+def _neighbourhood(problem: Eigenproblem, variables: np.ndarray, length: int) -> np.ndarray:
     """Return the variables and their nearest neighbours, few enough to make a dense block."""
     variables = variables.astype(np.int64)
     length = min(length, problem.block_limit // max(1, len(variables)))

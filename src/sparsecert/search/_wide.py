@@ -4,55 +4,11 @@ With F taken in, the node's matrix is M' = M + VᴴV, where V needs only the row
 ``|M'_ij| ≤ |M_ij| + v_i v_j``, with v_i the norm of column i of V.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
-from sparsecert._jit import kernel
-from sparsecert.search._problem import Problem
-from sparsecert.search._sums import top_sum
-
-_FETCH_AHEAD = 24  # Fetching rows costs one pass over the data, however many they are.
-
-
-class Bounded(NamedTuple):
-    """A node after pruning: its free variables, strongest first, or a set above the level."""
-
-    free: np.ndarray
-    witness: np.ndarray | None = None
-
-
-@kernel()
-def _row_sums(
-    index: np.ndarray,
-    magnitude: np.ndarray,
-    unit: float,
-    free: np.ndarray,
-    weight: np.ndarray,
-    heaviest: np.ndarray,
-    squared: bool,
-) -> np.ndarray:
-    """Bound each free row's largest ``|M_ij| weight_j``, or ``|M_ij|² weight_j``, summed.
-
-    ``heaviest`` holds the largest weights, one for each term of the sum. They stand for the
-    entries that a list lacks, each of which is at most the list's last.
-    """
-    length, count = index.shape[1], len(heaviest)
-    sums, terms = np.empty(len(free)), np.empty(length + count)
-    for a in range(len(free)):
-        i, n, cut, size = free[a], 0, 0.0, 0.0
-        for t in range(length):
-            size = magnitude[i, t] * unit
-            size = size * size if squared else size
-            if index[i, t] >= 0 and weight[index[i, t]] > 0.0:
-                terms[n] = size * weight[index[i, t]]
-                cut = terms[n] if n < count else cut
-                n += 1
-        for t in range(count):
-            terms[n + t] = size * heaviest[t]
-        sums[a] = top_sum(terms[: n + count], count, cut * 0.9999)[0]
-    return sums
+from sparsecert.covariance import RowCache
+from sparsecert.search._problem import Eigenproblem
+from sparsecert.search.kernels._sums import list_sums
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
@@ -60,11 +16,11 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def cholesky_rows(
-    rows: Sequence[np.ndarray] | np.ndarray, level: float, taken: np.ndarray, free: np.ndarray
+    rows: np.ndarray, level: float, taken: np.ndarray, free: np.ndarray
 ) -> np.ndarray | None:
     """Return V on the free variables, or None if the taken ones, with these rows, are too much."""
     order = np.concatenate([taken, free])
-    V = np.empty((len(taken), len(order)), rows[0].dtype if len(taken) else np.float64)
+    V = np.empty((len(taken), len(order)), rows.dtype)
     for f, source in enumerate(rows):
         row = source[order] + V[:f, f].conj() @ V[:f]
         if not level > row[f].real:
@@ -76,29 +32,30 @@ def cholesky_rows(
 class Wide:
     """Prunes wide nodes, and keeps the rows that it fetches for them."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Eigenproblem) -> None:
         self._problem = problem
-        self._rows: dict[int, np.ndarray] = {}
-        self._expected: list[int] = []
+        matrix, self._lists = problem.matrix, (*problem.neighbours, problem.neighbours.unlisted)
+        n_bytes = 0 if matrix.in_memory else min(matrix.spare_bytes / 4, 2**28)
+        self._rows = RowCache(problem.rows, (matrix.size,) * 2, matrix.dtype, n_bytes, problem.k)
+        self._likely: np.ndarray | None = None  # The rows that later nodes will probably need.
 
-    def prune(self, level: float, taken: np.ndarray, free: np.ndarray) -> Bounded:
-        """Drop what cannot take part in a set above ``level``, in the problem's unit."""
+    def prune(self, level: float, taken: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Return a set above ``level`` and True, or what stays free, strongest first, and False."""
         problem = self._problem
         r = problem.k - len(taken)
         free = free[: len(free) if r else 0]
-        self._fetch(taken.tolist())
-        V = cholesky_rows([self._rows[j] for j in taken.tolist()], level, taken, free)
+        V = cholesky_rows(self._rows.rows(taken, self._likely), level, taken, free)
         if V is None:
-            return Bounded(free, taken)
+            return taken, True
         v = np.linalg.norm(V, axis=0)
         room = level - problem.matrix.diagonal[free] / problem.scale - v * v
         if len(free) and not room.min() > 0:
-            return Bounded(free, np.append(taken, free[np.argmin(room)]))
+            return np.append(taken, free[np.argmin(room)]), True
         while (count := min(r, len(free)) - 1) > 0:
-            sums = self._sums(free, np.ones(len(free)), count, squared=False)
+            sums = self._sums(free, np.ones(len(free)), count, power=1)
             if (sums + v * _largest(v, count).sum() <= room).all():  # Gershgorin.
                 break
-            sums = self._sums(free, 1 / room, count, squared=True)
+            sums = self._sums(free, 1 / room, count, power=2)
             along = np.sqrt(_largest(v * v / room, count).sum())
             squares = (np.sqrt(sums) + v * along) ** 2 / room
             shares = squares / (1 + squares)
@@ -107,33 +64,15 @@ class Wide:
             kept = shares > 1 - _largest(shares, count).sum()
             free, v, room, shares = free[kept], v[kept], room[kept], shares[kept]
             if 8 * len(free) >= 7 * len(kept):
-                order = np.argsort(-shares, kind="stable")
-                self._expected = free[order[:_FETCH_AHEAD]].tolist()
-                return Bounded(free[order])
-        return Bounded(free[:0])
+                self._likely = free[np.argsort(-shares, kind="stable")]
+                return self._likely, False
+        return free[:0], False
 
-    def _sums(self, free: np.ndarray, weight: np.ndarray, count: int, squared: bool) -> np.ndarray:
+    def _sums(self, free: np.ndarray, weight: np.ndarray, count: int, power: int) -> np.ndarray:
         problem = self._problem
         weights = np.zeros(problem.matrix.size)
         weights[free] = weight
-        index, magnitude = (_read_only(array) for array in problem.neighbours)
-        heaviest = _largest(weight, count)
-        return _row_sums(index, magnitude, 1 / problem.scale, free, weights, heaviest, squared)
-
-    def _fetch(self, needed: list[int]) -> None:
-        if all(j in self._rows for j in needed):
-            return
-        matrix = self._problem.matrix
-        capacity = min(matrix.spare_bytes / 4, 2**28) / (matrix.size * matrix.dtype.itemsize)
-        ahead = [] if matrix.in_memory else self._expected[: int(capacity)]
-        if len(self._rows) + len(ahead) > capacity:
-            self._rows = {j: self._rows[j].copy() for j in needed if j in self._rows}
-        missing = sorted({*needed, *ahead} - self._rows.keys())
-        self._rows.update(zip(missing, self._problem.rows(np.array(missing)), strict=True))
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """Give every caller's arrays one Numba type, so that the kernel compiles once."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+        heaviest, unit = _largest(weight, count), 1 / problem.scale
+        sums, terms = np.empty(len(free)), np.empty(problem.neighbours.index.shape[1] + count)
+        list_sums(*self._lists, unit, free, weights, heaviest, power, terms, sums)
+        return sums

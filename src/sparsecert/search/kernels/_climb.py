@@ -7,18 +7,10 @@ That needs no shift, so it works for indefinite matrices as it does for covarian
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.search._sums import square
+from sparsecert.search.kernels._sums import SUBROUTINE, square
 
 
-@kernel()
-def _plane(first: float, second: float, coupling: float) -> tuple[float, float, float]:
-    """Return the top eigenpair (value, a, b) of [[first, coupling], [coupling, second]]."""
-    angle = 0.5 * np.arctan2(2.0 * coupling, first - second)
-    a, b = np.cos(angle), np.sin(angle)
-    return a * a * first + 2.0 * a * b * coupling + b * b * second, a, b
-
-
-@kernel()
+@kernel(**SUBROUTINE)
 def _refine(M: np.ndarray, support: np.ndarray, x: np.ndarray, g: np.ndarray, sweeps: int) -> float:
     """Move x towards the top eigenvector on ``support`` by coordinate ascent; set g = xᴴM."""
     k = len(support)
@@ -52,11 +44,12 @@ def _refine(M: np.ndarray, support: np.ndarray, x: np.ndarray, g: np.ndarray, sw
     return value
 
 
-@kernel()
+@kernel(**SUBROUTINE)
 def _add(M: np.ndarray, j: int, value: float, x: np.ndarray, slot: int, g: np.ndarray) -> float:
     """Give variable j the empty ``slot`` of x, at the best angle, and keep g = xᴴM."""
     coupling = abs(g[j])
-    value, a, b = _plane(value, M[j, j].real, coupling)
+    angle = 0.5 * np.arctan2(2.0 * coupling, value - M[j, j].real)
+    a, b = np.cos(angle), np.sin(angle)
     entry = b * g[j].conjugate() / coupling if coupling > 0.0 else b + 0.0 * g[j]
     for i in range(len(x)):
         x[i] *= a
@@ -64,23 +57,33 @@ def _add(M: np.ndarray, j: int, value: float, x: np.ndarray, slot: int, g: np.nd
     row = M[j]
     for i in range(len(g)):
         g[i] = a * g[i] + entry.conjugate() * row[i]
-    return value
+    return a * a * value + 2.0 * a * b * coupling + b * b * M[j, j].real
 
 
-@kernel()
 def climb(M: np.ndarray, support: np.ndarray, n_given: int, n_fixed: int, max_swaps: int) -> float:
     """Grow ``support[:n_given]`` to its full length, then swap all but the first ``n_fixed``.
 
     Return an estimate from below of its eigenvalue. M's entries must be of order 1.
     """
-    size, k = len(M), len(support)
-    x, g = np.zeros(k, M.dtype), np.zeros(size, M.dtype)
-    diagonal, weight = np.empty(size), np.ones(size)  # The weight is 0 inside the support.
-    for j in range(size):
-        diagonal[j] = M[j, j].real
-    x[0], value, weight[support[0]] = 1.0, diagonal[support[0]], 0.0
-    for j in range(size):
-        g[j] = M[support[0], j]
+    x, weight = np.zeros(len(support), M.dtype), np.ones(len(M))  # 0 inside the support.
+    x[0], weight[support[0]] = 1.0, 0.0
+    g, diagonal = M[support[0]].copy(), M.diagonal().real.copy()
+    return _climb(M, diagonal, support, x, g, weight, n_given, n_fixed, max_swaps)
+
+
+@kernel(_nrt=False)
+def _climb(
+    M: np.ndarray,
+    diagonal: np.ndarray,
+    support: np.ndarray,
+    x: np.ndarray,
+    g: np.ndarray,
+    weight: np.ndarray,
+    n_given: int,
+    n_fixed: int,
+    max_swaps: int,
+) -> float:
+    size, k, value = len(M), len(support), diagonal[support[0]]
     for slot in range(1, k):
         if slot >= n_given:
             best = -1e300

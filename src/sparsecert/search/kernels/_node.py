@@ -10,7 +10,7 @@ A node's ``table`` has one column for each variable of its frame, and these rows
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.search._sums import square, top_sum
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE, square, top_sum
 
 ID = 0  # The variable's position in the block.
 ROOM = 1  # l - d_j.
@@ -23,10 +23,10 @@ CAP_CUT = 7  # The last cut for the sum behind that bound.
 N_FIELDS = 8
 
 
-@kernel(fastmath={"contract"}, _nrt=False)
+@kernel(fastmath={"contract"}, **SUBROUTINE)
 def compute_row(frame: np.ndarray, chain: np.ndarray, a: int, row: np.ndarray) -> None:
     """Set ``row`` to row a of the node's matrix, with a zero on the diagonal."""
-    source = frame[a]
+    source = frame[a * len(row) :]
     for b in range(len(row)):
         row[b] = source[b]
     for f in range(0, len(chain), 2):
@@ -37,7 +37,24 @@ def compute_row(frame: np.ndarray, chain: np.ndarray, a: int, row: np.ndarray) -
     row[a] = 0.0
 
 
-@kernel(_nrt=False)
+@kernel(**SUBROUTINE)
+def fill_root(block: np.ndarray, row_squares: np.ndarray, level: float, table: np.ndarray) -> int:
+    """Fill a table whose WEIGHT marks the free variables. Return -1, or one above the level."""
+    size, heaviest = len(row_squares), 0.0
+    for j in range(size):
+        table[ID, j], table[ROOM, j], table[CAP, j] = j, level - block[j * size + j].real, 1.0
+        table[CUT, j] = table[FRESH, j] = table[CAP_CUT, j] = 0.0
+        if table[WEIGHT, j] > 0.0:
+            if not table[ROOM, j] > 0.0:
+                return j
+            table[WEIGHT, j] = 1.0 / table[ROOM, j]
+            heaviest = max(heaviest, table[WEIGHT, j])
+    for j in range(size):
+        table[SQUARES, j] = row_squares[j] * table[WEIGHT, j] * heaviest
+    return -1
+
+
+@kernel(**STEP)
 def take_in(
     row: np.ndarray, j: int, r: int, table: np.ndarray, child: np.ndarray, terms: np.ndarray
 ) -> int:
@@ -61,7 +78,7 @@ def take_in(
             weight[a] = 1.0 / room[a]
             stretch = max(stretch, table[ROOM, a] * weight[a])
         terms[a] = square(row[a]) * weight[a]
-    along = top_sum(terms, max(r - 1, 0), table[CUT, j])[0]
+    along = top_sum(terms, r - 1, table[CUT, j])[0]
     for a in range(len(row)):
         growth = table[ROOM, a] * weight[a] * stretch
         # The cut that gave a fresh sum also bounds a sum of one term fewer.
@@ -72,7 +89,7 @@ def take_in(
     return -1
 
 
-@kernel(_nrt=False)
+@kernel(**SUBROUTINE)
 def leave_out(v: np.ndarray, j: int, table: np.ndarray) -> None:
     """Delete variable j. Only rows that counted it among their largest lose their freshness."""
     for a in range(len(v)):
@@ -81,30 +98,31 @@ def leave_out(v: np.ndarray, j: int, table: np.ndarray) -> None:
     table[WEIGHT, j] = table[SQUARES, j] = 0.0
 
 
-@kernel(_nrt=False)
+@kernel(**SUBROUTINE)
 def reframe(
     frame: np.ndarray,
     chain: np.ndarray,
     table: np.ndarray,
     n_free: int,
     row: np.ndarray,
+    pivot: int,
     kept: np.ndarray,
     target: np.ndarray,
-) -> None:
-    """Store the node's matrix as a new frame on the variables ``kept``, and shorten the table.
+) -> int:
+    """Store the node's matrix as a new frame, shorten the table, and return the pivot's new place.
 
-    Those are the free ones, and as many others as it takes to fill ``target``.
+    The frame holds the free variables, and as many others as it takes to fill ``kept``.
     """
-    m, n_spare = 0, len(target) - n_free
+    m, n_spare, place = 0, len(kept) - n_free, 0
     for a in range(len(row)):
         if table[WEIGHT, a] > 0.0 or n_spare > 0:
             n_spare -= table[WEIGHT, a] == 0.0
-            kept[m] = a
-            m += 1
+            kept[m], m, place = a, m + 1, place + (a < pivot)
     for i in range(m):
         if table[WEIGHT, kept[i]] > 0.0:
             compute_row(frame, chain, kept[i], row)
             for b in range(m):
-                target[i, b] = row[np.uint64(kept[b])]
+                target[np.uint64(i * m + b)] = row[np.uint64(kept[b])]
         for field in range(N_FIELDS):
             table[field, i] = table[field, kept[i]]
+    return place

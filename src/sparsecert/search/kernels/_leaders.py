@@ -14,14 +14,14 @@ go five deep. The sets that remain become ordinary nodes.
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.search._sums import ANY_ORDER, top_sum
+from sparsecert.search.kernels._sums import ANY_ORDER, SUBROUTINE, top_sum
 
-# W is held in float32 with entries below 1. Every test gives way by this much for each variable of
-# F, far more than rounding can amount to in rows of a few thousand entries.
+# Proof: W is held in float32 with entries below 1. Every test gives way by this much for each
+# variable of F, far more than rounding can amount to in rows of a few thousand entries.
 MARGIN = 1e-3
 
 
-@kernel(fastmath=ANY_ORDER, _nrt=False)
+@kernel(fastmath=ANY_ORDER, **SUBROUTINE)
 def _pair_excess(
     first: np.ndarray, second: np.ndarray, cut: np.float32
 ) -> tuple[np.float32, np.float32]:

@@ -4,12 +4,17 @@ import numpy as np
 
 from sparsecert._jit import kernel
 
-# These flags let loops vectorise. Each sum is of non-negative terms, whose relative error is at
-# most length · eps in any order, and the search's allowance covers that.
+# Proof: these flags let loops vectorise. Each sum is of non-negative terms, whose relative error is
+# at most length · eps in any order, and the search's allowance covers that.
 ANY_ORDER = {"reassoc", "nsz", "contract"}
 
+# A first call waits for the compiler, which works through a callee once more for each caller above
+# it. So a step is compiled only as a part of its caller, and a subroutine has no Python entry.
+STEP = {"inline": "always"}
+SUBROUTINE = {"_nrt": False, "no_cpython_wrapper": True}
 
-@kernel(inline="always")
+
+@kernel(**SUBROUTINE)
 def square(z: complex) -> float:
     return (z * z.conjugate()).real
 
@@ -21,7 +26,7 @@ def top_sum(values: np.ndarray, count: int, cut: float) -> tuple[float, float]:
     For every cut τ ≥ 0 that sum is at most ``count · τ + Σ (value - τ)₊``, with equality when
     ``count`` values lie above τ. Each trial is one vector pass, and a good guess needs only one.
     """
-    if count == 0:
+    if count <= 0:
         return 0.0, 0.0
     best, best_cut = np.inf, 0.0
     low_n = high_n = -1  # How many lie above the nearest cut that was too low, and too high.
@@ -52,3 +57,36 @@ def top_sum(values: np.ndarray, count: int, cut: float) -> tuple[float, float]:
         if not cut > 0.0:
             cut = 0.0
     return best, best_cut
+
+
+@kernel(_nrt=False)
+def list_sums(
+    index: np.ndarray,
+    magnitude: np.ndarray,
+    unlisted: np.ndarray,
+    unit: float,
+    free: np.ndarray,
+    weight: np.ndarray,
+    heaviest: np.ndarray,
+    power: int,
+    terms: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Bound the sum of each free row's largest ``|M_ij|^power · weight_j``, for a power of 1 or 2.
+
+    ``heaviest`` holds the largest weights, one for each term of the sum. They stand for the
+    entries that a list lacks.
+    """
+    count = len(heaviest)
+    for a in range(len(free)):
+        i, n, cut = free[a], 0, 0.0
+        for t in range(index.shape[1]):
+            if index[i, t] >= 0 and weight[index[i, t]] > 0.0:
+                size = magnitude[i, t] * unit
+                terms[n] = (size * size if power == 2 else size) * weight[index[i, t]]
+                cut = terms[n] if n < count else cut
+                n += 1
+        size = unlisted[i] * unit
+        for t in range(count):
+            terms[n + t] = (size * size if power == 2 else size) * heaviest[t]
+        sums[a] = top_sum(terms[: n + count], count, cut * 0.9999)[0]

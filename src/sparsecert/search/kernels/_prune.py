@@ -15,15 +15,16 @@ variable is dropped if no set with it in does.
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.search._node import CAP, CAP_CUT, CUT, FRESH, SQUARES, WEIGHT, compute_row
-from sparsecert.search._sums import square, top_sum
+from sparsecert.search.kernels._node import CAP, CAP_CUT, CUT, FRESH, SQUARES, WEIGHT, compute_row
+from sparsecert.search.kernels._sums import SUBROUTINE, square, top_sum
 
+# Tuning: how long the caps are lowered.
 _STALLED = 0.9  # Sweeps end when one leaves more than this part of the caps' excess over 1.
 _CONTENDER = 0.4  # A sweep covers the rows whose cap is at least this part of the r-th largest.
 _FEWEST_TO_SWEEP = 6  # With fewer left to choose, branching is cheaper.
 
 
-@kernel(_nrt=False)
+@kernel(**SUBROUTINE)
 def prune(
     frame: np.ndarray,
     chain: np.ndarray,

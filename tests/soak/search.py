@@ -1,0 +1,84 @@
+"""Sparse eigenvalues, down every path of the search."""
+
+from contextlib import contextmanager
+
+import numpy as np
+
+from sparsecert._budget import Budget
+from sparsecert.covariance import build_covariance, dense
+from sparsecert.search import Search
+from tests.search.courses import COURSES, POOR_START, forced
+from tests.search.oracles import KINDS, REAL_KINDS, draw, positive_maximum
+from tests.soak import exact
+
+
+@contextmanager
+def _any_course(rng):
+    """Yield a budget that may stop the search early."""
+    settings = {**COURSES[rng.choice(list(COURSES))], **(POOR_START if rng.random() < 0.8 else {})}
+    with forced({**settings, "_search._SCREEN_POOL": 1}):
+        yield Budget(
+            gap_tol=rng.choice([0, 1e-6, 0.05]), node_limit=rng.choice([0, 2, 8, 60]), n_threads=1
+        )
+
+
+def _problem(rng, kinds=tuple(KINDS), most=11):
+    M, k, _ = draw(rng.choice(kinds), rng.integers(2**32), (6, most))
+    return M, k, rng.choice(len(M), min(k, rng.choice([0, 0, 1, 2])), replace=False)
+
+
+def _values(M, k, include=()):
+    return np.sort(exact.top_eigenvalues(M, exact.subsets(range(len(M)), k, include)))[::-1]
+
+
+def _assert_brackets(certificate, truth, gap_tol, noise):
+    assert all(upper >= truth for _, _, upper in certificate.history)
+    assert certificate.value <= truth + noise
+    if certificate.status == "optimal":
+        assert truth - certificate.value <= gap_tol * abs(certificate.bound) + noise
+
+
+def check_ranking(rng):
+    M, k, include = _problem(rng)
+    values, n_best = _values(M, k, include), int(rng.choice([1, 1, 4]))
+    with _any_course(rng) as budget:
+        search = Search(dense(M), k, budget, include=include, n_best=n_best)
+        certificate = search.certify(budget, "soak")
+    _assert_brackets(certificate, values[0], budget.gap_tol, 1e-11 * np.abs(M).max())
+    assert (values[n_best:] <= search.runners_up_bound).all()
+
+
+def check_threshold(rng):
+    M, k, include = _problem(rng)
+    truth = _values(M, k, include)[0]
+    level = float(truth + rng.choice([-1, 1]) * 10.0 ** rng.uniform(-17, -1) * np.abs(M).max())
+    with _any_course(rng) as budget:
+        search = Search(dense(M), k, budget, include=include)
+        answer = search.decide(level, budget)
+    assert search.bound >= truth
+    if answer is not None:
+        assert truth < level if answer else truth >= level - 2 * search.rounding
+
+
+def check_non_negative(rng):
+    M, k, include = _problem(rng, REAL_KINDS, 9)
+    with _any_course(rng) as budget:
+        search = Search(dense(M), k, budget, include=include, positive=True)
+        certificate = search.certify(budget, "soak")
+    truth = positive_maximum(M, k, include)
+    _assert_brackets(certificate, truth, budget.gap_tol, 1e-11 * np.abs(M).max())
+
+
+def check_samples(rng):
+    """Entries carry the error of forming them, and the screen on the diagonal applies."""
+    n, p, k = rng.integers(3, 30), rng.integers(10, 13), int(rng.integers(2, 5))
+    X = rng.normal(size=(n, 1)) + rng.normal(size=(n, p)) * 10.0 ** rng.uniform(-8, 1)
+    X = X * rng.lognormal(size=p) + rng.choice([0, 1e6])
+    scale = bool(rng.random() < 0.3)
+    with _any_course(rng) as budget:
+        options = {"precomputed": False, "center": True, "scale": scale}
+        matrix = build_covariance(X, budget=budget, **options).matrix
+        matrix.in_memory = False
+        certificate = Search(matrix, k, budget).certify(budget, "soak")
+    truth = _values(exact.covariance(X, scale=scale), k)[0]
+    _assert_brackets(certificate, truth, budget.gap_tol, 1e-10 * truth)
