@@ -1,5 +1,7 @@
 """Lists, counts and names, as messages and printed results write them."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -9,6 +11,12 @@ MAX_PRINTED = 20
 def printable(text: object) -> str:
     """Spell out the characters that would steer a terminal or reorder the text around them."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def in_ascii(statement: str) -> str:
+    """Spell out the symbols of a formula, which some terminals cannot show."""
+    text = unicodedata.normalize("NFKC", re.sub(r"√(\d+)", r"sqrt(\1)", statement))
+    return text.translate(str.maketrans({"δ": "delta", "μ": "mu", "−": "-"}))
 
 
 def quoted(item: object) -> str:

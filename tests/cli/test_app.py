@@ -51,7 +51,7 @@ def test_a_process_in_an_ascii_locale_needs_no_heavy_library_for_an_array(system
     command = [sys.executable, "-X", "importtime", "-m", "sparsecert", "certify", "A.npy", "-k1"]
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
     done = subprocess.run(command, env=ascii_only, capture_output=True, text=True, check=True)
-    assert "\\u03bc < 1" in done.stdout
+    assert "mu < 1" in done.stdout and "\\" not in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported and not imported & {"pandas", "sklearn", "matplotlib", "dask"}
 

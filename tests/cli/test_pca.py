@@ -212,10 +212,10 @@ def test_bad_input_is_one_line(run, table, flags, words):
     ("flags", "words"),
     [
         ("-k 8", "(the table has 7 variables)"),
-        ("-k 1 --include a,b", "in --include, which count towards it; raise -k, or include fewer"),
+        ("-k 1 --include a,b", "-k 1 is less than the 2 variables in --include"),
         ("--include a --exclude a", "--include and --exclude both"),
-        ("--ridge 1", "leave --ridge out"),
-        ("--objective regression --non-negative", "leave --non-negative out"),
+        ("--ridge 1", "--ridge 1.0 does not apply to --objective variance"),
+        ("--objective regression --non-negative", "--non-negative does not apply"),
     ],
 )
 def test_the_librarys_errors_speak_of_real_flags(run, table, flags, words):

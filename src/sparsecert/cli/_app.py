@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from sparsecert import __version__
+from sparsecert._wording import printable
 from sparsecert.cli._options import switch, with_groups
-from sparsecert.cli._terminal import held_notes, note, plain
+from sparsecert.cli._terminal import held_notes, in_flags, note
 from sparsecert.cli.commands._certify import certify
 from sparsecert.cli.commands._demo import demo
 from sparsecert.cli.commands._recover import recover
@@ -40,11 +41,11 @@ def run(arguments: Sequence[str] | None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), held_notes():
-            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            warnings.showwarning = lambda message, *_, **__: note(message)
             return app(arguments, prog_name="sparsecert", standalone_mode=False) or 0
     except typer.TyperException as error:
         message = f"{error.format_message().rstrip('.')}; see --help."
     except (ValueError, OSError, MemoryError) as error:
-        message = str(error) or "there is not enough memory; use a smaller input."
-    print(f"sparsecert: error: {plain(' '.join(message.splitlines()))}", file=sys.stderr)
+        message = in_flags(error) or "there is not enough memory; use a smaller input."
+    print(f"sparsecert: error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     return 2

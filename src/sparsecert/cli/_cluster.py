@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
+from sparsecert._inputs import is_sparse
 from sparsecert.cli.files import require
 
 
@@ -30,7 +29,7 @@ def placed(values: Any, scheduler: str | None, *, by_columns: bool = False) -> I
             raise ValueError(
                 f"--scheduler {scheduler} has no workers; start some with dask worker."
             )
-        if not isinstance(values, np.ndarray):
+        if is_sparse(values):
             values = values.tocsr()
         chunks = (-1, max(1, values.shape[1] // (4 * n_threads))) if by_columns else "auto"
         warnings.filterwarnings("ignore", "Sending large graph")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from sparsecert.cli._terminal import plain
+from sparsecert._wording import printable
 
 
 def _descriptor(path: Path) -> int | None:
@@ -77,7 +77,7 @@ def _as_text(cell: object) -> object:
     """Keep a spreadsheet from running a name as a formula."""
     if not isinstance(cell, str):
         return cell
-    text = plain(cell)
+    text = printable(cell)
     return f"'{text}" if re.match(r"\s*[=+\-@＝＋－＠](?![\d.]*$)", text) else text
 
 

@@ -2,7 +2,6 @@
 
 import decimal
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,8 +11,12 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from sparsecert._errors import Argument, respell
+from sparsecert._wording import counted, printable
+
 _held: list[str] = []
 
+# The arguments of the library whose flags are not simply their names.
 _FLAGS = {
     "n_nonzero": "-k",
     "k": "-k",
@@ -27,20 +30,7 @@ _FLAGS = {
     "positive": "--non-negative",
     "observed": "--skip-missing",
 }
-_ARGUMENT = re.compile(
-    r"""'[^']*'  # Quoted text is the user's own.
-    | \b([a-z_]+)=(True|'\w+'|[-+.\w]*\w)
-    | (?<![-\w])(
-        n_[a-z]+ | [a-z]+_limit | X
-        | (?:include|exclude)(?!\ fewer) | (?:solver|ridge|positive)(?=\ out)  # Also plain words.
-    )\b""",
-    re.VERBOSE,
-)
-
-
-def plain(text: object) -> str:
-    """Spell out the characters that would steer a terminal or reorder the text around them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+_INPUTS = {"X": "the table", "A": "A", "y": "y", "Y": "Y"}
 
 
 def on_terminal() -> bool:
@@ -48,9 +38,9 @@ def on_terminal() -> bool:
     return sys.stderr.isatty()
 
 
-def note(message: str) -> None:
+def note(message: Warning | str) -> None:
     """Tell the user something that is no part of the result."""
-    _held.append(f"note: {plain(message)}")
+    _held.append(f"note: {printable(in_flags(message))}")
     if on_terminal():
         _release_notes()
 
@@ -70,35 +60,22 @@ def held_notes() -> Iterator[None]:
         _held.clear()
 
 
-def flag_for(argument: str) -> str:
-    """Return the flag that sets an argument of the library."""
-    return _FLAGS.get(argument, "--" + argument.replace("_", "-"))
+def _spell(argument: Argument) -> str:
+    """Write an argument of the library as the user of a command knows it."""
+    name, value = argument
+    if name in _INPUTS:
+        return _INPUTS[name]
+    if name == "n_features":
+        return counted(value, "variable")
+    flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    if value is False:
+        return f"--no-{flag[2:]}"
+    return flag if value is ... or value is True else f"{flag} {value}"
 
 
-def _as_flag(match: re.Match[str]) -> str:
-    name, value = match[1] or match[3], match[2]
-    if name is None:
-        return match[0]
-    if name == "X":
-        return "the table"
-    if name == "n_features" and value:
-        return counted(int(value), "variable")
-    flag = flag_for(name)
-    return flag if value in (None, "True") else flag + " " + value.strip("'")
-
-
-def in_flags(message: str) -> str:
-    """Reword a message of the library, so that ``n_nonzero=9`` reads ``-k 9``."""
-    return _ARGUMENT.sub(_as_flag, message)
-
-
-@contextmanager
-def errors_in_flags() -> Iterator[None]:
-    """Reword the library's errors with :func:`in_flags`."""
-    try:
-        yield
-    except (ValueError, MemoryError) as error:
-        raise ValueError(in_flags(str(error)) or repr(error)) from error
+def in_flags(message: BaseException | str) -> str:
+    """Word a message of the library for a command, so that ``n_nonzero=9`` reads ``-k 9``."""
+    return respell(message, _spell)
 
 
 def _console() -> Console:
@@ -109,7 +86,7 @@ def _console() -> Console:
 
 def say(text: str = "", *, bold: bool = False) -> None:
     """Print one paragraph of a result."""
-    _console().print(Text(plain(text), style="bold" if bold else ""))
+    _console().print(Text(printable(text), style="bold" if bold else ""))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
@@ -120,7 +97,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], align: 
     )
     table = Table(*columns, box=None, padding=(0, 0, 0, 2))
     for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     _console().print(table)
 
 
@@ -141,8 +118,3 @@ def rounded(value: float, digits: int, *, up: bool) -> str:
 def percent(share: float) -> str:
     """Write a share of the variance, which for a wide table can be far below one per cent."""
     return f"{100 * share:.2g}%" if 1e-6 <= share < 0.01 else f"{share:.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    """Write "1 row" or "2,000 rows"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"

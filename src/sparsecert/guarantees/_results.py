@@ -1,12 +1,12 @@
 """The verdicts on a matrix."""
 
-import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 from types import MappingProxyType
 from typing import Literal
+
+from sparsecert._wording import in_ascii
 
 Verdict = Literal["proved", "refuted", "undecided", "not_applicable"]
 Method = Literal["omp", "basis_pursuit"]
@@ -15,12 +15,6 @@ Method = Literal["omp", "basis_pursuit"]
 def round_up(number: float) -> float:
     """Round to four digits for display, upwards, so that a bound stays one."""
     return float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(number))
-
-
-def _in_ascii(statement: str) -> str:
-    """Spell out the symbols, which some terminals cannot show."""
-    text = unicodedata.normalize("NFKC", re.sub(r"√(\d+)", r"sqrt(\1)", statement))
-    return text.translate(str.maketrans({"δ": "delta", "μ": "mu", "−": "-"}))
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +58,7 @@ class Condition:
     scale: float | None = None
 
     def __repr__(self) -> str:
-        statement = _in_ascii(self.statement)
+        statement = in_ascii(self.statement)
         return f"Condition({self.name}: {statement} is {self.verdict}. {self.reason})"
 
 
@@ -121,9 +115,9 @@ class RecoveryGuarantee:
             f"RecoveryGuarantee: OMP (normalize={self.normalize}) {claim} to recover every "
             f"{max(self.k, 1)}-sparse signal."
         ]
-        width = max(len(_in_ascii(c.statement)) for c in self._conditions)
+        width = max(len(in_ascii(c.statement)) for c in self._conditions)
         lines += [
-            f"  {c.name:<15}  {_in_ascii(c.statement):<{width}}  {c.verdict:<14}  {c.reason}"
+            f"  {c.name:<15}  {in_ascii(c.statement):<{width}}  {c.verdict:<14}  {c.reason}"
             for c in self._conditions
         ]
         if self.next_verdict == "undecided":

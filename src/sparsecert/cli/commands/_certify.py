@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sparsecert
+from sparsecert._wording import counted, in_ascii
 from sparsecert.cli._options import Limits, Normalize, Output, ReadingFlags, Seed, option
 from sparsecert.cli._terminal import (
-    counted,
-    errors_in_flags,
     in_flags,
     print_json,
     print_table,
@@ -44,20 +43,21 @@ def certify(
     """Check whether a matrix is sure to recover every sparse signal."""
     A = load(matrix, reading.checked(usual_keys=["A"]), reading.transpose)
     find_missing(A, "the matrix needs every entry")
+    guarantee = sparsecert.certify_recovery(
+        A.values, k, normalize=normalize, noise=noise, **limits.keywords()
+    )
     rate = None
-    with errors_in_flags():
-        guarantee = sparsecert.certify_recovery(
-            A.values, k, normalize=normalize, noise=noise, **limits.keywords()
+    if trials:
+        # At a k that is proved the rate is known, so measure the first one that is not.
+        at = k or min(guarantee.k + 1, A.values.shape[1])
+        rate = sparsecert.recovery_rate(
+            A.values,
+            at,
+            normalize=normalize,
+            n_trials=trials,
+            random_state=seed,
+            n_threads=limits.n_threads,
         )
-        if trials:
-            # At a k that is proved the rate is known, so measure the first one that is not.
-            at = k or min(guarantee.k + 1, A.values.shape[1])
-            draws: dict[str, Any] = {
-                "n_trials": trials,
-                "random_state": seed,
-                "n_threads": limits.n_threads,
-            }
-            rate = sparsecert.recovery_rate(A.values, at, normalize=normalize, **draws)
     if output.as_json:
         print_json(_to_json(guarantee, rate))
         return
@@ -75,7 +75,7 @@ def print_guarantee(guarantee: "RecoveryGuarantee") -> None:
         (
             name,
             _METHODS[c.method],
-            c.statement,
+            in_ascii(c.statement),
             c.verdict,
             f"{rounded(c.lower, 4, up=False)} to {rounded(c.upper, 4, up=True)}",
             f"{c.threshold:.4g}",

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import sparsecert
-from sparsecert.cli._terminal import note, on_terminal, say
+from sparsecert.cli._terminal import say
 from sparsecert.cli.commands._certify import print_guarantee
 from sparsecert.cli.commands._recover import print_recovery
 from sparsecert.cli.commands.pca._analysis import Analysis, print_analysis
@@ -32,8 +32,6 @@ _WINE_NAMES = (
 
 def demo() -> None:
     """Prove a sparse component of real data, recover a signal, and guarantee its recovery."""
-    if on_terminal():
-        note("the first run compiles the kernels for this machine; later runs take seconds.")
     _show_component(k=5)
     say()
     _show_recovery(m=64, k=4)

@@ -12,6 +12,9 @@ import typer
 
 import sparsecert
 from sparsecert._checks import check_choice
+from sparsecert._errors import argument, phrase
+from sparsecert._inputs import dense
+from sparsecert._wording import counted, listing
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import (
     READING,
@@ -29,9 +32,6 @@ from sparsecert.cli._options import (
 )
 from sparsecert.cli._output import whole_file
 from sparsecert.cli._terminal import (
-    counted,
-    errors_in_flags,
-    flag_for,
     note,
     on_terminal,
     print_json,
@@ -75,10 +75,12 @@ class Pursuit:
         method = f"--method {name.replace('_', '-')}"
         for key in vars(self):
             if key in given and key not in parameters:
-                raise ValueError(f"{flag_for(key)} does not apply to {method}; leave it out.")
+                raise ValueError(
+                    phrase("{} does not apply to {}; leave it out.", argument(key), method)
+                )
             required = key in parameters and parameters[key].default is inspect.Parameter.empty
             if required and key not in given:
-                raise ValueError(f"{method} needs {flag_for(key)}; add it.")
+                raise ValueError(phrase("{} needs {}; add it.", method, argument(key)))
         return given
 
 
@@ -130,7 +132,7 @@ def recover(
     y_reading: MeasurementFlags,
 ) -> None:
     """Recover sparse coefficients x from measurements y = Ax."""
-    name = check_choice(word(method), "--method", METHODS)
+    name = check_choice(word(method), "method", METHODS)
     output.check(matrix, measurements)
     options = pursuit.keywords(name)
     options |= {"normalize": normalize, "n_threads": n_threads, "progress": on_terminal()}
@@ -141,11 +143,11 @@ def recover(
         options["observed"] = ~np.isnan(y)
     if scheduler is not None and (name != "omp" or y.ndim == 1):
         raise ValueError("--scheduler shares out the signals of a batch for omp; leave it out.")
-    with placed(y, scheduler, by_columns=True) as Y, errors_in_flags():
+    with placed(y, scheduler, by_columns=True) as Y:
         result = getattr(sparsecert, name)(A.values, Y, **options)
-        if output.out is not None:
-            with whole_file(output.out) as handle:
-                _WRITERS[output.out.suffix.lower()](handle, result)
+    if output.out is not None:
+        with whole_file(output.out) as handle:
+            _WRITERS[output.out.suffix.lower()](handle, result)
     for stop, count in Counter(np.atleast_1d(result.stop).tolist()).items():
         if stop in _WARNINGS:
             note(f"{counted(count, 'signal')} ended with {stop}: {_WARNINGS[stop]}.")
@@ -158,7 +160,7 @@ def recover(
 def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarray:
     """Return the measurements as (m,) or (m, signals)."""
     find_missing(y, None if skip_missing else "pass --skip-missing to fit the others")
-    values = y.values if isinstance(y.values, np.ndarray) else y.values.toarray()
+    values = dense(y.values)
     m, (n_rows, n_signals) = A.values.shape[0], values.shape
     if n_rows == 1 and n_signals == m:
         values = values.T
@@ -213,8 +215,8 @@ def print_recovery(result: "Recovery", names: list[str] | None = None) -> None:
     else:
         rows = []
         for i, signal in enumerate(signals):
-            listed = [f"{atom}: {value}" for atom, value in terms(signal)]
-            shown = ", ".join(listed[:8] + ["..."] * (len(listed) > 8))
+            listed = terms(signal)
+            shown = listing(listed, 8, ": ".join)
             rows.append((i, len(listed), f"{signal['residual_norm']:.3g}", signal["stop"], shown))
         print_table(("signal", "atoms", "residual norm", "stop", "coefficients"), rows, ">>><<")
         stops = ", ".join(f"{stop} {n:,}" for stop, n in Counter(result.stop.tolist()).items())

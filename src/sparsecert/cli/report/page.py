@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from importlib import resources
 
 from sparsecert import __version__
-from sparsecert.cli._terminal import plain
+from sparsecert._wording import printable
 
 
 def escape(text: object) -> str:
     """Return text that a page shows as it is."""
-    return html.escape(plain(text))
+    return html.escape(printable(text))
 
 
 def paragraph(text: str, style: str = "") -> str:

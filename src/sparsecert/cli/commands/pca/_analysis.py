@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsecert.cli._terminal import counted, percent, print_table, rounded, say
+from sparsecert._wording import counted
+from sparsecert.cli._terminal import percent, print_table, rounded, say
 from sparsecert.cli.files import FileMatrix
 
 if TYPE_CHECKING:

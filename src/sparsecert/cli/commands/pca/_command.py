@@ -10,12 +10,13 @@ import numpy as np
 import typer
 
 from sparsecert._checks import check_choice
+from sparsecert._inputs import is_sparse
 from sparsecert._wording import listing
 from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import counts, option, output_option, read_option, switch, word
 from sparsecert.cli._output import whole_file, write_table
-from sparsecert.cli._terminal import errors_in_flags, note, print_json, say
+from sparsecert.cli._terminal import note, print_json, say
 from sparsecert.cli.commands.pca._analysis import Analysis, print_analysis, to_json
 from sparsecert.cli.commands.pca._page import render_report
 from sparsecert.cli.files import (
@@ -117,7 +118,7 @@ def pca(
     ] = "error",
 ) -> None:
     """Find sparse principal components, and prove how good they are."""
-    rule = check_choice(word(missing), "--missing", MISSING_RULES)
+    rule = check_choice(word(missing), "missing", MISSING_RULES)
     if trust.candidates is not None and not model.validated:
         raise ValueError("--candidates are for cross-validation; add -k auto.")
     needs_samples = {
@@ -136,7 +137,7 @@ def pca(
     )
     if data.values.dtype.kind == "c":
         raise ValueError(f"{file}: it holds complex numbers; sparse PCA needs real ones.")
-    with placed(data.values, scheduler) as X, errors_in_flags():
+    with placed(data.values, scheduler) as X:
         data, problem = _prepare(
             data, X, **model.keywords(data), **limits.keywords(), n_best=trust.next_best + 1
         )
@@ -167,7 +168,7 @@ def _read_covariance(file: Path, reading: flags.ReadingFlags) -> FileMatrix:
 def _read_samples(file: Path, reading: flags.ReadingFlags, missing: str) -> FileMatrix:
     data = load(file, reading.checked(samples=True, usual_keys=("X", "data")), reading.transpose)
     n, p = data.values.shape
-    if n == p > 2 and isinstance(data.values, np.ndarray):
+    if n == p > 2 and not is_sparse(data.values):
         corner = data.values[:100, :100]
         if np.allclose(corner, corner.T, atol=0) and (corner.diagonal() > 0).all():
             data = data.noting("the table is symmetric; if it is a covariance, pass --precomputed.")
