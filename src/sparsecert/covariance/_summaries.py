@@ -1,6 +1,5 @@
 """Scores, total variation and leading eigenvalues, for every kind of input."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sparsecert.covariance._matrix import Matrix
 from sparsecert.covariance.passes._moments import checked_sums, measure
 from sparsecert.covariance.passes._open import open_data
 from sparsecert.covariance.passes._plan import make_plan
-from sparsecert.covariance.passes._samples import Job, Samples, SparseSamples, split
+from sparsecert.covariance.passes._samples import Samples, SparseSamples
 from sparsecert.covariance.passes._terms import combine_centred
 
 # Tuning: up to this size a full eigendecomposition is faster than Lanczos's method.
@@ -41,15 +40,8 @@ def scores(
     data, n_threads = _open_like(X, len(mean), budget, reads_all=False)
     weights = (loadings / scale).T
     used = np.flatnonzero(weights.any(axis=1))
-    panels = [used[part] for part in split(len(used), data.side)]
-    jobs = (Job(None, (at,), partial(combine_centred, mean[at], weights[at])) for at in panels)
-    out = np.zeros((data.n_samples, weights.shape[1]))
-
-    def add(_: None, bands: list[np.ndarray]) -> None:
-        with np.errstate(invalid="ignore"):
-            np.add(out, np.concatenate(bands), out=out)
-
-    data.run(jobs, len(panels), add, n_threads)
+    jobs = data.panel_jobs(used, combine_centred, mean[used], weights[used])
+    out = data.sum_panels(jobs, np.zeros((data.n_samples, len(loadings))), n_threads)
     if not np.isfinite(out).all():
         checked_sums(data, used, np.zeros(len(used)), n_threads)  # Names the columns at fault.
     return out

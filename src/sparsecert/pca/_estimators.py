@@ -1,7 +1,7 @@
 """The scikit-learn estimators. They adapt the functions, which do all the work."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -31,14 +31,30 @@ _REMEDIES = {
 }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """What both estimators do once they know the sizes."""
+    """The options that both estimators take, and what they do once they know the sizes."""
 
-    n_components: int
-    deflation: str
-    compare_pca: bool
-    n_threads: int | None
-    memory_limit: float | str | None
+    n_components: int = field(default=1, kw_only=False)
+    deflation: str = "projection"
+    compare_pca: bool = True
+    center: bool = True
+    scale: bool = False
+    objective: str = "variance"
+    solver: str = "branch_and_bound"
+    ridge: float = 0.0
+    include: Variables = ()
+    exclude: Variables = ()
+    start: Variables | None = None
+    positive: bool = False
+    n_best: int = 1
+    gap_tol: float = 1e-6
+    time_limit: float | None = 60.0
+    node_limit: int | None = None
+    memory_limit: float | str | None = None
+    n_threads: int | None = None
+    progress: bool = False
+    callback: Callback | None = None
 
     def _check(self, X: Any, *, reset: bool) -> Any:
         # scikit-learn's conversion would load a Dask array whole and strip a table's names. The
@@ -142,6 +158,7 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class SparsePCA(_Base):
     """Sparse principal components, each certified as the best given the earlier ones.
 
@@ -200,33 +217,8 @@ class SparsePCA(_Base):
     (178, 2)
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        n_nonzero: int | Iterable[int] | None = None,
-        *,
-        deflation: str = "projection",
-        compare_pca: bool = True,
-        precomputed: bool = False,
-        center: bool = True,
-        scale: bool = False,
-        objective: str = "variance",
-        solver: str = "branch_and_bound",
-        ridge: float = 0.0,
-        include: Variables = (),
-        exclude: Variables = (),
-        start: Variables | None = None,
-        positive: bool = False,
-        n_best: int = 1,
-        gap_tol: float = 1e-6,
-        time_limit: float | None = 60.0,
-        node_limit: int | None = None,
-        memory_limit: float | str | None = None,
-        n_threads: int | None = None,
-        progress: bool = False,
-        callback: Callback | None = None,
-    ) -> None:
-        _store(self, locals())
+    n_nonzero: int | Iterable[int] | None = None
+    precomputed: bool = field(default=False, kw_only=True)
 
     def fit(self, X: Any, y: Any = None, *, mean: Any = None, scale: Any = None) -> Self:
         """Find the components of X, samples by features or a covariance. ``y`` is ignored.
@@ -248,6 +240,7 @@ class SparsePCA(_Base):
         return self.fit(X).transform(X)
 
 
+@dataclass(eq=False, repr=False)
 class SparsePCACV(_Base):
     """:class:`SparsePCA` with the number of variables chosen by cross-validation.
 
@@ -291,34 +284,9 @@ class SparsePCACV(_Base):
     3
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        candidates: Iterable[int] | None = None,
-        cv: Any = 5,
-        random_state: Any = 0,
-        *,
-        deflation: str = "projection",
-        compare_pca: bool = True,
-        center: bool = True,
-        scale: bool = False,
-        objective: str = "variance",
-        solver: str = "branch_and_bound",
-        ridge: float = 0.0,
-        include: Variables = (),
-        exclude: Variables = (),
-        start: Variables | None = None,
-        positive: bool = False,
-        n_best: int = 1,
-        gap_tol: float = 1e-6,
-        time_limit: float | None = 60.0,
-        node_limit: int | None = None,
-        memory_limit: float | str | None = None,
-        n_threads: int | None = None,
-        progress: bool = False,
-        callback: Callback | None = None,
-    ) -> None:
-        _store(self, locals())
+    candidates: Iterable[int] | None = None
+    cv: Any = 5
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Choose the size, and find the components. Only a splitter uses ``y`` and ``groups``."""
@@ -337,10 +305,3 @@ class SparsePCACV(_Base):
         )
         self.n_nonzero_ = self.cross_validation_.n_nonzero
         return self._fit(problem, self.n_nonzero_)
-
-
-def _store(estimator: _Base, arguments: dict[str, Any]) -> None:
-    """Keep a constructor's arguments under their own names and unchecked, as scikit-learn asks."""
-    for name, value in arguments.items():
-        if name != "self":
-            setattr(estimator, name, value)

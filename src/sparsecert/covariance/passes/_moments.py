@@ -1,13 +1,12 @@
 """Column means and spreads that keep their digits however large the mean is."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sparsecert._errors import argument, phrase
 from sparsecert._variables import Names, name_columns
-from sparsecert.covariance.passes._samples import Job, Samples, split
+from sparsecert.covariance.passes._samples import Samples
 from sparsecert.covariance.passes._terms import column_sums
 
 # Proof: no product of two columns whose sums of squares are below this overflows.
@@ -48,9 +47,8 @@ def checked_sums(
 ) -> np.ndarray:
     """Return :func:`column_sums` over all samples, refusing NaN, infinity and overflow."""
     sums = np.empty((3, len(columns)))
-    parts = split(len(columns), data.side)
-    jobs = (Job(np.s_[:, at], (columns[at],), partial(column_sums, shift[at])) for at in parts)
-    data.run(jobs, len(parts), sums.__setitem__, n_threads)
+    jobs = data.panel_jobs(columns, column_sums, shift)
+    data.run(jobs, len(jobs), lambda part, result: np.copyto(sums[:, part], result), n_threads)
     if sums[1].max() < HUGE:
         return sums
     for what, found in (("NaN", np.isnan(sums[1])), ("infinity", np.isinf(sums[2]))):

@@ -125,28 +125,11 @@ class Product:
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         """Return the matrix times a 2-D array, in two passes over the data."""
-        data, weighted = self.data, self.weight[:, None] * vectors
-        columns, parts = np.arange(data.size), split(data.size, data.side)
-        per_sample = np.zeros((data.n_samples, vectors.shape[1]), data.dtype)
+        data, columns = self.data, np.arange(self.data.size)
+        jobs = data.panel_jobs(columns, _terms.combine, self.shift, self.weight[:, None] * vectors)
+        images = np.zeros((data.n_samples, vectors.shape[1]), data.dtype)
+        data.sum_panels(jobs, images, self.n_threads)
+        jobs = data.panel_jobs(columns, _terms.correlate, self.shift, per_sample=images)
         out = np.empty(vectors.shape, data.dtype)
-
-        def add(_: slice, bands: list[np.ndarray]) -> None:
-            np.add(per_sample, np.concatenate(bands), out=per_sample)
-
-        jobs = (
-            Job(part, (columns[part],), partial(_terms.combine, self.shift[part], weighted[part]))
-            for part in parts
-        )
-        self.run(jobs, len(parts), add, progress=False)
-        jobs = (
-            Job(
-                part,
-                (columns[part],),
-                partial(_terms.correlate, self.shift[part]),
-                None,
-                per_sample,
-            )
-            for part in parts
-        )
-        self.run(jobs, len(parts), out.__setitem__, progress=False)
+        data.run(jobs, len(jobs), out.__setitem__, self.n_threads)
         return self.weight[:, None] * out - np.outer(self.centre, self.centre @ vectors)

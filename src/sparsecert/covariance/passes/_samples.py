@@ -4,6 +4,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,25 @@ class Samples(ABC):
         self.bands = split(self.n_samples, height)
         # No entry of a sum over the samples goes through more additions than this.
         self.depth = height + len(self.bands)
+
+    def panel_jobs(
+        self, columns: np.ndarray, term: Callable[..., Any], *per_column: np.ndarray, **more: Any
+    ) -> list[Job]:
+        """Return a job for each panel of ``columns``; ``term`` gets its rows of ``per_column``."""
+        return [
+            Job(part, (columns[part],), partial(term, *(v[part] for v in per_column)), **more)
+            for part in split(len(columns), self.side)
+        ]
+
+    def sum_panels(self, jobs: list[Job], out: np.ndarray, n_threads: int) -> np.ndarray:
+        """Add to ``out`` the jobs' results, each a list of strips with a row for every sample."""
+
+        def add(_: slice, bands: list[np.ndarray]) -> None:
+            with np.errstate(invalid="ignore"):
+                np.add(out, np.concatenate(bands), out=out)
+
+        self.run(jobs, len(jobs), add, n_threads)
+        return out
 
     @abstractmethod
     def run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
