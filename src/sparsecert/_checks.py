@@ -8,12 +8,6 @@ from typing import Any
 import numpy as np
 
 from sparsecert._errors import argument, phrase
-from sparsecert._inputs import as_numbers as as_numbers
-from sparsecert._inputs import check_finite as check_finite
-from sparsecert._inputs import check_shape as check_shape
-from sparsecert._memory import available_memory as available_memory
-from sparsecert._memory import require_memory as require_memory
-from sparsecert._wording import format_bytes as format_bytes
 from sparsecert._wording import listing
 
 EPS = float(np.finfo(np.float64).eps)
