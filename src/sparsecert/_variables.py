@@ -33,8 +33,10 @@ class Columns:
         names: Sequence[Hashable] | None = None,
         table: str = argument("X"),
         first: int = 0,
+        noun: str = "variable",
     ) -> None:
         self._size, self._names, self._table, self._first = size, names, table, first
+        self._noun = noun
         self._places: dict[Hashable, list[int]] = {}
 
     def find(self, variables: Variables | None, name: str) -> np.ndarray:
@@ -69,7 +71,8 @@ class Columns:
                 "which is not in {}; it has names such as {}", self._table, quoted(close[0])
             )
         else:
-            fault = phrase("and {} has no column names; pass positions", self._table)
+            kind = "row" if self._noun == "row" else "column"
+            fault = phrase("and {} has no {} names; pass positions", self._table, kind)
         raise ValueError(phrase("{} holds {}, {}.", holder, quoted(label), fault))
 
     def _named(self, label: Any) -> list[int]:
@@ -86,6 +89,6 @@ class Columns:
             return self.find_name(variable, holder)
         if 0 <= (position := int(variable) - self._first) < self._size:
             return position
-        has = phrase("{} has {}", self._table, counted(self._size, "variable"))
+        has = phrase("{} has {}", self._table, counted(self._size, self._noun))
         remedy = f"pass positions from {self._first} to {self._first + self._size - 1}"
         raise ValueError(phrase("{} holds position {}, and {}; {}.", holder, variable, has, remedy))

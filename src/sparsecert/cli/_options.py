@@ -105,6 +105,10 @@ class ReadingFlags:
         list[str] | None,
         read_option("Leave out a column, by name or number from 1. Repeatable.", "COLUMN"),
     ] = None
+    ignore_row: Annotated[
+        list[str] | None,
+        read_option("Leave out a row, by label or number from 1. Repeatable.", "ROW"),
+    ] = None
     keep: Annotated[
         list[str] | None, read_option("Read a column that would be set aside.", "COLUMN")
     ] = None
@@ -145,6 +149,7 @@ class ReadingFlags:
             self.key,
             *lists,
             self.keep_totals,
+            ignore_rows=self.ignore_row or (),
             prefix=prefix,
             **settings,
         )

@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sparsecert.cli.files import Reading, _formats, read
+from sparsecert.cli.files import Reading, _arrays, read
 
 X = np.array([[1.5, 0, 3], [0, 5.25, 6], [7, 8, 0], [2, 0, 1]])
 
@@ -73,7 +73,7 @@ def test_parquet_keeps_names_and_labels():
 def test_a_large_npy_file_is_mapped(monkeypatch):
     np.save("t.npy", X)
     assert not isinstance(load("t.npy").values, np.memmap)
-    monkeypatch.setattr(_formats, "_MAP_FROM_BYTES", 10)
+    monkeypatch.setattr(_arrays, "_MAP_FROM_BYTES", 10)
     values = load("t.npy").values
     assert isinstance(values, np.memmap)
     assert_array_equal(values, X)

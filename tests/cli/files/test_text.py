@@ -227,7 +227,7 @@ def test_a_doubtful_file_names_the_cause_and_a_flag_that_works(
         ("1 2 3;\n4 5 6;\n", "row 1 has '3;'"),
         ("a,b\n1,<0.5\n2,<0.5\n3,0.7\n", "row 2 has '<0.5'"),
         ("nm,400.5,401.5,402.5\ns,.1,.2,.1\nt,.3,.2,.1\n", "row 1 rises"),
-        (CLEAN + CLEAN, "row 6 has 'height'"),
+        (CLEAN + CLEAN, "a second table begins with the names in row 6"),
         (CLEAN.replace("68.2", '"68.2'), "row 3 opens a quote"),
         ('a,b,note\n1,2,x\n3,4,"y\n5,6,z', "row 3 opens a quote"),
         ("a;b;c\n1,5;2.5;1,25\n2,5;3.5;0,5\n", "one decimal mark"),

@@ -95,6 +95,7 @@ class MeasurementFlags:
 
     def load(self, path: Path, shared: ReadingFlags) -> FileMatrix:
         own = replace(shared, header=self.y_header, key=self.y_key, ignore=self.y_ignore, keep=None)
+        own = replace(own, ignore_row=None)
         return load(path, own.checked("--y-", usual_keys=["y", "Y", "b"]), self.y_transpose)
 
 

@@ -1,23 +1,25 @@
 """Reading the tables and arrays that users have, as they saved them."""
 
-from sparsecert.cli.files._formats import read, require
-from sparsecert.cli.files._matrix import (
+from sparsecert.cli.files._dominance import note_dominance
+from sparsecert.cli.files._formats import read
+from sparsecert.cli.files._matrix import FileMatrix, find_variables, load
+from sparsecert.cli.files._missing import (
+    DROPPING_RULES,
     MISSING_RULES,
-    FileMatrix,
     find_missing,
-    find_variables,
-    load,
     settle_missing,
 )
-from sparsecert.cli.files._table import Reading
+from sparsecert.cli.files._table import Reading, require
 
 __all__ = [
+    "DROPPING_RULES",
     "MISSING_RULES",
     "FileMatrix",
     "Reading",
     "find_missing",
     "find_variables",
     "load",
+    "note_dominance",
     "read",
     "require",
     "settle_missing",

@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -99,6 +100,23 @@ def is_number(cell: Any) -> bool:
 def is_blank(cell: Any) -> bool:
     """Return whether nothing at all is written in a cell."""
     return isinstance(cell, str) and not cell.strip()
+
+
+def is_filled(cell: Any) -> bool:
+    """Return whether a cell holds anything but spaces, None or NaN."""
+    return cell is not None and cell == cell and not is_blank(cell)
+
+
+def clean_name(cell: Any) -> str:
+    """Return a name without the spaces around it, and with its accents composed."""
+    text = str(cell).strip().removesuffix(" 00:00:00")
+    return unicodedata.normalize("NFC", text.strip("\ufeff\0"))
+
+
+def as_label(cell: Any) -> str:
+    """Return a cell as the label of its row."""
+    text = str(cell).removesuffix(".0") if isinstance(cell, float) else cell
+    return clean_name(text) if is_filled(cell) else ""
 
 
 def spread(cells: Sequence[Any]) -> Sequence[Any]:

@@ -1,209 +1,113 @@
-"""One reader for each file format, chosen by the file's extension."""
+"""The reader for a file, chosen by its extension, and the checks on what any reader returns."""
 
-import importlib.util
-import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from xopen import xopen
 
 from sparsecert._inputs import is_sparse
-from sparsecert._wording import listing, quoted
-from sparsecert.cli.files._cells import is_number
-from sparsecert.cli.files._columns import tabulate
-from sparsecert.cli.files._layout import HEAD_ROWS, extent, find_layout, is_comment
-from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
+from sparsecert.cli.files._arrays import (
+    checked_sparse,
+    read_mat,
+    read_matrix_market,
+    read_npy,
+    read_npz,
+)
+from sparsecert.cli.files._frames import read_parquet, read_workbook
+from sparsecert.cli.files._hdf5 import read_h5ad, read_hdf5
+from sparsecert.cli.files._table import Reading, Table, Unreadable
+from sparsecert.cli.files._tenx import find_tenx, read_tenx
 from sparsecert.cli.files._text import read_text
 
-_MAP_FROM_BYTES = 100_000_000
+Reader = Callable[[Path, Reading], Table]
 
-
-def require(module: str, extra: str, purpose: str, package: str | None = None) -> None:
-    """Say how to install an optional library that is missing."""
-    if importlib.util.find_spec(module) is None:
-        raise Unreadable(
-            f"{purpose} needs {module}; run `pip install {package or module}`, or "
-            f'`pip install ".[{extra}]"` in a clone of sparsecert.'
-        )
-
-
-def _choose(available: list[str], likely: list[str], what: str, reading: Reading) -> str:
-    """Return the sheet or array that the user named, or the only likely one."""
-    if reading.key is not None:
-        if reading.key not in available:
-            raise Unreadable(
-                f"it has no {what} {quoted(reading.key)}; it has {listing(available)}."
-            )
-        return reading.key
-    usual = [key for key in likely if key in reading.usual_keys]
-    if len(usual) == 1 or len(likely) == 1:
-        return (usual or likely)[0]
-    if not likely:
-        raise Unreadable(f"it has no {what} of numbers; pass a file that holds one.")
-    flag = reading.prefix + ("sheet" if what == "sheet" else "key")
-    raise Unreadable(f"it has several {what}s of numbers, {listing(likely)}; choose with {flag}.")
-
-
-def _read_excel(path: Path, reading: Reading) -> Table:
-    import pandas as pd
-
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        require("openpyxl", "excel", "reading Excel files")
-    options: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
-    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path) as book:
-        n_numbers = {}
-        for sheet in book.sheet_names:
-            cells = book.parse(sheet, nrows=HEAD_ROWS, **options).iloc[:, :50].to_numpy().flat
-            n_numbers[str(sheet)] = sum(map(is_number, cells))
-        # A page of notes may hold a number or two.
-        least = max(1, min(4, max(n_numbers.values())))
-        likely = [sheet for sheet, count in n_numbers.items() if count >= least]
-        sheet = _choose(list(n_numbers), likely, "sheet", reading)
-        grid = book.parse(sheet, **options).to_numpy()
-    rows = grid.tolist()
-    layout = find_layout(rows[: HEAD_ROWS + (reading.header or 0)], reading)
-    body = [
-        i for i in range(layout.start, len(rows)) if extent(rows[i]) and not is_comment(rows[i])
-    ]
-    cells = Cells(list(grid[body].T), np.array(body) + 1)
-    notes = [f"read sheet {quoted(sheet)}"] if len(n_numbers) > 1 and not reading.key else []
-    return tabulate(cells, layout.names, reading, notes + layout.notes)
-
-
-def _from_frame(frame: Any, reading: Reading) -> Table:
-    """Read a DataFrame whose columns have names and types already."""
-    import pandas as pd
-
-    names = list(frame.columns)
-    if not isinstance(frame.index, pd.RangeIndex):
-        names = [""] * frame.index.nlevels + names
-        frame = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(allow_duplicates=True)
-    columns = [
-        column.to_numpy(np.float64, na_value=np.nan)
-        if column.dtype.kind in "iuf"
-        else column.astype(object).where(column.notna(), None).to_numpy()
-        for _, column in frame.items()
-    ]
-    return tabulate(Cells(columns, np.arange(1, len(frame) + 1)), names, reading, [])
-
-
-def _read_parquet(path: Path, reading: Reading) -> Table:
-    import pandas as pd
-
-    require("pyarrow", "parquet", "reading Parquet files")
-    return _from_frame(pd.read_parquet(path), reading)
-
-
-def _read_npy(path: Path, reading: Reading) -> Table:
-    with path.open("rb") as handle:
-        np.lib.format.read_magic(handle)
-    array = np.load(path, mmap_mode="r" if path.stat().st_size >= _MAP_FROM_BYTES else None)
-    if array.dtype.names and array.ndim == 1:
-        import pandas as pd
-
-        return _from_frame(pd.DataFrame(array), reading)
-    return Table(array)
-
-
-def _from_arrays(arrays: Mapping[str, Any], reading: Reading) -> Table:
-    """Read one of several named arrays, with the column names in ``names`` if there are any."""
-    keys = [key for key in arrays if not key.startswith("__")]
-    likely = [k for k in keys if arrays[k].dtype.kind in "biufc" and np.prod(arrays[k].shape) > 1]
-    key = _choose(keys, likely, "array", reading)
-    table = Table(arrays[key])
-    if len(likely) > 1 and not reading.key:
-        table.notes.append(f"read array {quoted(key)}")
-    names = arrays.get("names")
-    if names is not None and names.dtype.kind == "U" and names.shape == table.values.shape[1:]:
-        table.names = [name.strip() for name in names.tolist()]
-    return table
-
-
-def _read_npz(path: Path, reading: Reading) -> Table:
-    with path.open("rb") as handle, np.lib.npyio.NpzFile(handle) as stored:
-        if {"format", "shape", "data"} <= set(stored):
-            import scipy.sparse
-
-            return Table(scipy.sparse.load_npz(path))
-        return _from_arrays(dict(stored), reading)
-
-
-def _read_mat(path: Path, reading: Reading) -> Table:
-    import scipy.io
-
-    try:
-        return _from_arrays(scipy.io.loadmat(path), reading)
-    except NotImplementedError as error:
-        raise Unreadable("it is a version 7.3 MAT-file; save it with the option -v7.") from error
-
-
-def _read_matrix_market(path: Path, reading: Reading) -> Table:
-    import scipy.io
-
-    return Table(scipy.io.mmread(path))
-
-
-def _read_h5ad(path: Path, reading: Reading) -> Table:
-    require("anndata", "h5ad", "reading .h5ad files")
-    import anndata
-
-    with warnings.catch_warnings(action="ignore"):  # Repeated names get a note of ours.
-        data = anndata.read_h5ad(path)
-    layers = {**data.layers, **({} if data.X is None else {"X": data.X})}
-    key = _choose(list(layers), list(layers), "layer", replace(reading, usual_keys=["X"]))
-    return Table(layers[key], list(map(str, data.var_names)), list(map(str, data.obs_names)))
-
-
-_READERS: dict[str, Callable[[Path, Reading], Table]] = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_excel),
-    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
-    **dict.fromkeys((".mtx", ".mtx.gz", ".mtx.bz2"), _read_matrix_market),
-    ".npy": _read_npy,
-    ".npz": _read_npz,
-    ".mat": _read_mat,
-    ".h5ad": _read_h5ad,
+_READERS: dict[str, Reader] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
+    ".h5ad": read_h5ad,
+    ".npy": read_npy,
+    ".npz": read_npz,
+    ".mat": read_mat,
+}
+# How files begin, what they then are, and the extensions under which they can be read.
+_SIGNATURES = {
+    b"\x89HDF": ("an HDF5 file", ".h5 .hdf5 .hdf .h5ad"),
+    b"\xd0\xcf\x11\xe0": ("an old or encrypted Excel workbook", ".xls"),
+    b"PK\x03\x04": ("a ZIP archive", ".xlsx .npz .xlsm .ods"),
+    b"PAR1": ("a Parquet file", ".parquet .pq"),
+    b"\x93NUMPY": ("a NumPy array", ".npy"),
+    b"MATLAB ": ("a MAT-file", ".mat"),
+    b"ARROW1": ("an Arrow or Feather file", ""),
+    b"SQLite format": ("an SQLite database", ""),
+    b"%PDF": ("a PDF document", ""),
+    b"version https://git-lfs": ("a Git LFS pointer to a file that was not downloaded", ""),
+    **dict.fromkeys((b"X\n\0\0", b"RDX2", b"RDX3"), ("a file of R objects", "")),
+    **dict.fromkeys((b"\x80\x03", b"\x80\x04", b"\x80\x05"), ("a pickle, which can run code", "")),
 }
 
 
-def _check(table: Table, reading: Reading) -> None:
+def _reader_for(path: Path) -> Reader:
+    if not path.exists():
+        raise Unreadable("there is no such file; check the path.")
+    if path.is_dir():
+        if find_tenx(path):
+            return read_tenx
+        if any(any(path.rglob(pattern)) for pattern in ("*.parquet", "*.pq")):
+            return read_parquet
+        raise Unreadable("it is a folder with no Parquet or 10x Genomics files; check the path.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise Unreadable("it is empty; pass a file that holds a table of numbers.")
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    if ".mtx" in suffixes[-2:] and suffixes[-1] not in (*_READERS, ".csv", ".tsv"):
+        return read_matrix_market  # Compressed or not.
+    return _READERS.get(path.suffix.lower(), read_text)
+
+
+def _other_format(path: Path) -> str | None:
+    """Say what a file is, if it begins as a format that its extension does not stand for."""
+    start = b""
+    if path.is_file():
+        with suppress(Exception), xopen(path, "rb", threads=0) as handle:  # It may be damaged.
+            start = handle.read(32)
+    for signature, (kind, suffixes) in _SIGNATURES.items():
+        if start.startswith(signature) and path.suffix.lower() not in suffixes.split():
+            if suffixes:
+                usual = " or ".join(suffixes.split()[: 1 + signature.startswith(b"PK")])
+                return f"it is {kind}; unpack it if it is packed, or give it the extension {usual}."
+            return f"it is {kind}; save the table as .csv, .parquet or .npy."
+    return None
+
+
+def _as_matrix(table: Table, reading: Reading) -> None:
     """Make the values a matrix of numbers, with a vector as one column."""
     values = table.values
     if values.dtype.kind not in "biufc":
         raise Unreadable(f"it holds {values.dtype} values; save an array of numbers.")
     if values.ndim not in (1, 2) or 0 in values.shape:
         raise Unreadable(f"its array has shape {values.shape}; save a matrix with entries.")
-    if table.columns is None and (reading.ignore or reading.keep or reading.na or reading.header):
-        raise Unreadable("it is an array, not a table; leave out --header, --ignore, --keep, --na.")
-    if values.ndim == 1:
-        table.values = values.reshape(-1, 1)
+    if table.columns is None and (reading.keep or reading.na or reading.header):
+        raise Unreadable("it is an array, not a table; leave out --header, --keep and --na.")
     if is_sparse(values):
-        import scipy.sparse
-
-        table.values = scipy.sparse.csr_array(table.values)
+        table.values = checked_sparse(values)
+    elif values.ndim == 1:
+        table.values = values.reshape(-1, 1)
 
 
 def read(path: Path, reading: Reading) -> Table:
     """Read a file of any supported format. Every fault is a ValueError that names the file."""
-    if not path.exists() or path.is_dir():
-        fault = "it is a folder" if path.is_dir() else "there is no such file"
-        raise ValueError(f"{path}: {fault}; check the path.")
-    if path.is_file() and path.stat().st_size == 0:
-        raise ValueError(f"{path}: it is empty; pass a file that holds a table of numbers.")
-    name = path.name.lower()
-    reader = next((r for suffix, r in _READERS.items() if name.endswith(suffix)), read_text)
     try:
-        table = reader(path, reading)
-        _check(table, reading)
+        table = _reader_for(path)(path, reading)
+        _as_matrix(table, reading)
     except MemoryError:
         raise
-    except Unreadable as error:
-        raise ValueError(f"{path}: {error}") from error
     except Exception as error:  # Each library has exceptions of its own for a damaged file.
-        raise ValueError(
-            f"{path}: it cannot be read ({error}); check that it is whole, and that its extension "
-            "matches its format."
-        ) from error
+        damage = (
+            f"it cannot be read ({error}); check that it is whole, and that its extension matches "
+            "its format."
+        )
+        fault = _other_format(path) or (error if isinstance(error, Unreadable) else damage)
+        raise ValueError(f"{path}: {fault}") from error
     table.notes = [f"{path.name}: {note}." for note in table.notes]
     return table

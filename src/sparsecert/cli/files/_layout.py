@@ -1,146 +1,20 @@
 """Where the header and the data are among the first rows of a text file or a sheet."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from sparsecert._wording import listing, quoted
-from sparsecert.cli.files._cells import is_blank, is_missing, parse_either
+from sparsecert.cli.files._cells import clean_name, is_blank
+from sparsecert.cli.files._head import Head, is_whole, rises, rises_evenly
+from sparsecert.cli.files._rows import FirstTable, Layout, Row, extent, is_comment
 from sparsecert.cli.files._table import Reading, Unreadable
 
 HEAD_ROWS = 200
-_EMPTY, _TEXT, _NUMBER = "empty", "text", "number in "
-_LOOSE_FRACTION = re.compile(r"(?<![\w.])\d+[.,]\d+(?![\w.])")
-
-Row = Sequence[Any]
 
 
-class Layout(NamedTuple):
-    """The data start at index ``start`` and have ``width`` fields, named by ``names`` if known."""
-
-    start: int
-    width: int
-    names: list[str] | None
-    notes: list[str]
-
-
-def is_comment(row: Row) -> bool:
-    """Return whether a row is a remark or a Markdown code fence. ``#N/A`` is neither."""
-    first = str(row[0]).lstrip() if len(row) else ""
-    return first.startswith(("# ", "##", "```"))
-
-
-def extent(row: Row) -> int:
-    """Return a row's length without the empty cells at its end."""
-    length = len(row)
-    while length and is_blank(row[length - 1]):
-        length -= 1
-    return length
-
-
-class _Head:
-    """The first rows, each measured against the columns that hold numbers further down."""
-
-    def __init__(self, rows: Sequence[Row], na: Sequence[str]) -> None:
-        self.rows = rows
-        longest = max(map(extent, rows))
-        # Both ends of a wide table tell as much as all of it.
-        self.columns = sorted({*range(min(longest, 40)), *range(max(0, longest - 10), longest)})
-        kinds = [[_kind(self.cell(i, j), na) for j in self.columns] for i in range(len(rows))]
-        counts = [
-            0 if is_comment(row) else sum(kind.startswith(_NUMBER) for kind in of_row)
-            for row, of_row in zip(rows, kinds, strict=True)
-        ]
-        most = max(counts)
-        if most == 0:
-            raise Unreadable("no row of numbers was found; check the file, or pass --sep.")
-        self.full = [i for i, count in enumerate(counts) if 2 * count > most]
-        self.width = Counter(len(rows[i]) for i in reversed(self.full)).most_common(1)[0][0]
-        self.reach = max(extent(rows[i]) for i in self.full if len(rows[i]) == self.width)
-        usual = {}
-        for at, j in enumerate(self.columns):
-            seen = Counter(kinds[i][at] for i in reversed(self.full) if kinds[i][at] != _EMPTY)
-            if seen:
-                usual[j] = at, seen.most_common(1)[0][0]
-        self.used = list(usual)
-        self.numeric = [j for j in usual if usual[j][1] != _TEXT]
-        self.fits: list[list[int]] = []
-        self.misfits: list[list[int]] = []
-        for row, of_row in zip(rows, kinds, strict=True):
-            filled = [j for j in self.numeric if of_row[usual[j][0]] != _EMPTY]
-            fits = [j for j in filled if of_row[usual[j][0]] == usual[j][1] and not is_comment(row)]
-            self.fits.append(fits)
-            self.misfits.append([j for j in filled if j not in fits])
-
-    def cell(self, i: int, j: int) -> Any:
-        return self.rows[i][j] if j < len(self.rows[i]) else ""
-
-    def numbers(self, i: int) -> np.ndarray:
-        return _real(self.cell(i, j) for j in self.fits[i])
-
-    def is_wording(self, i: int) -> bool:
-        """Whether a row is a title, names or units, and not data with a damaged number."""
-        words = [str(self.cell(i, j)) for j in self.misfits[i]]
-        if is_comment(self.rows[i]):
-            return True
-        if len(words) == 1 and _LOOSE_FRACTION.search(words[0]):
-            return not self.fits[i] and len(self.used) > 1 and extent(self.rows[i]) == 1
-        if len(words) > len(self.fits[i]):
-            return True
-        numbers = self.numbers(i)  # As in "id,2020,2021".
-        return bool(words and is_whole(numbers).all() and rises(numbers))
-
-    def starts_with_labels(self, first: int) -> bool:
-        """Whether the first column, from row ``first`` on, holds text or distinct integers."""
-        if self.used[0] not in self.numeric:
-            return True
-        values = _real(self.cell(i, self.used[0]) for i in self.full if i >= first)
-        return bool(is_whole(values).all()) and len(set(values)) == len(values)
-
-    def is_one_short(self, i: int) -> bool:
-        """Whether a row names every column but the first, as R writes it."""
-        return 0 < extent(self.rows[i]) == len(self.rows[i]) == self.reach - 1
-
-    def covers_columns(self, i: int) -> bool:
-        """Whether a row has enough cells to be the header rather than a title."""
-        if is_comment(self.rows[i]):
-            return extent(self.rows[i]) == self.reach > 1
-        if self.is_one_short(i) and self.starts_with_labels(i + 1):
-            return True
-        named = self.used[1:] or self.used  # The corner may be empty.
-        return 2 * sum(not is_blank(self.cell(i, j)) for j in named) > len(named)
-
-
-def _kind(cell: Any, na: Sequence[str]) -> str:
-    number = parse_either(cell)
-    if number is None:
-        return _EMPTY if str(cell).strip() in na else _TEXT
-    return _EMPTY if is_missing(number) else _NUMBER + number.unit
-
-
-def _real(cells: Iterable[Any]) -> np.ndarray:
-    return np.array([number.value.real for number in map(parse_either, cells) if number])
-
-
-def is_whole(values: np.ndarray) -> np.ndarray:
-    """Return whether each value is a whole number."""
-    return values == np.round(values)
-
-
-def rises(values: np.ndarray) -> bool:
-    """Return whether each value is above the one before."""
-    return bool((np.diff(values) > 0).all())
-
-
-def _rises_evenly(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    return len(values) > 1 and rises(values) and np.allclose(steps, steps[0], atol=0)
-
-
-def _worded_header(head: _Head, wording: list[int]) -> int | None:
+def _worded_header(head: Head, wording: list[int]) -> int | None:
     """Pick the names from the rows just above the data, which may also hold groups or units."""
     block: list[int] = []
     for i in reversed(wording[-3:]):
@@ -154,7 +28,7 @@ def _worded_header(head: _Head, wording: list[int]) -> int | None:
     return max(filter(head.covers_columns, block), key=n_names, default=None)
 
 
-def _is_numbered_header(head: _Head, i: int, reading: Reading) -> bool:
+def _is_numbered_header(head: Head, i: int, reading: Reading) -> bool:
     """Tell column numbers, years or wavelengths from a first row of data, or refuse to guess."""
     first = head.numbers(i)
     others = [head.numbers(k) for k in head.full if k > i]
@@ -171,10 +45,10 @@ def _is_numbered_header(head: _Head, i: int, reading: Reading) -> bool:
     if whole and unmistakable and is_whole(np.concatenate(others)).mean() < 0.2:
         return True
     if counting and (first[0] >= 1000 or (first[0] == 0 and len(first) >= 5)):
-        return not any(map(_rises_evenly, others[:2]))
+        return not any(map(rises_evenly, others[:2]))
     # A small matrix that was typed by hand often starts 1, 2, 3.
-    evenly = len(first) >= (3 if labelled else 5) and _rises_evenly(first)
-    if (evenly and not any(map(_rises_evenly, others))) or (
+    evenly = len(first) >= (3 if labelled else 5) and rises_evenly(first)
+    if (evenly and not any(map(rises_evenly, others))) or (
         len(first) >= 8 and rises(first) and not any(map(rises, others))
     ):
         flag = f"{reading.prefix}header"
@@ -185,14 +59,14 @@ def _is_numbered_header(head: _Head, i: int, reading: Reading) -> bool:
     return False
 
 
-def _names(head: _Head, i: int) -> list[str]:
+def _names(head: Head, i: int) -> list[str]:
     names = [str(cell) for cell in head.rows[i][: extent(head.rows[i])]]
     if is_comment(names):
         names[0] = names[0].lstrip("# ")
     return ["", *names] if head.is_one_short(i) else names
 
 
-def _check_enough_names(head: _Head, i: int, reading: Reading) -> None:
+def _check_enough_names(head: Head, i: int, reading: Reading) -> None:
     """Refuse to guess which columns a short row of names is about."""
     row, flag = head.rows[i], f"{reading.prefix}header"
     if is_comment(row) or not 1 < extent(row) == len(row) < head.reach:
@@ -206,47 +80,119 @@ def _check_enough_names(head: _Head, i: int, reading: Reading) -> None:
         )
 
 
+def _join_levels(head: Head, header: int, wording: list[int]) -> tuple[list[int], list[str]]:
+    """Return the rows that together tell the columns apart, as in pandas, and the names."""
+
+    def joined(levels: list[int]) -> list[str]:
+        rows = [[clean_name(head.cell(i, j)) for j in range(head.reach)] for i in levels]
+        # A merged cell of an upper level stands for the empty ones after it.
+        rows[:-1] = [list(itertools.accumulate(row, lambda a, b: b or a)) for row in rows[:-1]]
+        return [" ".join(filter(None, parts)) for parts in zip(*rows, strict=True)]
+
+    def n_names(levels: list[int]) -> int:
+        return len(set(joined(levels)[head.numeric[0] :]))
+
+    near = [i for i in wording if abs(i - header) <= 2 and extent(head.rows[i]) > 1]
+    if _is_whole_above_fractions(head, header + 1):
+        near.append(header + 1)
+    levels = [header]
+    for i in sorted(near, key=lambda i: abs(i - header)):
+        more = sorted({*levels, i})
+        is_adjacent = more[-1] - more[0] == len(levels) and not is_comment(head.rows[i])
+        if is_adjacent and not head.is_one_short(header) and n_names(more) > n_names(levels):
+            levels = more
+    return levels, joined(levels) if len(levels) > 1 else _names(head, header)
+
+
+def _is_whole_above_fractions(head: Head, i: int) -> bool:
+    others = [head.numbers(k) for k in head.full if k > i]
+    if i not in head.full or not others:
+        return False
+    return is_whole(head.numbers(i)).all() and is_whole(np.concatenate(others)).mean() < 0.2
+
+
+def _first_table(rows: Sequence[Row], reading: Reading) -> Head:
+    """Measure the rows of one table: the one below the header that the user named, or the first."""
+    top = (reading.header or 1) - 1
+    if reading.header and not (reading.header < len(rows) and extent(rows[top])):
+        raise Unreadable(f"row {reading.header} is no header; count the rows from 1.")
+    rows = [*[[]] * top, *rows[top:]]
+    head = Head(rows, reading.na)
+    start = top + 1 if reading.header else head.body
+    table = FirstTable(rows[start:], start + 1, rows[start - 1] if start else (), head.reach)
+    end = max((number for number, _ in table), default=len(rows))
+    return Head(rows[:end], reading.na) if table.next_header else head
+
+
+def _find_header(head: Head, wording: list[int], reading: Reading) -> int | None:
+    """Return the row of names, where the user or words show which it is."""
+    if reading.header is not None:
+        return reading.header - 1 if reading.header else None
+    if reading.only and not reading.transpose:
+        for i in range(head.body + 1):
+            if set(reading.only) <= set(map(clean_name, head.rows[i])):
+                return i
+    header = _worded_header(head, wording)
+    under_groups = wording and len(head.misfits[wording[-1]]) > 1
+    if header is None and under_groups and _is_whole_above_fractions(head, wording[-1] + 1):
+        return wording[-1] + 1
+    if wording and extent(head.rows[wording[-1] + 1]):
+        _check_enough_names(head, wording[-1] if header is None else header, reading)
+    return header
+
+
+def _start_without_header(head: Head, wording: list[int]) -> int:
+    start = wording[-1] + 1 if wording else 0
+    while (
+        start < head.body and not head.fits[start] and extent(head.rows[start]) <= head.used[0] + 1
+    ):
+        if head.used[0] in head.numeric and extent(head.rows[start]):
+            break  # A missing value in the first column, not a title.
+        start += 1
+    return start
+
+
+def _start_below(head: Head, header: int, wording: list[int]) -> int:
+    """Return the first row of data, past units, empty rows and the names of pandas's index."""
+    start = header + 1
+    while start < head.full[-1] and not head.fits[start]:
+        length = extent(head.rows[start])
+        names_index = length <= head.numeric[0] and {start - 1, start - 2} <= {header, *wording}
+        if length and start not in wording and not (names_index and head.is_level(start - 2)):
+            break
+        start += 1
+    return start
+
+
 def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
     """Find the header and the first row of data, past titles, remarks and units."""
     if not any(map(extent, rows)):
         raise Unreadable("it is empty; pass a file that holds a table of numbers.")
-    head = _Head(rows, reading.na)
-    body = next((i for i in head.full if not head.is_wording(i)), head.full[-1])
-    wording = [i for i in range(body) if head.is_wording(i)]
-    notes = []
-    if reading.header:
-        header: int | None = reading.header - 1
-        if reading.header >= len(rows) or not extent(rows[reading.header - 1]):
-            raise Unreadable(f"row {reading.header} is no header; count the rows from 1.")
-    else:
-        header = _worded_header(head, wording) if reading.header is None else None
-        if reading.header is None and wording and extent(rows[wording[-1] + 1]):
-            _check_enough_names(head, wording[-1] if header is None else header, reading)
+    head, flag, notes = _first_table(rows, reading), f"{reading.prefix}header", []
+    wording = [i for i in range(head.body) if head.is_wording(i)]
+    header = _find_header(head, wording, reading)
     if header is None:
-        start = wording[-1] + 1 if wording else 0
-        while start < body and not head.fits[start] and extent(rows[start]) <= head.used[0] + 1:
-            if head.used[0] in head.numeric and extent(rows[start]):
-                break  # A missing value in the first column, not a title.
-            start += 1
+        start = _start_without_header(head, wording)
         if reading.header is None and _is_numbered_header(head, start, reading):
             header = start
+        elif reading.header is None and reading.samples:
+            undo = f"{flag} {start + 1} takes it for one"
+            notes.append(f"found no header, and read row {start + 1} as data ({undo})")
+    levels, names = [], None
     if header is not None:
-        start = header + 1
-        while (
-            start < body and not head.fits[start] and (start in wording or not extent(rows[start]))
-        ):
-            start += 1
-        if head.fits[header] and reading.header is None:
+        levels, names = [header], _names(head, header)
+        if reading.header is None:
+            levels, names = _join_levels(head, header, wording)
+        start = _start_below(head, levels[-1], wording + levels)
+        if len(levels) > 1:
+            where = listing(i + 1 for i in levels)
+            notes.append(f"joined rows {where} into the column names ({flag} chooses one row)")
+        elif head.fits[header] and reading.header is None:
             notes.append(
-                f"took row {header + 1} as the column names ({reading.prefix}header none reads "
-                "it as data)"
+                f"took row {header + 1} as the column names ({flag} none reads it as data)"
             )
-    elif reading.samples and reading.header is None:
-        undo = f"{reading.prefix}header {start + 1} takes it for one"
-        notes.append(f"found no header, and read row {start + 1} as data ({undo})")
-    if skipped := [i for i in range(start) if i != header and extent(rows[i])]:
+    if skipped := [i for i in range(start) if i not in levels and extent(rows[i])]:
         example = next(cell for cell in rows[skipped[0]] if not is_blank(cell))
         where = listing(i + 1 for i in skipped)
         notes.append(f"set aside row {where} above the data ({quoted(str(example))})")
-    names = None if header is None else _names(head, header)
-    return Layout(start, max(head.width, len(names or ())), names, notes)
+    return Layout(start, max(head.width, len(names or ())), names, notes, rows[:start], header)

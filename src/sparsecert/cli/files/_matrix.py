@@ -1,23 +1,20 @@
-"""From a file to the matrix that a command works on: its orientation, names and missing values."""
+"""From a file to the matrix that a command works on: its orientation, rows and columns."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from sparsecert._inputs import Nonfinite, dense, find_nonfinite, is_sparse
+from sparsecert._inputs import dense, is_sparse
 from sparsecert._memory import require_memory
-from sparsecert._variables import Columns
-from sparsecert._wording import counted, listing
+from sparsecert._wording import listing
 from sparsecert.cli._terminal import note
-from sparsecert.cli.files._columns import clean_name
 from sparsecert.cli.files._formats import read
-from sparsecert.cli.files._table import Reading
-
-MISSING_RULES = ("error", "drop_rows", "drop_columns", "mean", "median")
+from sparsecert.cli.files._names import distinct, find_apart, find_places, require_variables
+from sparsecert.cli.files._table import Reading, Table, Unreadable
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,8 @@ class FileMatrix:
     """A file's matrix, after any transposing and dropping.
 
     ``positions`` are its columns' places before any were dropped, from 0. ``rows`` and ``columns``
-    are the places in the file, from 1. ``notes`` say what was done on the way.
+    are the places in the file, from 1. ``notes`` say what was done on the way. ``apart`` holds
+    each column that was set apart, as an array of numbers or a list of labels.
     """
 
     path: Path
@@ -37,6 +35,7 @@ class FileMatrix:
     columns: np.ndarray
     transposed: bool
     notes: tuple[str, ...] = ()
+    apart: dict[str, Any] = field(default_factory=dict)
 
     def name(self, j: int) -> str:
         """Return what to call column ``j`` in a result."""
@@ -50,8 +49,13 @@ class FileMatrix:
     def with_rows(self, rows: np.ndarray) -> Self:
         """Return the data with only these rows."""
         _require_copy(self.values)
-        labels = self.labels and [self.labels[i] for i in rows]
-        return replace(self, values=self.values[rows], labels=labels, rows=self.rows[rows])
+        return replace(
+            self,
+            values=self.values[rows],
+            labels=_pick(self.labels, rows),
+            rows=self.rows[rows],
+            apart={name: _pick(column, rows) for name, column in self.apart.items()},
+        )
 
     def with_columns(self, columns: np.ndarray) -> Self:
         """Return the data with only these columns."""
@@ -59,35 +63,42 @@ class FileMatrix:
         return replace(
             self,
             values=self.values[:, columns],
-            names=self.names and [self.names[j] for j in columns],
+            names=_pick(self.names, columns),
             positions=self.positions[columns],
             columns=self.columns[columns],
         )
 
 
+def _pick(entries: Any, index: np.ndarray) -> Any:
+    if isinstance(entries, list):
+        return [entries[i] for i in index]
+    return None if entries is None else entries[index]
+
+
 def _require_copy(values: Any) -> None:
     n_bytes = 2 * values.data.nbytes if is_sparse(values) else values.nbytes
-    require_memory(n_bytes, "Dropping or filling values", "clean the file beforehand")
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """Number the repeats of a name, and name what has none."""
-    seen: Counter[str] = Counter()
-    taken, result = set(names), []
-    for j, given in enumerate(names):
-        name = base = given or f"column {j + 1}"
-        seen[base] += 1
-        while seen[base] > 1 and name in taken:
-            name = f"{base} ({seen[base]})"
-            seen[base] += name in taken
-        taken.add(name)
-        result.append(name)
-    return result
+    require_memory(n_bytes, "Dropping values", "clean the file beforehand")
 
 
 def load(path: Path, reading: Reading, transpose: bool = False) -> FileMatrix:
     """Read a file, and tell the user what was set aside."""
+    reading = replace(reading, transpose=transpose)
     table = read(path, reading)
+    data = _oriented(path, table, transpose)
+    is_array = table.columns is None
+    try:
+        data = _without_ignored(data, reading, is_array)
+        data = _with_distinct_names(data, reading.only)
+        if is_array or transpose:  # A table's columns were set apart as they were read.
+            data = _split(data, [name for name in reading.set_apart if name not in data.apart])
+        if reading.only:
+            require_variables(reading.only, data.names)
+    except Unreadable as error:
+        raise ValueError(f"{path}: {error}") from error
+    return replace(data, positions=np.arange(len(data.columns)))
+
+
+def _oriented(path: Path, table: Table, transpose: bool) -> FileMatrix:
     values, names, labels = table.values, table.names, table.labels
     rows, columns = (
         np.arange(1, size + 1) if places is None else np.asarray(places)
@@ -95,83 +106,58 @@ def load(path: Path, reading: Reading, transpose: bool = False) -> FileMatrix:
     )
     if transpose:
         values, names, labels, rows, columns = values.T, labels, names, columns, rows
-    distinct = names and _distinct(names)
     positions = np.arange(len(columns))
-    data = FileMatrix(path, values, distinct, labels, positions, rows, columns, transpose)
+    data = FileMatrix(
+        path, values, names, labels, positions, rows, columns, transpose, (), table.apart
+    )
     for message in table.notes:
         data = data.noting(message)
-    if repeated := [name for name, count in Counter(names).items() if count > 1 and name]:
-        data = data.noting(f"{path.name}: numbered the repeats of the name {listing(repeated)}.")
     return data
 
 
-def _describe(data: FileMatrix, found: Nonfinite) -> str:
-    """Say which columns hold such entries, and where in the file the first one is."""
-    across, down = ("column", "row") if data.transposed else ("row", "column")
-    names = [data.names[j] if data.names else data.columns[j] for j in found.columns]
-    return f"{down} {listing(names, 10)}, first in {across} {data.rows[found.first[0]]}"
-
-
-def find_missing(data: FileMatrix, remedy: str | None) -> Nonfinite | None:
-    """Return where values are missing. Refuse infinity, and them too if there is a ``remedy``."""
-    found = find_nonfinite(data.values)
-    if infinite := found.get("infinity"):
-        raise ValueError(f"{data.path}: infinity in {_describe(data, infinite)}; correct it.")
-    if (gaps := found.get("NaN")) and remedy:
-        count = counted(gaps.n_entries, "missing value")
-        raise ValueError(f"{data.path}: {count} (NaN) in {_describe(data, gaps)}; {remedy}.")
-    return gaps
-
-
-def settle_missing(data: FileMatrix, rule: str) -> FileMatrix:
-    """Refuse, drop or fill the missing values of samples by variables, as ``rule`` says."""
-    remedy = "pass --missing drop-rows, drop-columns, mean or median"
-    gaps = find_missing(data, remedy if rule == "error" else None)
-    if gaps is None:
-        return data
-    columns, where = gaps.columns, _describe(data, gaps)
-    require_memory(10 * len(data.rows) * len(columns), "Finding the NaNs", "clean the file")
-    block = dense(data.values[:, columns])
-    missing = np.isnan(block)
-    if rule == "drop_rows":
-        rows = np.flatnonzero(~missing.any(axis=1))
-        _require_left(len(rows) > 1, data, "fewer than 2 samples are complete")
-        lost = counted(len(missing) - len(rows), "sample")
-        return data.with_rows(rows).noting(f"dropped {lost} with missing values ({where}).")
-    if rule == "drop_columns":
-        kept = np.setdiff1d(np.arange(data.values.shape[1]), columns)
-        _require_left(len(kept) > 0, data, "every variable has missing values")
-        lost = counted(len(columns), "variable")
-        return data.with_columns(kept).noting(f"dropped {lost} with missing values ({where}).")
-    _require_left(
-        not missing.all(axis=0).any(), data, f"a variable has no value to take a {rule} of"
+def _without_ignored(data: FileMatrix, reading: Reading, is_array: bool) -> FileMatrix:
+    """Drop the rows that the user named, and an array's columns. A table's were never read."""
+    flags = (
+        ("row", f"{reading.prefix}ignore-row", reading.ignore_rows),
+        ("column", f"{reading.prefix}ignore", reading.ignore if is_array else ()),
     )
-    fill = np.zeros(data.values.shape[1])
-    fill[columns] = (np.nanmean if rule == "mean" else np.nanmedian)(block, axis=0)
-    _require_copy(data.values)
-    if not is_sparse(data.values):
-        values = np.array(data.values)
-        values[:, columns] = np.where(missing, fill[columns], block)
-    else:
-        values = data.values.tocsr(copy=True)
-        holes = np.isnan(values.data)
-        values.data[holes] = fill[values.indices[holes]]
-    count = counted(gaps.n_entries, "missing value")
-    return replace(data, values=values).noting(f"filled {count} with the {rule} ({where}).")
+    for noun, flag, wanted in flags:
+        are_samples = (noun == "row") != data.transposed
+        names, numbers = (data.labels, data.rows) if are_samples else (data.names, data.columns)
+        if found := find_places(wanted, names, numbers.tolist(), flag, noun=noun):
+            kept = _others(len(numbers), found, flag)
+            data = data.with_rows(kept) if are_samples else data.with_columns(kept)
+    return data
 
 
-def _require_left(enough: bool, data: FileMatrix, fault: str) -> None:
-    if not enough:
-        raise ValueError(f"{data.path}: {fault}; choose another rule for --missing.")
+def _others(size: int, found: list[int], flag: str) -> np.ndarray:
+    others = np.delete(np.arange(size), found)
+    if not len(others):
+        raise Unreadable(f"{flag} leaves no data; check the file.")
+    return others
+
+
+def _with_distinct_names(data: FileMatrix, only: Sequence[str]) -> FileMatrix:
+    counts = Counter(data.names)
+    if repeated := [name for name in only or counts if counts[name] > 1 and name]:
+        data = data.noting(
+            f"{data.path.name}: numbered the repeats of the name {listing(repeated)}."
+        )
+    return replace(data, names=data.names and distinct(data.names))
+
+
+def _split(data: FileMatrix, wanted: list[str]) -> FileMatrix:
+    """Move these variables from the values to what is set apart."""
+    if not wanted:
+        return data
+    numbers = data.columns.tolist()
+    found = find_apart(wanted, data.names, numbers, "row" if data.transposed else "column")
+    moved = dense(data.values[:, list(found.values())]).T
+    data = data.with_columns(_others(len(numbers), list(found.values()), "setting columns apart"))
+    return replace(data, apart=data.apart | dict(zip(found, moved, strict=True)))
 
 
 def find_variables(wanted: Sequence[str] | None, data: FileMatrix, flag: str) -> list[int]:
     """Return the columns given by name or by position from 0, singly or with commas between."""
     positions = data.positions.tolist()
-    named = dict(zip(positions, data.names or (), strict=False))
-    names = data.names and [named.get(position, "") for position in range(positions[-1] + 1)]
-    columns = Columns(positions[-1] + 1, names, str(data.path))
-    found = columns.find_typed(map(clean_name, wanted or ()), flag)
-    if dropped := set(found).difference(positions):
-        raise ValueError(f"{flag} holds position {min(dropped)}, which was dropped; leave it out.")
-    return [positions.index(position) for position in found]
+    return find_places(wanted or (), data.names, positions, flag, str(data.path), 0, "variable")

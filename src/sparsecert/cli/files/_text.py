@@ -19,14 +19,14 @@ from sparsecert._memory import require_memory
 from sparsecert._wording import quoted
 from sparsecert.cli.files._cells import (
     is_number,
-    parse_either,
     settle_decimal,
     spread,
     vote_on_decimal,
 )
-from sparsecert.cli.files._columns import tabulate
-from sparsecert.cli.files._layout import HEAD_ROWS, Layout, extent, find_layout, is_comment
+from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
+from sparsecert.cli.files._rows import Row, data_rows, extent, is_comment
 from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
+from sparsecert.cli.files._tabulate import tabulate
 
 _SEPARATORS = "\t;|, "
 _PLAINLY_MISSING = frozenset(["", "NA", "NaN", "nan"])
@@ -41,11 +41,13 @@ def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
 
 
 def _first_lines(handle: Iterator[str], at_least: int) -> list[str]:
-    lines, size = [], 0
-    for line in itertools.islice(handle, at_least + HEAD_ROWS):
+    """Return the lines to find the layout from: ``at_least`` and more, not counting remarks."""
+    lines, n_counted, size = [], -at_least, 0
+    for line in handle:
         lines.append(line)
-        size += len(line)
-        if size > _HEAD_CHARACTERS and len(lines) >= at_least + 5:
+        if not is_comment([line]):
+            n_counted, size = n_counted + 1, size + len(line)
+        if n_counted >= (5 if size > _HEAD_CHARACTERS else HEAD_ROWS):
             break
     return lines
 
@@ -87,36 +89,13 @@ def _commas_are_decimal(lines: list[str], decimal: str | None, notes: list[str])
     return False
 
 
-def _body(records: Iterable[list[str]], layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row of data with its number, and refuse one of the wrong length."""
-    width, needed = layout.width, len(layout.names or ())
-    first_of_length: dict[int, int] = {}
+def _closed(records: Iterator[list[str]]) -> Iterator[list[str]]:
+    """Yield the records, whose last is an empty line unless an open quote has swallowed it."""
     number, row = 0, []
-    for number, row in enumerate(records, layout.start + 1):
-        if len(row) == width and row[-1].strip() and row[0][:1] not in "#`":  # The usual row.
-            needed = width
-            yield number, row
-            continue
-        filled = extent(row)
-        if filled == 0 or is_comment(row):
-            continue
-        if filled > width:
-            raise Unreadable(
-                f"row {number} has {filled} fields where the others have {width}; put "
-                "quotes around a cell that holds the separator, or pass --sep."
-            )
-        needed = max(needed, filled)
-        if len(row) < width and (filled > 1 or parse_either(row[0])):  # Not a footnote.
-            first_of_length.setdefault(len(row), number)
-        yield number, (row + [""] * width)[:width]
-    if row:  # The empty line that was put after the file has become part of a cell.
+    for number, row in enumerate(records, 1):  # noqa: B007
+        yield row
+    if row:
         raise Unreadable(f"row {number} opens a quote that is never closed; correct it.")
-    for length, number in first_of_length.items():
-        if length < needed:
-            raise Unreadable(
-                f"row {number} has {length} of the table's {needed} fields; complete it, with "
-                "empty cells for missing values, or pass --sep."
-            )
 
 
 def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
@@ -128,7 +107,7 @@ def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
     return fastnumbers.try_array(cells if text == written else text.split("\r"), on_fail=math.nan)
 
 
-def _gather(body: Iterator[tuple[int, list[str]]], width: int, decimal: str | None) -> Cells:
+def _gather(body: Iterator[tuple[int, Row]], width: int, decimal: str | None) -> Cells:
     """Convert the rows a batch at a time, and keep the text of the columns that need it."""
     rows: list[int] = []
     written: list[str] = []
@@ -149,7 +128,7 @@ def _gather(body: Iterator[tuple[int, list[str]]], width: int, decimal: str | No
         columns[j] = columns[j].astype(object)
         for first, piece in pieces.items():
             columns[j][first : first + len(piece)] = piece
-    return Cells(columns, np.array(rows), written)
+    return Cells(columns, np.array(rows), np.array(written, dtype=object))
 
 
 def _early_decimal(rows: list[list[str]], sep: str) -> str | None:
@@ -165,7 +144,7 @@ def _read_open(handle: Iterator[str], reading: Reading, n_bytes: int) -> Table:
     sep = reading.sep or _find_separator(lines)
     if sep == "," and not reading.sep and _commas_are_decimal(lines, reading.decimal, notes):
         sep, reading = ";", replace(reading, decimal=",")
-    records = _records(itertools.chain(lines, handle, ["\n"]), sep)
+    records = _closed(_records(itertools.chain(lines, handle, ["\n"]), sep))
     head = list(itertools.islice(records, len(lines)))
     layout = find_layout(head, reading)
     rows = head[layout.start :]
@@ -173,8 +152,9 @@ def _read_open(handle: Iterator[str], reading: Reading, n_bytes: int) -> Table:
     # Each number is held twice, while the batches are joined.
     require_memory(16 * n_cells, "Reading this table", "save it as .npy, which is memory-mapped")
     reading = replace(reading, sep=sep, decimal=reading.decimal or _early_decimal(rows, sep))
-    cells = _gather(_body(itertools.chain(rows, records), layout), layout.width, reading.decimal)
-    return tabulate(cells, layout.names, reading, notes + layout.notes)
+    layout.notes[:0] = notes
+    body = data_rows(itertools.chain(rows, records), layout, reading)
+    return tabulate(_gather(body, layout.width, reading.decimal), layout, reading)
 
 
 def read_text(path: Path, reading: Reading) -> Table:

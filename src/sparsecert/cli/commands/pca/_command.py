@@ -25,6 +25,7 @@ from sparsecert.cli.files import (
     find_missing,
     find_variables,
     load,
+    note_dominance,
     settle_missing,
 )
 
@@ -184,7 +185,7 @@ def _prepare(data: FileMatrix, X: Any, **options: Any) -> tuple[FileMatrix, "Com
     if len(constant := np.flatnonzero(problem.covariance.constant)):
         names = listing(map(data.name, constant.tolist()))
         data = data.noting(f"constant variables cannot be scaled, and are never chosen: {names}.")
-    return data, problem
+    return note_dominance(data, problem.covariance), problem
 
 
 def _analyse(

@@ -1,0 +1,111 @@
+"""Tables whose cells have types already: workbooks, Parquet files and record arrays."""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsecert._wording import quoted
+from sparsecert.cli.files._cells import is_number
+from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
+from sparsecert.cli.files._rows import Layout, Row, data_rows, extent
+from sparsecert.cli.files._table import (
+    Cells,
+    Reading,
+    Table,
+    Unreadable,
+    choose,
+    require,
+    write_shape,
+)
+from sparsecert.cli.files._tabulate import tabulate
+
+_ENGINES = {
+    ".xls": ("xlrd", "excel", "reading old Excel workbooks (.xls)"),
+    ".ods": ("odf", "excel", "reading OpenDocument spreadsheets", "odfpy"),
+}
+
+
+def _sheet_rows(book: Any, sheet: str) -> Iterator[Row]:
+    """Yield a sheet's rows, each as long as its own cells."""
+    if book.engine == "openpyxl":  # pandas would first fill the rectangle around every cell.
+        book.book[sheet].reset_dimensions()
+        rows = book.book[sheet].iter_rows(values_only=True)
+    else:
+        rows = book.parse(sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+    return (["" if cell is None else cell for cell in row] for row in rows)
+
+
+def _choose_sheet(book: Any, reading: Reading) -> str:
+    n_numbers = {}
+    for sheet in book.sheet_names:
+        head = itertools.islice(_sheet_rows(book, sheet), HEAD_ROWS)
+        n_numbers[sheet] = sum(is_number(cell) for row in head for cell in row[:50])
+    least = max(1, min(4, max(n_numbers.values())))  # A page of notes may hold a number or two.
+    likely = [sheet for sheet, count in n_numbers.items() if count >= least]
+    return choose(list(n_numbers), likely, "sheet", reading)
+
+
+def _rectangle(rows: list[Row]) -> list[Row]:
+    """Give the rows one length. Refuse a cell so far out that the sheet is nearly all empty."""
+    filled = {i: length for i, row in enumerate(rows) if row and (length := extent(row))}
+    height, width = max(filled, default=-1) + 1, max(filled.values(), default=0)
+    n_cells = sum(cell != "" for i in filled for cell in rows[i])
+    if height * width > max(2_000_000, 1000 * n_cells):
+        widest = max(filled, key=filled.__getitem__) + 1
+        raise Unreadable(
+            f"its sheet spans {write_shape((height, width))} cells and fills {n_cells:,}, out to "
+            f"row {height} and to column {width} of row {widest}; delete any stray cell there."
+        )
+    return [
+        [*row, *[""] * width][:width] if i in filled else [] for i, row in enumerate(rows[:height])
+    ]
+
+
+def read_workbook(path: Path, reading: Reading) -> Table:
+    """Read the sheet that holds numbers."""
+    import pandas as pd
+
+    require(*_ENGINES.get(path.suffix.lower(), ("openpyxl", "excel", "reading Excel files")))
+    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path) as book:
+        sheet = _choose_sheet(book, reading)
+        is_choice = len(book.sheet_names) > 1 and not reading.key
+        rows = _rectangle(list(_sheet_rows(book, sheet)))
+    layout = find_layout(rows[: HEAD_ROWS + (reading.header or 0)], reading)
+    layout.notes[:0] = [f"read sheet {quoted(sheet)}"] * is_choice
+    body = dict(data_rows(rows[layout.start :], layout, reading))
+    grid = np.array(list(body.values()), dtype=object).reshape(-1, layout.width)
+    return tabulate(Cells(list(grid.T), np.array(list(body)), grid[:, 0]), layout, reading)
+
+
+def from_frame(frame: Any, reading: Reading) -> Table:
+    """Read a DataFrame. Its index labels the rows, and the levels of its names are joined."""
+    import pandas as pd
+
+    if frame.empty:
+        raise Unreadable("it has no rows of data; pass a file that holds a table of numbers.")
+    levels = (name if isinstance(name, tuple) else [name] for name in frame.columns)
+    names = [" ".join(map(str, name)) for name in levels]
+    series = [column for _, column in frame.items()]
+    if not isinstance(frame.index, pd.RangeIndex):
+        index = [pd.Series(frame.index.get_level_values(i)) for i in range(frame.index.nlevels)]
+        names, series = [""] * len(index) + names, index + series
+    columns = [
+        column.to_numpy(np.float64, na_value=np.nan)
+        if column.dtype.kind in "iuf"
+        else column.astype(object).where(column.notna(), None).to_numpy()
+        for column in series
+    ]
+    cells = Cells(columns, np.arange(1, len(frame) + 1), series[0].to_numpy(object, na_value=None))
+    return tabulate(cells, Layout(0, len(names), names, []), reading)
+
+
+def read_parquet(path: Path, reading: Reading) -> Table:
+    """Read a file, or a folder of them as Dask and Spark write."""
+    import pandas as pd
+
+    require("pyarrow", "parquet", "reading Parquet files")
+    return from_frame(pd.read_parquet(path), reading)

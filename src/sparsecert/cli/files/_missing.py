@@ -1,0 +1,61 @@
+"""Missing values in a file's matrix: where they are, and whether to refuse or drop them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparsecert._inputs import Nonfinite, find_nonfinite
+from sparsecert._wording import counted, listing
+from sparsecert.cli.files._matrix import FileMatrix
+
+DROPPING_RULES = ("error", "drop_rows", "drop_columns")
+MISSING_RULES = (*DROPPING_RULES, "mean", "median", "pairwise")
+
+
+def _describe(data: FileMatrix, found: Nonfinite) -> str:
+    """Say which columns hold such entries, and where in the file the first one is."""
+    across, down = ("column", "row") if data.transposed else ("row", "column")
+    names = [data.names[j] if data.names else data.columns[j] for j in found.columns]
+    return f"{down} {listing(names, 10)}, first in {across} {data.rows[found.first[0]]}"
+
+
+def find_missing(data: FileMatrix, remedy: str | None) -> Nonfinite | None:
+    """Return where values are missing. Refuse infinity, and them too if there is a ``remedy``."""
+    found = find_nonfinite(data.values)
+    if infinite := found.get("infinity"):
+        raise ValueError(f"{data.path}: infinity in {_describe(data, infinite)}; correct it.")
+    if (gaps := found.get("NaN")) and remedy:
+        count = counted(gaps.n_entries, "missing value")
+        raise ValueError(f"{data.path}: {count} (NaN) in {_describe(data, gaps)}; {remedy}.")
+    return gaps
+
+
+def settle_missing(data: FileMatrix, rule: str, rules: Sequence[str] = MISSING_RULES) -> FileMatrix:
+    """Refuse or drop the missing values of samples by variables, as one of ``rules`` says.
+
+    Under a rule that is the library's they stay, with a note.
+    """
+    *some, last = (other.replace("_", "-") for other in rules if other != "error")
+    remedy = f"pass --missing {', '.join(some)} or {last}"
+    gaps = find_missing(data, remedy if rule == "error" else None)
+    if gaps is None:
+        return data
+    where, count = _describe(data, gaps), counted(gaps.n_entries, "missing value")
+    if rule == "drop_rows":
+        rows = np.delete(np.arange(len(data.rows)), find_nonfinite(data.values.T)["NaN"].columns)
+        _require_left(len(rows) > 1, data, "fewer than 2 samples are complete")
+        lost = counted(len(data.rows) - len(rows), "sample")
+        return data.with_rows(rows).noting(f"dropped {lost} with missing values ({where}).")
+    if rule == "drop_columns":
+        kept = np.delete(np.arange(len(data.columns)), gaps.columns)
+        _require_left(len(kept) > 0, data, "every variable has missing values")
+        lost = counted(len(gaps.columns), "variable")
+        return data.with_columns(kept).noting(f"dropped {lost} with missing values ({where}).")
+    if rule == "pairwise":
+        return data.noting(f"took each covariance from the complete pairs, for {count} ({where}).")
+    return data.noting(f"filled {count} with the {rule} ({where}).")
+
+
+def _require_left(enough: bool, data: FileMatrix, fault: str) -> None:
+    if not enough:
+        raise ValueError(f"{data.path}: {fault}; choose another rule for --missing.")
