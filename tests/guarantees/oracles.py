@@ -4,6 +4,10 @@ import itertools
 
 import numpy as np
 
+from sparsecert.covariance._dense import Dense
+from sparsecert.covariance._view import View
+from tests.soak import exact
+
 
 def unit(A):
     norms = np.linalg.norm(A, axis=0)
@@ -37,6 +41,25 @@ def sparse_range(A, order):
     supports = np.array(list(itertools.combinations(range(n), min(order, n))))
     values = np.linalg.eigvalsh((A.conj().T @ A)[supports[:, :, None], supports[:, None, :]])
     return max(0.0, values.min()), values.max()
+
+
+def wide_gram(A, normalize=False):
+    """Return AᴴA in more than double precision."""
+    A = exact.widen(A)
+    A = unit(A) if normalize else A
+    return A.conj().T @ A
+
+
+def wide_range(G, order):
+    """Return the extreme sparse eigenvalues of G, in more than double precision."""
+    supports = exact.subsets(range(len(G)), min(order, len(G)))
+    least, most = (sign * exact.top_eigenvalues(sign * G, supports).max() for sign in (-1, 1))
+    return max(least, 0), most
+
+
+def wide_babel(G, count):
+    magnitude = np.abs(G - np.diag(G.diagonal()))
+    return np.sort(magnitude)[:, ::-1][:, :count].sum(axis=1).max()
 
 
 def delta(A, order):
@@ -75,3 +98,8 @@ def textbook_omp(A, y, steps):
         chosen.append(int(np.abs(A.conj().T @ residual).argmax()))
         residual = y - A[:, chosen] @ np.linalg.lstsq(A[:, chosen], y)[0]
     return chosen
+
+
+def with_error(array, error, semidefinite=False):
+    """Return a `Matrix` of these entries that admits to being wrong by ``error``."""
+    return View(Dense(array, np.full(len(array), np.sqrt(error)), semidefinite=semidefinite))

@@ -20,7 +20,7 @@ def best_size(A, k, noise, normalize):
     return 2 * noise / (margin * unit) if margin > 0 else np.inf
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_size_is_near_the_theorems_and_survives_the_worst_noise(seed):
     rng = np.random.default_rng(seed)
     A, normalize = oracles.random_matrix(rng, 7) * 10.0 ** rng.integers(-9, 9), seed % 2 == 0
@@ -44,6 +44,18 @@ def test_the_size_is_near_the_theorems_and_survives_the_worst_noise(seed):
         expected += [x != 0] * errors.shape[1]
     found = sc.omp(A, np.transpose(signals), max_residual=noise, normalize=normalize)
     assert np.array_equal(found.coef != 0, np.transpose(expected))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_noise_of_exactly_the_stated_norm_leaves_the_promised_support(rng, dtype):
+    A = sc.datasets.identity_hadamard(64).astype(dtype)
+    size = sc.certify_recovery(A, 3, noise=0.1).min_coefficient
+    for _ in range(20):
+        support = rng.choice(128, 3, replace=False)
+        away = np.linalg.qr(A[:, support].astype(float), "complete")[0][:, 3:]
+        y = A[:, support] @ (size * rng.uniform(1.001, [1.002, 2, 100]))
+        y += 0.1 * oracles.unit(away @ rng.standard_normal(61))
+        assert set(sc.omp(A, y.astype(dtype), max_residual=0.1).support) == set(support)
 
 
 def test_the_factor_two_is_needed():

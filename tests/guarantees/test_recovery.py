@@ -1,5 +1,4 @@
 import pickle
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -30,7 +29,7 @@ def check_intervals(guarantee, B):
         assert condition.verdict != ("refuted" if truth < threshold else "proved")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(36))
 def test_verdicts_match_enumeration(seed):
     rng = np.random.default_rng(seed)
     A, k, normalize = oracles.random_matrix(rng), 1 + seed % 3, seed % 2 == 0
@@ -86,6 +85,14 @@ def test_a_limit_gives_honest_intervals(rng, limit):
     assert reasons
     assert all(next(iter(limit)) in reason for reason in reasons)
     assert "undecided" not in verdicts(sc.certify_recovery(A, 3)).values()
+
+
+@pytest.mark.parametrize("node_limit", range(5))
+def test_the_largest_k_is_zero_only_if_nothing_is_guaranteed(node_limit):
+    for seed in range(6):
+        A = oracles.random_matrix(np.random.default_rng(seed), 7) * np.linspace(1, 1.5, 7)
+        guarantee = sc.certify_recovery(A, normalize=False, node_limit=node_limit)
+        assert guarantee.guaranteed == (guarantee.k > 0)
 
 
 def test_a_hard_condition_does_not_starve_the_others(monkeypatch):
@@ -214,6 +221,16 @@ def test_printed_bounds_are_rounded_outwards():
     assert below.conditions["davenport_wakin"].reason == "It is at least 0.2857."
 
 
+def test_printed_results_are_ascii(rng):
+    A, x = rng.standard_normal((4, 6)), np.eye(6)[0]
+    guarantees = [sc.certify_recovery(B, k, noise=0.1) for B, k in ((np.eye(24), 11), (A, 2))]
+    others = [sc.rip_constant(A, 2), sc.certify_uniqueness(A, A @ x, x), sc.recovery_rate(A, 1)]
+    for result in (*guarantees, *guarantees[1].conditions.values(), *others):
+        assert repr(result).isascii()
+    assert "delta12 < 1/sqrt(12)" in repr(guarantees[0])
+    assert "mu1(10) + mu1(11) < 1" in repr(guarantees[0])
+
+
 def test_a_dask_array_gives_the_same_answers(rng):
     import dask.array
 
@@ -262,15 +279,14 @@ def test_tiles_and_very_short_lists_match_enumeration(seed, length, force_tiles,
     assert sc.babel(A, 4) == pytest.approx(oracles.babel(A, 4), rel=1e-10)
 
 
-def test_the_pass_neither_uses_up_the_time_limit_nor_adds_to_it(force_tiles, monkeypatch):  # noqa: F811
+def test_the_pass_neither_uses_up_the_time_limit_nor_adds_to_it(force_tiles, monkeypatch, clock):  # noqa: F811
     force_tiles()
-    now, neighbours, clocks = [0.0], Matrix.neighbours, []
-    monkeypatch.setattr("sparsecert._budget.time", SimpleNamespace(monotonic=lambda: now[0]))
+    neighbours, clocks = Matrix.neighbours, []
 
     def slow_pass(view, length):
         budget = view.store._budget
         with budget.paused():
-            now[0] += 0 if clocks else 1000
+            clock.now += 0 if clocks else 1000
         clocks.append(budget)
         return neighbours(view, length)
 

@@ -90,7 +90,7 @@ def test_lemma_21_2_orthogonalised_columns_inherit_the_isometry(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_lemmas_21_3_to_21_5_correlations_follow_the_coefficients(seed):
     rng, A = nearly_tight_frame(seed)
-    delta, n_peaked = sc.rip_constant(A, 5).certificate.upper, 0
+    delta, n_peaked, n_certain = sc.rip_constant(A, 5).certificate.upper, 0, 0
     for _ in range(50):
         chosen, support, others = np.split(rng.permutation(14), [rng.integers(1, 4), 4])
         x = np.zeros(14, A.dtype)
@@ -101,5 +101,10 @@ def test_lemmas_21_3_to_21_5_correlations_follow_the_coefficients(seed):
         if np.abs(x).max() > 2 * error:
             n_peaked += 1
             assert np.abs(h).argmax() in support
-        assert np.abs(x).max() >= np.linalg.norm(x) / np.sqrt(len(support)) * (1 - 1e-15)
-    assert n_peaked > 5
+        # The lemmas together: the step that OMP itself takes from here is a right one.
+        if delta < 1 / (1 + 2 * np.sqrt(len(support))):
+            n_certain += 1
+            rest = np.delete(np.arange(14), chosen)
+            step = sc.omp(projected[:, rest], projected @ x, 1, normalize=False).support[0]
+            assert rest[step] in support
+    assert n_peaked > 5 and n_certain > 5

@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse
 
 import sparsecert as sc
+from sparsecert.search import Search
 from tests.guarantees import oracles
 
 
@@ -91,6 +92,20 @@ def test_a_limit_leaves_it_undecided(rng):
     x = np.array(6 * [1.0] + 54 * [0])
     found = check(rng.standard_normal((14, 60)), x, "undecided", node_limit=5)
     assert "node_limit" in found.reason
+
+
+def test_the_time_limit_ends_a_run_of_searches_that_need_no_nodes(monkeypatch, clock):
+    def slow_search(*arguments, **options):
+        clock.now += 1
+        return Search(*arguments, **options)
+
+    monkeypatch.setattr("sparsecert.guarantees._uniqueness.Search", slow_search)
+    A, x, began = np.eye(30), np.ones(30), clock.now
+    A[:, 29], x[29] = 0, 0
+    monkeypatch.setattr("sparsecert.guarantees._uniqueness._independent_with", lambda *_: False)
+    assert "time_limit" in check(A, x, "undecided", time_limit=3).reason
+    assert clock.now - began == 3
+    check(A, x, "proved", time_limit=30)
 
 
 def test_a_result_of_omp_in_single_precision():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert._checks import EPS
+from sparsecert._errors import argument, phrase
 from sparsecert._variables import name_columns
 from sparsecert.guarantees._results import Condition, Method, Verdict, round_up
 from sparsecert.guarantees._sensing import Sensing, precision
@@ -76,7 +77,8 @@ def _explain(verdict: Verdict, lower: float, upper: float, threshold: float, lim
         return f"It is at most {upper:g}." if upper < threshold else "It is below the threshold."
     if verdict == "refuted":
         return f"It is at least {lower:g}." if lower >= threshold else "It reaches the threshold."
-    return f"It lies between {lower:g} and {upper:g}; raise {limit}." if limit else _TIE
+    interval = f"It lies between {lower:g} and {upper:g}"
+    return phrase("{}; raise {}.", interval, argument(limit)) if limit else _TIE
 
 
 def judge_isometry(
@@ -151,6 +153,7 @@ def _judge_sums(
     if verdict == "refuted" or len(sensing.zero_columns):
         reason = _defect(sensing, min(k + 1, sensing.n)) or reason
     elif not applies:
-        reason = "It needs equal column norms; pass normalize=True here and when recovering."
+        remedy = phrase("pass {normalize} here and when recovering", normalize=True)
+        reason = phrase("It needs equal column norms; {}.", remedy)
     witnesses = _as_tuples(*(sensing.babel.cluster(count) for count in counts if count))
     return Condition(name, "omp", statement, verdict, lower, upper, threshold, reason, witnesses)

@@ -147,7 +147,8 @@ class _Prover:
         # Each further k costs many times the last, so single steps waste the least.
         part = budget.share(_CLIMB_SHARE)
         while k < n:
-            verdict = self.verdict_for_omp(k + 1, part)
+            # The verdicts reported for k = 0 are those for 1, so they must get no more work later.
+            verdict = self.verdict_for_omp(k + 1, part if k else budget)
             if verdict != "proved":
                 return k, verdict
             k += 1

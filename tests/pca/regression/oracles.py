@@ -6,6 +6,8 @@ import itertools
 import numpy as np
 from scipy.optimize import lsq_linear
 
+from tests.soak import exact
+
 
 def gain(G, support, ridge=0.0):
     """Return a support's gain, from a square root of its block."""
@@ -20,6 +22,25 @@ def gain(G, support, ridge=0.0):
         fitted = A @ lsq_linear(A, y, (-1, 1), method="bvls", tol=1e-15, max_iter=200).x
         total += fitted @ (2 * y - fitted)
     return total * unit
+
+
+def wide_gains(G, supports, ridge=0.0):
+    """Return each variable's gain in each support, from below, in more than double precision.
+
+    Every way to hold coefficients at the box's walls is solved, and the best feasible one counts.
+    """
+    k = supports.shape[1]
+    H = exact.widen(G)[supports[:, :, None], supports[:, None, :]] + ridge * np.eye(k)
+    others = np.array([np.delete(np.arange(k), j) for j in range(k)])
+    inner = H[:, others[:, :, None], others[:, None, :]][:, :, None]
+    outer = H[:, np.arange(k)[:, None], others][:, :, None]
+    walls = np.array(list(itertools.product([0, -1, 1], repeat=k - 1)))
+    size = np.einsum("...ii->...i", inner)[..., None]
+    size = np.where(size > 0, size, 1)
+    system = np.where(walls[..., None] == 0, inner / size + 4e-16 * np.eye(k - 1), np.eye(k - 1))
+    right = np.where(walls[..., None] == 0, outer[..., None] / size, walls[..., None])
+    b = exact.widen(np.linalg.solve(system.astype(float), right.astype(float)).clip(-1, 1))
+    return (b * (2 * outer[..., None] - inner @ b)).sum(axis=(-2, -1)).max(axis=2)
 
 
 def _factors(rng, p):

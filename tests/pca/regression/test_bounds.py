@@ -12,10 +12,12 @@ from sparsecert.pca._regression._box import solve_box
 from sparsecert.pca._regression._branch import tree_input
 from sparsecert.pca._regression._cuts import Curvature, cuts_at
 from sparsecert.pca._regression._gain import regress
-from sparsecert.pca._regression._outer import CutModel
+from sparsecert.pca._regression._outer import CutModel, OuterApproximation
 from sparsecert.pca._regression._problem import GainProblem
 from sparsecert.pca._regression._tree import FINISHED, FOUND_LEAF, NEEDS_ROW, Tree
-from tests.pca.regression.oracles import SAMPLES, case, gain
+from tests.pca.regression.oracles import SAMPLES, case, gain, wide_gains
+from tests.search.conftest import poor_start  # noqa: F401
+from tests.soak import exact
 
 CASES = list(itertools.product(SAMPLES, range(4)))
 
@@ -51,6 +53,32 @@ def test_an_unfinished_subproblem_brackets_its_optimum(kind, rng):
         results = [solve_box(G, j, starts[j], 0.0, 0.0, steps, scratch) for j in range(5)]
         lower, upper = np.sum(results, axis=0)
         assert lower <= expected * (1 + 1e-12) and expected <= upper * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(("entry", "best"), [(0.5, 0.25), (2.0, 3.0)])
+def test_the_subproblems_bound_is_exact_where_the_curvature_is(entry, best):
+    H = np.array([[9, entry], [entry, 1]])
+    assert solve_box(H, 0, np.zeros(2), 1.0, 0.0, 0, np.empty((4, 2))) == (0, best)
+
+
+def test_regressions_that_stop_at_once_still_bound_the_gain():
+    problem, supports, gains = scaled_case("wide", 0)
+    blocks = [problem.matrix.block(support) / problem.unit for support in supports]
+    found = [regress(block, 0.0, np.inf, problem.budget) for block in blocks]
+    assert (np.array([each.upper for each in found]) >= gains - 1e-12).all()
+    assert (np.array([each.value for each in found]) < gains - 1e-6).any()
+
+
+def test_a_large_support_takes_few_steps_once_time_is_up(rng, monkeypatch):
+    steps = []
+
+    def counted(H, j, b, curvature, tolerance, max_steps, scratch):
+        steps.append(max_steps)
+        return 0.0, 1.0
+
+    monkeypatch.setattr("sparsecert.pca._regression._gain.solve_box", counted)
+    regress(np.cov(rng.normal(size=(200, 50))), 0.0, 0.0, Budget(time_limit=0))
+    assert steps == 200 * [1]
 
 
 def test_a_large_singular_support_is_solved_alike_on_threads(rng):
@@ -121,15 +149,51 @@ def test_every_cut_holds_at_every_support(kind, seed, rng):
     for at in (gains.argmax(), *rng.choice(len(gains), 2)):
         support = supports[at]
         curvature = Curvature(problem).around(support, 2 * k - 1)
-        exact = problem.offer(support, problem.matrix.block(support) / problem.unit).coef
-        touching = cuts_at(problem, support, exact, curvature, everything)[:, support].sum(axis=1)
+        best = problem.offer(support, problem.matrix.block(support) / problem.unit).coef
+        touching = cuts_at(problem, support, best, curvature, everything)[:, support].sum(axis=1)
         assert touching == pytest.approx([gains[at]] * 2, abs=1e-9)
-        inexact = np.clip(exact + rng.normal(0, 0.2, exact.shape), -1, 1) * (1 - np.eye(k))
-        for coef, free in itertools.product((exact, inexact), (everything, everything[1:])):
+        inexact = np.clip(best + rng.normal(0, 0.2, best.shape), -1, 1) * (1 - np.eye(k))
+        for coef, free in itertools.product((best, inexact), (everything, everything[1:])):
             cuts = cuts_at(problem, support, coef, curvature, free)
             within = supports[:, 0] >= free[0]
             rated = cuts[:, supports[within] - free[0]].sum(axis=2)
             assert (rated >= gains[within] - problem.slack).all()
+
+
+@pytest.mark.parametrize("node_limit", [0, None])
+def test_the_curvature_is_below_every_block_from_a_poor_start(rng, node_limit, poor_start):  # noqa: F811
+    G, budget = np.cov(SAMPLES["noise"](rng, 9).T), Budget(node_limit=node_limit)
+    problem = GainProblem(dense(G), 3, 0.0, np.empty(0, np.int64), budget)
+    for include in ([], [4], [0, 1, 2]):
+        least = -exact.top_eigenvalues(-G, exact.subsets(range(9), 5, include)).max()
+        found = Curvature(problem).around(np.array(include, np.int64), 5) * problem.unit
+        assert found <= least
+        assert node_limit == 0 or found > 0.85 * least
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_round_of_a_narrow_master_is_sound(seed, monkeypatch):
+    G, k = np.cov(SAMPLES["noise"](np.random.default_rng(seed), 10).T), 3
+    problem = GainProblem(dense(G), k, 0.0, np.empty(0, np.int64), Budget())
+    supports = exact.subsets(range(10), k)
+    gains = wide_gains(G, supports).sum(axis=1) / problem.unit
+    visit = CutModel.visit
+
+    def checked_visit(model, support, curvature):
+        for other in exact.subsets(model.free, k, model.free[model.fixed]):
+            for partners in itertools.combinations(other, k - 1):
+                union = np.union1d(support, partners)
+                assert curvature * problem.unit <= np.linalg.eigvalsh(G[np.ix_(union, union)])[0]
+        visit(model, support, curvature)
+
+    monkeypatch.setattr(CutModel, "visit", checked_visit)
+    worst = supports[gains.argmin()]
+    problem.offer(worst, problem.matrix.block(worst) / problem.unit)
+    solver = OuterApproximation(problem)
+    solver._width = k
+    certificate = solver.certify(problem.budget, "regression")
+    assert certificate.status == "optimal"
+    assert min(point.upper for point in certificate.history) >= gains.max() * problem.unit
 
 
 def test_fixing_keeps_every_support_above_the_level():

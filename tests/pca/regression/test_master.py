@@ -35,6 +35,17 @@ def test_a_limit_leaves_a_valid_bound(limit, rng):
     assert solve(cuts, **limit).bound >= (MASKS @ cuts.T).min(axis=1).max()
 
 
+def test_a_bound_that_is_low_by_the_solvers_tolerance_still_holds(rng, monkeypatch):
+    def low_info(highs, true_info=highspy.Highs.getInfo):
+        info = true_info(highs)
+        info.mip_dual_bound += 1e-8
+        return info
+
+    monkeypatch.setattr(highspy.Highs, "getInfo", low_info)
+    cuts = rng.uniform(size=(6, 9))
+    assert solve(cuts).bound >= (MASKS @ cuts.T).min(axis=1).max()
+
+
 def false_info(highs, true_info=highspy.Highs.getInfo):
     info = true_info(highs)
     info.mip_dual_bound = 0.0
