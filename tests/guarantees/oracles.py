@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
+from sparsecert.covariance import Matrix
 from sparsecert.covariance._dense import Dense
-from sparsecert.covariance._view import View
 from tests.soak import exact
 
 
@@ -102,4 +102,4 @@ def textbook_omp(A, y, steps):
 
 def with_error(array, error, semidefinite=False):
     """Return a `Matrix` of these entries that admits to being wrong by ``error``."""
-    return View(Dense(array, np.full(len(array), np.sqrt(error)), semidefinite=semidefinite))
+    return Matrix(Dense(array, np.full(len(array), np.sqrt(error)), semidefinite=semidefinite))

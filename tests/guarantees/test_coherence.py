@@ -13,7 +13,7 @@ from tests.guarantees import oracles
 
 
 def gram_of(A):
-    return gram(A, normalize=True, memory_limit=None, budget=Budget())
+    return gram(A, normalize=True, budget=Budget())
 
 
 @pytest.mark.parametrize("is_complex", [False, True])

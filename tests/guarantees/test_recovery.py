@@ -70,7 +70,7 @@ def test_levels_find_thresholds_close_to_the_truth_from_poor_witnesses(seed, mon
     truth = oracles.best_delta(A, 4)
     for threshold in (truth - 1e-7, truth, truth + 1e-7):
         budget = Budget()
-        spectrum = Spectrum(Sensing(A, False, None, budget), 4)
+        spectrum = Spectrum(Sensing(A, False, budget), 4)
         assert spectrum.narrow(threshold, threshold, budget, lambda: None)
         assert (spectrum.upper < threshold) == (truth < threshold)
         assert (spectrum.lower >= threshold) == (truth > threshold)
@@ -252,8 +252,7 @@ def test_identity_plus_hadamard_needs_no_search():
 @pytest.mark.parametrize("is_complex", [False, True])
 def test_a_gram_matrix_that_does_not_fit_gives_the_same_verdicts(rng, is_complex):
     A, limit = oracles.gaussian(rng, (200, 1500), is_complex), 16_000_000
-    budget = Budget()
-    assert not Sensing(A, True, limit, budget).gram.in_memory
+    assert not Sensing(A, True, Budget(memory_limit=limit)).gram.in_memory
     held, tiled = (
         sc.certify_recovery(A, 1 + is_complex, memory_limit=size) for size in (None, limit)
     )
@@ -270,7 +269,7 @@ def test_tiles_and_very_short_lists_match_enumeration(seed, length, force_tiles,
     monkeypatch.setattr(Matrix, "neighbours", lambda view, _: neighbours(view, length))
     A, normalize = oracles.random_matrix(np.random.default_rng(seed), 11), seed % 2 == 0
     B = oracles.unit(A) if normalize else A
-    assert not Sensing(A, normalize, None, Budget()).gram.in_memory
+    assert not Sensing(A, normalize, Budget()).gram.in_memory
     guarantee = sc.certify_recovery(A, normalize=normalize)
     check_intervals(guarantee, B)
     assert "undecided" not in [*verdicts(guarantee).values(), guarantee.next_verdict]

@@ -29,7 +29,7 @@ def cases(request, monkeypatch, rng):
             G = rng.uniform(1, 2) * (eye + cosine * (1 - eye))
             stored = oracles.with_error(G + on * eye + off * (1 - eye), 1.000001 * error)
             monkeypatch.setattr(_sensing, "gram", lambda *_, stored=stored, **__: stored)
-            yield G.astype(WIDE), _sensing.Sensing(oracles.from_gram(G), False, None, Budget())
+            yield G.astype(WIDE), _sensing.Sensing(oracles.from_gram(G), False, Budget())
 
     return generate(request.param)
 
@@ -74,7 +74,7 @@ def test_witnesses_and_the_isometry_interval(cases):
 
 
 def test_the_last_operations_round_outwards(rng):
-    spectrum = Spectrum(_sensing.Sensing(np.eye(3), False, None, Budget()), 2)
+    spectrum = Spectrum(_sensing.Sensing(np.eye(3), False, Budget()), 2)
     spectrum.top.rounding = spectrum.bottom.rounding = 0.0
     for least, most, across in rng.uniform([0.5, 1, 0], [1, 2, 1], (30, 3)):
         spectrum.top.value = spectrum.top.bound = most
@@ -88,14 +88,14 @@ def test_the_last_operations_round_outwards(rng):
 
 
 def test_the_size_under_noise_rounds_up(rng, monkeypatch):
-    sensing = _sensing.Sensing(np.ones((2, 2)), False, None, Budget())
+    sensing = _sensing.Sensing(np.ones((2, 2)), False, Budget())
     for margin in rng.uniform(0.1, 1, 20):
         monkeypatch.setattr(_noise, "_babel_margin", lambda *_, margin=margin: margin)
         assert _noise.min_coefficient(sensing, Spectrum(sensing, 2), 1, 1.0) >= 2 / WIDE(margin)
 
 
 def test_a_square_matrix_is_not_taken_for_singular():
-    assert Spectrum(_sensing.Sensing(np.eye(3), False, None, Budget()), 3).lower == 0
+    assert Spectrum(_sensing.Sensing(np.eye(3), False, Budget()), 3).lower == 0
 
 
 def test_the_constant_of_a_tiny_matrix_allows_for_adding_one(rng):

@@ -26,7 +26,7 @@ def _check(rng, solver):
 
     def poor_start(problem, starts):
         worst = supports[gains.argmin()]
-        problem.offer(worst, problem.matrix.block(worst) / problem.unit)
+        problem.score(worst)
 
     with (
         mock.patch.object(_fit, "try_starts", rng.choice([poor_start, _fit.try_starts])),

@@ -8,7 +8,7 @@ from sparsecert._budget import Budget
 from sparsecert._checks import EPS
 from sparsecert._errors import phrase
 from sparsecert._inputs import as_numbers, check_finite, column_names
-from sparsecert._memory import default_room, parse_limit, require_memory
+from sparsecert._memory import default_room, require_memory
 from sparsecert._variables import Columns, Names
 from sparsecert.covariance._dense import Dense, as_square, blur_of, checked_symmetric, strips
 from sparsecert.covariance._matrix import Matrix
@@ -156,8 +156,7 @@ def build_covariance(
     return _from_data(data, bool(center), bool(scale), data.n_samples - 1, budget)
 
 
-def gram(A: Any, *, normalize: bool, budget: Budget, memory_limit: Any = None) -> Matrix:
+def gram(A: Any, *, normalize: bool, budget: Budget) -> Matrix:
     """Return AᴴA, with unit columns if ``normalize``. A zero column stays zero."""
-    budget.memory_limit = parse_limit(memory_limit) or budget.memory_limit
     data = open_data(A, "A", limit=budget.memory_limit, allow_complex=True)
     return _from_data(data, False, bool(normalize), 1, budget).matrix

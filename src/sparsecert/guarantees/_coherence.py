@@ -55,7 +55,7 @@ def babel(A: Any, k: int, *, n_threads: int | None = None, memory_limit: Any = N
     """
     A = with_entries(A)
     count = min(check_sparsity(k, A, low=0), A.shape[1] - 1)
-    sums = Sensing(A, True, memory_limit, Budget(n_threads=n_threads), order=count).babel
+    sums = Sensing(A, True, Budget(n_threads=n_threads, memory_limit=memory_limit), count).babel
     while sums.refine(count):
         pass
     return min(sums.attained(count), float(count))
@@ -114,7 +114,7 @@ def exact_recovery_coefficient(
     """
     A = with_entries(A)
     index = _check_support(support, A.shape[1])
-    sensing = Sensing(A, normalize, memory_limit, Budget(n_threads=n_threads))
+    sensing = Sensing(A, normalize, Budget(n_threads=n_threads, memory_limit=memory_limit))
     if not len(index):
         return 1.0
     n_bytes = len(index) * (sensing.n + 4 * len(index)) * sensing.gram.dtype.itemsize

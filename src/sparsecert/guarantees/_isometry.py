@@ -61,8 +61,9 @@ def rip_constant(
         n_threads=n_threads,
         progress=progress,
         callback=callback,
+        memory_limit=memory_limit,
     )
-    spectrum = _prepare(A, k, normalize, memory_limit, budget)
+    spectrum = _prepare(A, k, normalize, budget)
     return _Largest({spectrum.top: -1.0, spectrum.bottom: 1.0}, budget).find("isometry constant")
 
 
@@ -107,15 +108,16 @@ def restricted_strong_convexity(
         n_threads=n_threads,
         progress=progress,
         callback=callback,
+        memory_limit=memory_limit,
     )
-    spectrum = _prepare(A, k, normalize, memory_limit, budget)
+    spectrum = _prepare(A, k, normalize, budget)
     return _Largest({spectrum.bottom: 0.0}, budget).find("smallest eigenvalue", sign=-1)
 
 
-def _prepare(A: Any, k: int, normalize: bool, memory_limit: Any, budget: Budget) -> Spectrum:
+def _prepare(A: Any, k: int, normalize: bool, budget: Budget) -> Spectrum:
     A = with_entries(A)
     order = min(check_count(k, "k"), A.shape[1])
-    return Spectrum(Sensing(A, normalize, memory_limit, budget, order), order)
+    return Spectrum(Sensing(A, normalize, budget, order), order)
 
 
 class _Largest(Solver):

@@ -91,9 +91,13 @@ def certify_recovery(
     if noise is not None:
         noise = check_amount(noise, "noise")
     budget = Budget(
-        time_limit=time_limit, node_limit=node_limit, n_threads=n_threads, progress=progress
+        time_limit=time_limit,
+        node_limit=node_limit,
+        n_threads=n_threads,
+        progress=progress,
+        memory_limit=memory_limit,
     )
-    sensing = Sensing(A, normalize, memory_limit, budget, order=2 * (k or _USUAL_REACH))
+    sensing = Sensing(A, normalize, budget, order=2 * (k or _USUAL_REACH))
     total = budget.seconds if math.isfinite(budget.seconds) else None
     with progress_bar(budget.progress, "Checking conditions", total) as show:
         prover = _Prover(sensing, lambda: show(budget.elapsed))

@@ -74,15 +74,11 @@ class Sensing:
     ``order`` is the most columns that a question is expected to involve.
     """
 
-    def __init__(
-        self, A: Any, normalize: bool, memory_limit: Any, budget: Budget, order: int = 1
-    ) -> None:
-        self.A = A
+    def __init__(self, A: Any, normalize: bool, budget: Budget, order: int = 1) -> None:
+        self.A, self.normalize, self.budget = A, bool(normalize), budget
         self.m, self.n = A.shape
-        self.normalize = bool(normalize)
-        self.budget = budget
         self._order = order
-        self.gram = gram(A, normalize=self.normalize, memory_limit=memory_limit, budget=budget)
+        self.gram = gram(A, normalize=self.normalize, budget=budget)
         self.zero_columns = np.flatnonzero(self.gram.diagonal == 0)
 
     @cached_property

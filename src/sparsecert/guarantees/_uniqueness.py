@@ -92,10 +92,12 @@ def certify_uniqueness(
     """
     A = with_entries(A)
     y, coef = _vector(y, "y", A.shape[0], "row"), _vector(coef, "coef", A.shape[1], "column")
-    budget = Budget(time_limit=time_limit, node_limit=node_limit, n_threads=n_threads)
+    budget = Budget(
+        time_limit=time_limit, node_limit=node_limit, n_threads=n_threads, memory_limit=memory_limit
+    )
     support = np.flatnonzero(coef)
     k = len(support)
-    sensing = Sensing(A, True, memory_limit, budget, order=2 * k)
+    sensing = Sensing(A, True, budget, order=2 * k)
     columns = take_columns(A, support)
     fitted = columns @ coef[support]
     # Rounding acts on the terms of the sum, which may be far larger than the sum.
@@ -116,7 +118,7 @@ def certify_uniqueness(
         return Uniqueness("proved", "Its columns are independent of any set of as many others.", k)
 
     del sensing  # Only one Gram matrix is held at a time.
-    joined = gram(_append(A, fitted), normalize=True, memory_limit=memory_limit, budget=budget)
+    joined = gram(_append(A, fitted), normalize=True, budget=budget)
     joined.neighbours(max(2 * k + 2, 32))  # One pass, which every submatrix then reuses.
     return _RivalSearch(A, joined, fitted, error, usable, support).run(budget)
 
@@ -152,7 +154,8 @@ def _independent_with(
     if sensing.radius(order) + level < 1:
         return True
     negated = sensing.gram.restrict(usable).negated()
-    search = Search(negated, order, budget, include=np.searchsorted(usable, support))
+    own = np.searchsorted(usable, support)
+    search = Search(negated, order, budget, include=own, starts=[own])
     return bool(search.decide(-level, budget.share(0.75)))
 
 

@@ -12,7 +12,7 @@ def start_from(monkeypatch):
         support = np.array(support)
 
         def offer(problem, starts):
-            problem.offer(support, problem.matrix.block(support) / problem.unit)
+            problem.score(support)
 
         monkeypatch.setattr(_fit, "try_starts", offer)
 

@@ -40,7 +40,7 @@ def test_some_cases_have_the_box_active():
 def test_subproblems_match_bounded_least_squares(kind, seed):
     problem, supports, gains = scaled_case(kind, seed)
     for support, expected in zip(supports, gains, strict=True):
-        found = problem.offer(support, problem.matrix.block(support) / problem.unit)
+        found = problem.score(support)
         assert [found.value, found.upper] == pytest.approx([expected] * 2, abs=1e-11)
 
 
@@ -149,7 +149,7 @@ def test_every_cut_holds_at_every_support(kind, seed, rng):
     for at in (gains.argmax(), *rng.choice(len(gains), 2)):
         support = supports[at]
         curvature = Curvature(problem).around(support, 2 * k - 1)
-        best = problem.offer(support, problem.matrix.block(support) / problem.unit).coef
+        best = problem.score(support).coef
         touching = cuts_at(problem, support, best, curvature, everything)[:, support].sum(axis=1)
         assert touching == pytest.approx([gains[at]] * 2, abs=1e-9)
         inexact = np.clip(best + rng.normal(0, 0.2, best.shape), -1, 1) * (1 - np.eye(k))
@@ -188,7 +188,7 @@ def test_every_round_of_a_narrow_master_is_sound(seed, monkeypatch):
 
     monkeypatch.setattr(CutModel, "visit", checked_visit)
     worst = supports[gains.argmin()]
-    problem.offer(worst, problem.matrix.block(worst) / problem.unit)
+    problem.score(worst)
     solver = OuterApproximation(problem)
     solver._width = k
     certificate = solver.certify(problem.budget, "regression")

@@ -37,8 +37,7 @@ def fit_regression(
     problem = GainProblem(matrix, k, ridge, fixed, budget)
     with serial_blas:
         if k in (len(fixed), matrix.size):  # There is only one support.
-            support = fixed if k == len(fixed) else np.arange(k)
-            problem.offer(support, matrix.block(support) / problem.unit)
+            problem.score(fixed if k == len(fixed) else np.arange(k))
             problem.prove(0.0)
         else:
             try_starts(problem, [*starts, Search(matrix, k, budget, include=fixed).support])

@@ -27,8 +27,7 @@ class CutModel:
     def visit(self, support: np.ndarray, curvature: float) -> None:
         """Score a sorted support, and add its cuts."""
         problem = self._problem
-        block = problem.cache.rows(support, self.free)[:, support]
-        coef = problem.offer(support, block).coef
+        coef = problem.score(support, self.free).coef
         cuts = cuts_at(problem, support, coef, curvature, self.free)
         self.cuts = np.vstack([self.cuts, cuts])
         self.visited[support.tobytes()] = support

@@ -103,6 +103,10 @@ class GainProblem:
             self.support, self.block, self.best = support, block, regressions
         return regressions
 
+    def score(self, support: np.ndarray, likely: np.ndarray | None = None) -> Regressions:
+        """Offer a sorted support from its rows. A fetch brings some ``likely`` rows too."""
+        return self.offer(support, self.cache.rows(support, likely)[:, support])
+
     def prove(self, bound: float) -> None:
         self.bound = min(self.bound, bound)
 

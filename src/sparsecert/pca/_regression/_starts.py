@@ -15,7 +15,7 @@ def try_starts(problem: GainProblem, starts: Iterable[np.ndarray]) -> None:
     k = problem.k
     strongest = np.argsort(-problem.lists.sums(k - 1, np.square), kind="stable")
     supports = [_resize(problem, np.asarray(start, dtype=np.intp), strongest) for start in starts]
-    values = [_offer(problem, support, strongest) for support in supports]
+    values = [problem.score(support, strongest).value for support in supports]
     seen: set[bytes] = set()
     for support, value in zip(supports, values, strict=True):
         _swap(problem, support, value, seen)
@@ -23,11 +23,7 @@ def try_starts(problem: GainProblem, starts: Iterable[np.ndarray]) -> None:
         if supports and problem.budget.seconds_left <= 0:
             break
         supports.append(_resize(problem, np.array([seed]), strongest))
-        _swap(problem, supports[-1], _offer(problem, supports[-1], strongest), seen)
-
-
-def _offer(problem: GainProblem, support: np.ndarray, likely: np.ndarray) -> float:
-    return problem.offer(support, problem.cache.rows(support, likely)[:, support]).value
+        _swap(problem, supports[-1], problem.score(supports[-1], strongest).value, seen)
 
 
 class _Unboxed:
@@ -96,7 +92,7 @@ def _swap(problem: GainProblem, support: np.ndarray, value: float, seen: set[byt
             if loss >= 0:
                 return
             trial = np.union1d(np.delete(support, j), [entering])
-            gain = _offer(problem, trial, likely)
+            gain = problem.score(trial, likely).value
             if gain > value + problem.slack:
                 support, value = trial, gain
                 break
