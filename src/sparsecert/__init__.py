@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from sparsecert.guarantees._rate import recovery_rate as recovery_rate
     from sparsecert.pca import Component as Component
     from sparsecert.pca import CrossValidation as CrossValidation
+    from sparsecert.pca import MissingValues as MissingValues
     from sparsecert.pca import Selection as Selection
     from sparsecert.pca import selection_frequency as selection_frequency
     from sparsecert.pca import sparse_pca as sparse_pca
@@ -66,6 +67,7 @@ _EXPORTS = {
     "sparse_eigenvalue": "search",
     "Component": "pca",
     "CrossValidation": "pca",
+    "MissingValues": "pca",
     "Selection": "pca",
     "selection_frequency": "pca",
     "sparse_pca": "pca",

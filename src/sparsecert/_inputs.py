@@ -39,6 +39,11 @@ def is_table(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
+def is_annotated(X: Any) -> bool:
+    """Whether X keeps its numbers in ``X.X`` and their names beside them, as AnnData does."""
+    return _offers(X, "var_names")
+
+
 def is_operator(A: Any) -> bool:
     """Whether A gives products and no entries, as a SciPy or PyLops operator does."""
     return hasattr(A, "matvec") and not is_table(A)
@@ -46,6 +51,8 @@ def is_operator(A: Any) -> bool:
 
 def column_names(X: Any) -> Names:
     """Return a table's column labels."""
+    if is_annotated(X):
+        return tuple(X.var_names)
     return tuple(X.columns) if is_table(X) else None
 
 
@@ -80,6 +87,10 @@ def as_numbers(
 
 def as_matrix(X: Any, name: str, *, allow_complex: bool = True, limit: float | None = None) -> Any:
     """Return a 2-D NumPy, SciPy sparse or Dask array of numbers, reading none that is stored."""
+    if is_annotated(X):
+        if (X := X.X) is None:
+            raise ValueError(_fault(name, "is an AnnData object with no X; pass one of its layers"))
+        X = X.to_memory() if _offers(X, "to_memory") else X  # Sparse, and backed by a file.
     if _offers(X, "to_dask_array"):
         X = X.to_dask_array(lengths=True)
     if not is_dask(X) and not is_sparse(X):

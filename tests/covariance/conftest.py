@@ -1,7 +1,7 @@
 import pytest
 
 from sparsecert.covariance import _build
-from sparsecert.covariance.passes import _samples
+from sparsecert.covariance.passes import _samples, _terms
 
 
 @pytest.fixture
@@ -16,3 +16,17 @@ def force_tiles(monkeypatch):
         monkeypatch.setattr(_samples.SparseSamples, "height", _samples.Samples.height)
 
     return switch
+
+
+@pytest.fixture
+def tiles(monkeypatch):
+    """The type and the number of entries of every product of two pieces."""
+    seen, product = [], _terms.product
+
+    def record(*arguments):
+        tile = product(*arguments)
+        seen.append((tile.dtype, tile.size))
+        return tile
+
+    monkeypatch.setattr(_terms, "product", record)
+    return seen

@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 
 from sparsecert._budget import Budget
-from sparsecert.covariance import build_covariance
+from sparsecert.covariance import Matrix, build_covariance
+from sparsecert.covariance._dense import Dense
 
 
 def build(X, *, n_threads=2, memory_limit=None, **options):
@@ -24,6 +25,11 @@ def exact_covariance(X, center=True, scale=False):
         spread = np.sqrt((Z**2).sum(axis=0) / (len(Z) - 1))
         Z /= np.where(spread > 0, spread, 1)
     return Z.T @ Z / (len(Z) - 1)
+
+
+def blurred(truth, error):
+    """Return a matrix whose every fetched entry is too small by all of ``error``."""
+    return Matrix(Dense(truth - error, np.full(len(truth), np.sqrt(1.000001 * error))))
 
 
 def mixed_data(rng, n=150, p=23):

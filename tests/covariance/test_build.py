@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from sparsecert._budget import Budget
-from sparsecert.covariance import deflate, gram
+from sparsecert.covariance import gram, project_out
 from tests.covariance.oracles import build, check_contract, exact_covariance, mixed_data
 
 KINDS = {
@@ -74,7 +74,7 @@ def test_a_giant_variable_does_not_blur_the_others(rng, path, giant, precomputed
         truth = (X.astype(np.longdouble) + X.T) / 2
     matrix = build(X, precomputed=precomputed).matrix
     matrix.neighbours(12)
-    for whole in (matrix, deflate(matrix, np.eye(12)[11])):
+    for whole in (matrix, project_out(matrix, np.eye(12)[11])):
         part = whole.restrict(others)
         check_contract(part, truth[:11, :11])
         assert part.neighbours(11).magnitude.max() < 1

@@ -1,17 +1,10 @@
 """Each allowance for rounding, on an input where it is the only thing that keeps a bound true."""
 
 import numpy as np
-import pytest
 from scipy import sparse
 
-from sparsecert.covariance import Matrix, deflate, dense
-from sparsecert.covariance._dense import Dense
-from tests.covariance.oracles import build, check_contract, check_lists, exact_covariance
-
-
-def blurred(truth, error):
-    """Return a matrix whose every fetched entry is too small by all of ``error``."""
-    return Matrix(Dense(truth - error, np.full(len(truth), np.sqrt(1.000001 * error))))
+from sparsecert.covariance import dense
+from tests.covariance.oracles import blurred, build, check_contract, check_lists, exact_covariance
 
 
 def test_lists_cover_the_error_of_the_entries(rng):
@@ -37,26 +30,6 @@ def test_a_column_too_small_to_square_is_all_error(rng):
 def test_rounding_of_entries_that_dwarf_the_diagonal(rng):
     M = rng.uniform(1, 2, (8, 8)) * 1e-12 + 1 - np.eye(8)
     check_contract(dense(M), (M.astype(np.longdouble) + M.T) / 2)
-
-
-def project(truth, q):
-    projection = np.eye(len(q)) - np.outer(q.astype(np.longdouble), q)
-    return projection @ truth @ projection
-
-
-def test_projection_multiplies_the_error_of_the_entries():
-    q = np.array([-2.0, *[1] * 16]) / np.sqrt(20)
-    truth = 2 * np.eye(17)
-    matrix = deflate(blurred(truth, 0.01), q)
-    assert 0.04 < np.abs(matrix.block(np.arange(17)) - project(truth, q)).max() <= matrix.error
-    check_lists(matrix.neighbours(3), project(truth, q))
-
-
-@pytest.mark.parametrize("diagonal", [0, 1])
-def test_projection_of_an_exact_matrix_rounds(rng, diagonal):
-    A = rng.normal(size=(9, 9))
-    truth, q = np.where(np.eye(9), diagonal, A + A.T), A[0] / np.linalg.norm(A[0])
-    check_contract(deflate(dense(truth), q), project(truth, q))
 
 
 def test_a_large_mean_is_shifted_away(rng):

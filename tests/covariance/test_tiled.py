@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sparsecert._budget import Budget
 from sparsecert._memory import parse_limit
-from sparsecert.covariance import build_covariance, deflate
+from sparsecert.covariance import build_covariance
 from sparsecert.covariance.passes import _product, _terms
 from tests.covariance.oracles import (
     build,
@@ -18,20 +18,6 @@ from tests.covariance.oracles import (
     exact_covariance,
     mixed_data,
 )
-
-
-@pytest.fixture
-def tiles(monkeypatch):
-    """The type and the number of entries of every product of two pieces."""
-    seen, product = [], _terms.product
-
-    def record(*arguments):
-        tile = product(*arguments)
-        seen.append((tile.dtype, tile.size))
-        return tile
-
-    monkeypatch.setattr(_terms, "product", record)
-    return seen
 
 
 @pytest.mark.parametrize("low, high", [(0, 0), (-12, 12), (-130, -100), (100, 140), (-45, 40)])
@@ -109,37 +95,6 @@ def test_rows_are_cached_and_then_the_matrix_is_formed(rng, force_tiles, tiles):
         matrix.rows(np.array([i]))
     assert len(tiles) < 10
     check_contract(matrix, exact_covariance(X))
-
-
-@pytest.mark.parametrize("form", [False, True])
-@pytest.mark.parametrize("longest_list", [1, 4, 30])
-def test_deflation(rng, force_tiles, tiles, form, longest_list):
-    force_tiles(form=form, longest_list=longest_list)
-    X = mixed_data(rng)
-    kept = np.arange(1, 23)
-    matrix, truth = build(X).matrix.restrict(kept), exact_covariance(X)[1:, 1:]
-    matrix.neighbours(longest_list)
-    tiles.clear()
-    for size in (3, 1, 5, 5, 22):
-        q = np.zeros(22)
-        q[rng.choice(22, size, replace=False)] = rng.normal(size=size)
-        q /= np.linalg.norm(q)
-        projection = np.eye(22) - np.outer(q.astype(np.longdouble), q)
-        matrix, truth = deflate(matrix, q), projection @ truth @ projection
-        if size == 3:  # The next lists then have two steps to catch up with.
-            continue
-        check_contract(matrix, truth, longest_list)
-        np.testing.assert_allclose(matrix.multiply(np.eye(22)), truth.astype(float), atol=1e-10)
-    assert np.float32 not in [dtype for dtype, _ in tiles]  # There was no second pass.
-
-
-def test_error_stays_small_over_many_deflations(rng):
-    matrix = build(rng.normal(size=(100, 60))).matrix
-    for _ in range(50):
-        q = np.zeros(60)
-        q[rng.choice(60, 4, replace=False)] = 0.5
-        matrix = deflate(matrix, q)
-    assert matrix.error < 1e-9
 
 
 def test_the_pass_is_off_the_clock_and_shows_progress(rng, force_tiles, monkeypatch, capsys):

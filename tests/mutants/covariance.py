@@ -4,7 +4,8 @@ ROUNDING = "tests/covariance/test_rounding.py"
 LISTS = "tests/covariance/test_rows_and_lists.py"
 TILED = "tests/covariance/test_tiled.py"
 DENSE = "tests/covariance/test_dense.py"
-DEFLATION = f"{TILED} -k test_deflation"
+DEFLATE = "tests/covariance/test_deflate.py"
+MISSING = "tests/covariance/test_missing.py"
 
 
 def edit(name, file, old, new, tests):
@@ -106,48 +107,108 @@ MUTANTS = [
         f"{DENSE} -k correlation",
     ),
     edit(
-        "deflation does not multiply errors",
+        "pairwise sums are exact",
+        "passes/_pairwise",
+        "4 * rounding_factor",
+        "0 * rounding_factor",
+        f"{MISSING} -k test_pairwise",
+    ),
+    edit(
+        "pairwise is semidefinite",
+        "_build",
+        "Dense(array, blur, spare",
+        "Dense(array, blur, semidefinite=True, spare",
+        f"{MISSING} -k test_pairwise",
+    ),
+    edit(
+        "projection does not multiply errors",
         "_deflate",
         "growth = norm**2",
         "growth = norm",
-        f"{ROUNDING} -k multiplies",
+        f"{DEFLATE} -k multiplies",
     ),
     edit(
         "a contraction never multiplies errors",
         "_deflate",
-        "np.count_nonzero(self.U.any(axis=0))",
+        "np.count_nonzero(steps.U.any(axis=0))",
         "1",
-        f"{ROUNDING} -k multiplies",
+        f"{DEFLATE} -k multiplies",
+    ),
+    edit(
+        "Schur does not multiply errors",
+        "_deflate",
+        "each * norm**2",
+        "each * norm",
+        f"{DEFLATE} -k multiplies",
+    ),
+    edit(
+        "Schur's coefficients are exact",
+        "_deflate",
+        "residual / (least / 2) * residual",
+        "0",
+        f"{DEFLATE} -k inexact",
+    ),
+    edit(
+        "Schur divides by rounding",
+        "_deflate",
+        "2 * each * length**2",
+        "0",
+        f"{DEFLATE} -k without_variance",
     ),
     edit(
         "deflation does not round",
         "_deflate",
-        "base.error + rounding",
-        "base.error",
-        f"{ROUNDING} -k exact_matrix",
+        "* EPS * largest",
+        "* 0",
+        f"{DEFLATE} -k exact_indefinite",
     ),
     edit(
         "deflation rounds as the diagonal does",
         "_deflate",
         "if not base.semidefinite:",
         "if False:",
-        f"{ROUNDING} -k exact_matrix",
+        f"{DEFLATE} -k exact_indefinite",
     ),
     edit(
-        "a deflated submatrix keeps its error",
+        "a projected submatrix keeps its error",
         "_deflate",
-        "self.U[:, kept].any()",
-        "self.U[:, kept].all()",
-        DEFLATION,
+        "U[:, kept].any()",
+        "U[:, kept].all()",
+        f"{DEFLATE} -k touches",
     ),
     edit(
-        "mended lists forget the unlisted", "_deflate", "0.0, old.unlisted", "0.0, 0.0", DEFLATION
+        "mended lists forget the unlisted",
+        "_deflate",
+        "floor = (old.unlisted +",
+        "floor = (0 +",
+        f"{DEFLATE} -k contract",
+    ),
+    edit(
+        "unlisted entries do not move",
+        "_deflate",
+        "sway * sway[~is_read].max(initial=0)",
+        "0",
+        f"{DEFLATE} -k contract",
+    ),
+    edit(
+        "listed entries do not move",
+        "_deflate",
+        "sway[:, None] * sway[old.index]",
+        "0",
+        f"{DEFLATE} -k contract",
     ),
     edit(
         "lists are mended for the last step only",
         "_deflate",
-        "self.U[n_steps:, kept]",
-        "self.U[-1:, kept]",
-        DEFLATION,
+        "U[earlier.n_steps :, kept]",
+        "U[-1:, kept]",
+        f"{DEFLATE} -k contract",
+    ),
+    edit(
+        "a new pass ignores the correction's error",
+        "passes/_scan",
+        "np.sqrt(2 * less.error)",
+        "0",
+        f"{DEFLATE} -k new_pass",
     ),
 ]

@@ -43,11 +43,6 @@ def best_non_negative(G, k):
     return best
 
 
-def project_out(G, u):
-    P = np.eye(len(G)) - np.outer(u, u)
-    return P @ G @ P
-
-
 def spanned_share(G, loadings):
     """Return tr(QᵀGQ) / tr G for an orthonormal basis Q of the rows of ``loadings``."""
     return np.trace(np.linalg.pinv(loadings) @ loadings @ G) / np.trace(G)

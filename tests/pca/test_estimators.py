@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import sparsecert as sc
-from tests.pca.oracles import covariance, noise, project_out, ranked_supports, spanned_share, table
+from tests.pca.oracles import covariance, noise, ranked_supports, spanned_share, table
+from tests.soak.exact import deflated
 
 
 @pytest.mark.parametrize(
@@ -28,8 +29,8 @@ def test_follows_scikit_learns_conventions(estimator):
         estimator_checks.check_set_output_transform_pandas(name, estimator)
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("deflation", ["projection", "disjoint"])
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("deflation", ["projection", "schur", "disjoint"])
 def test_each_component_is_the_best_given_the_earlier_ones(seed, deflation):
     X = table(np.random.default_rng(seed), n_features=10)
     sizes = [4, 2, 3]
@@ -43,8 +44,8 @@ def test_each_component_is_the_best_given_the_earlier_ones(seed, deflation):
         assert c.certificate.value == pytest.approx(value)
         assert c.certificate.bound >= value * (1 - 1e-14)
         assert c.variance == pytest.approx(u @ G @ u)
-        if deflation == "projection":
-            left = project_out(left, u)
+        if deflation != "disjoint":
+            left = deflated(left, u, deflation).astype(float)
         else:
             include, exclude = [], [*exclude, *support]
 

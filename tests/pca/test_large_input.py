@@ -32,7 +32,7 @@ def stored_as(kind, X, folder):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("deflation", ["projection", "disjoint"])
+@pytest.mark.parametrize("deflation", ["schur", "disjoint"])
 def test_estimators_give_the_dense_answer(rng, tmp_path, kind, deflation):
     X = counts(rng, 200, 40)
     other = stored_as(kind, X, tmp_path)
@@ -66,7 +66,9 @@ def test_functions_give_the_dense_answer(rng, tmp_path, kind):
 def test_wide_input_is_never_held_whole(rng, tmp_path, kind):
     X = counts(rng, 2000, 4000).astype(float)
     other = stored_as(kind, X, tmp_path)
-    model = sc.SparsePCACV(2, [4], 2, compare_pca=False, memory_limit="60MB", n_threads=1)
+    model = sc.SparsePCACV(
+        2, [4], 2, deflation="schur", compare_pca=False, memory_limit="60MB", n_threads=1
+    )
     model.fit(other[:100, :400])  # Compiling and importing take memory of their own.
     tracemalloc.start()
     try:

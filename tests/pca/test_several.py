@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 import sparsecert as sc
 from sparsecert.pca import ComponentProblem, fit_components, fit_path, prepare
-from tests.pca.oracles import noise, project_out, ranked_supports, table
+from tests.pca.oracles import noise, ranked_supports, table
+from tests.soak.exact import deflated
 
 
 def test_a_hard_component_gets_what_the_easy_ones_left(rng):
@@ -62,6 +63,7 @@ def test_later_calls_use_what_is_left_of_one_limit(rng):
     assert 100 <= second.certificate.n_nodes <= 200 - first.certificate.n_nodes
 
 
+@pytest.mark.filterwarnings("ignore:.*near copies")
 @pytest.mark.parametrize("size", [3e4, 3e5, 3e7, 3e9, 3e11])
 def test_what_a_huge_factor_hides_is_never_called_optimal(rng, size):
     X = size * rng.standard_normal((100, 1)) + rng.standard_normal((100, 12))
@@ -94,7 +96,10 @@ def test_a_later_support_improves_an_earlier_component(rng, monkeypatch, clock, 
     first, second = fit_components(problem, 2, 3, deflation=deflation).components
     assert (first.support.tolist(), second.support.tolist()) == ([3, 4, 5], [0, 1, 2])
     assert best <= first.certificate.bound <= best * 1.00011  # The first search's bound is kept.
-    assert second.certificate.bound >= ranked_supports(project_out(G, first.loadings), 3)[0][0]
+    assert (
+        second.certificate.bound
+        >= ranked_supports(deflated(G, first.loadings, "projection").astype(float), 3)[0][0]
+    )
 
 
 @pytest.mark.parametrize(

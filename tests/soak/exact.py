@@ -61,3 +61,22 @@ def residuals(X, Y, supports, dependent=1e-17):
         basis.append(q)
         left = left - q[:, :, None] * np.einsum("sn,snt->st", q.conj(), left)[:, None, :]
     return (np.abs(left) ** 2).sum(axis=(1, 2))
+
+
+def deflated(G, loadings, deflation):
+    """Return what a component leaves of G, by "projection" or by "schur"."""
+    G, u = widen(G), widen(loadings)
+    image = G @ u
+    if deflation == "schur":
+        return G - np.outer(image / (u @ image), image)
+    return G - np.outer(u, image) - np.outer(image, u) + (u @ image) * np.outer(u, u)
+
+
+def pairwise_covariance(X, center=True, scale=False):
+    """Return each covariance from the rows where both of its columns are not NaN."""
+    G = np.empty((X.shape[1],) * 2, WIDE)
+    for i, j in itertools.product(range(len(G)), repeat=2):
+        pair = X[:, [i, j]]
+        G[i, j] = covariance(pair[~np.isnan(pair).any(axis=1)], center)[0, 1]
+    roots = np.sqrt(G.diagonal()) if scale else np.ones(len(G))
+    return G / np.outer(roots, roots)

@@ -1,4 +1,4 @@
-"""Components of every kind of input, under every deflation, against enumeration."""
+"""Components of every kind of input, with gaps too, under every deflation."""
 
 from contextlib import contextmanager
 from unittest import mock
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 import sparsecert as sc
-from sparsecert.covariance import _build
+from sparsecert.covariance import _build, _deflate, regress_out
 from sparsecert.pca import fit_components, prepare
 from sparsecert.pca._several import DEFLATIONS
 from tests.soak import exact
@@ -34,7 +34,7 @@ def awkward_samples(rng):
 
 
 @contextmanager
-def any_kind(rng, X):
+def any_kind(rng, X, options):
     """Yield X as one kind of input, half the time on the tiled path with very short lists."""
     kind = rng.choice(["array", "sparse", "dask"], p=[0.6, 0.39, 0.01])
     if kind == "dask":
@@ -43,9 +43,14 @@ def any_kind(rng, X):
         X = da.from_array(X, chunks=(7, 3))
     changes, make_plan = {}, _build.make_plan
     if rng.random() < 0.5:
-        changes = {"form": False, "form_up_to": 0, "can_form": False, "side": 5}
+        changes = {"form": False, "form_up_to": 0, "side": 5}
+        changes |= {"can_form": options["missing"] == "pairwise"}
         changes |= {"longest_list": int(rng.integers(1, 4)), "spare_bytes": rng.choice([0, 1e6])}
-    with mock.patch.object(_build, "make_plan", lambda *a: make_plan(*a)._replace(**changes)):
+    with (
+        mock.patch.object(_build, "make_plan", lambda *a: make_plan(*a)._replace(**changes)),
+        mock.patch.object(_deflate, "_MOST_READ_AGAIN", rng.choice([0, 0.5, 1])),
+        mock.patch.object(_deflate, "_LOOSENING", rng.choice([0.25, 10])),
+    ):
         yield sparse.csr_array(X) if kind == "sparse" else X
 
 
@@ -79,13 +84,25 @@ def typical(G, allowed):
     return np.median(sizes[sizes > 0]) if sizes.any() else 0
 
 
+def with_gaps(rng, X, options):
+    """Return X with gaps half of the time, the options for those, and the exact covariance."""
+    method = str(rng.choice(["error", "error", "error", "mean", "median", "pairwise"]))
+    is_gap = (rng.random(X.shape) < 0.4) & (method != "error")
+    is_gap[:2] = is_gap[X.argmin(axis=0)] = is_gap[X.argmax(axis=0)] = False
+    X, options = np.where(is_gap, np.nan, X), options | {"missing": method}
+    if method == "pairwise":
+        return X, options, exact.pairwise_covariance(X, options["center"], options["scale"])
+    fill = 0 if method == "error" else prepare(X, missing=method).covariance.fill
+    filled = np.where(is_gap, fill, X)
+    return X, options, exact.covariance(filled, options["center"], options["scale"])
+
+
 def check_one_component(rng):
     X = awkward_samples(rng)
     p = X.shape[1]
-    options, k = any_options(rng, p), int(rng.integers(1, p))
-    with any_kind(rng, X) as given:
+    k, (X, options, G) = int(rng.integers(1, p)), with_gaps(rng, X, any_options(rng, p))
+    with any_kind(rng, X, options) as given:
         found = sc.sparse_pca(given, k, **options)
-    G = exact.covariance(X, options["center"], options["scale"])
     allowed = sorted(set(range(p)) - set(options["exclude"]))
     assert_holds(found, G, allowed, options["include"], G.diagonal()[allowed].max())
 
@@ -93,24 +110,40 @@ def check_one_component(rng):
 def check_several_components(rng):
     X = awkward_samples(rng)
     p, deflation = X.shape[1], str(rng.choice(DEFLATIONS))
-    options = any_options(rng, p)
+    X, options, G = with_gaps(rng, X, any_options(rng, p))
     sizes = rng.integers(1, p // 3 + 1 if deflation == "disjoint" else p, size=min(3, p - 2))
     sizes = sizes[np.cumsum(sizes) < p] if deflation == "disjoint" else sizes
-    G = exact.covariance(X, options["center"], options["scale"])
-    if is_given := rng.random() < 0.25:  # Rounded to a few digits, it is often indefinite.
+    if rng.random() < 0.25:  # A given matrix, which is often indefinite.
         G = G.astype(float) * (1 + rng.choice([0, 0.3]) * rng.uniform(-1, 1, (p, p)))
         X = (G + G.T) / 2
-        G, options = exact.widen(X), options | {"scale": False}
-    with any_kind(rng, X) as given:
-        problem = prepare(given, precomputed=is_given, **options)
+        G = exact.widen(X)
+        options |= {"scale": False, "missing": "error", "precomputed": True}
+    with any_kind(rng, X, options) as given, recorded_skips() as skipped:
+        problem = prepare(given, **options)
         found = fit_components(problem, len(sizes), sizes, deflation=deflation, compare_pca=False)
     allowed, include = sorted(set(range(p)) - set(options["exclude"])), options["include"]
-    unit = G.diagonal()[allowed].max()
+    unit = np.abs(G[np.ix_(allowed, allowed)]).max()
     for component in found.components:
         assert_holds(component, G, allowed, include, unit)
-        u = exact.widen(component.loadings)
         if deflation == "disjoint":
             allowed, include = sorted(set(allowed) - set(component.support)), []
+        elif component.loadings[allowed].tobytes() not in skipped:
+            G = exact.deflated(G, component.loadings, deflation)
+        elif component.certificate.value > 1e-9 * unit:
+            raise AssertionError("A score of some variance was not regressed on.")
         else:
-            projection = np.eye(p) - np.outer(u, u)
-            G = projection @ G @ projection
+            break
+
+
+@contextmanager
+def recorded_skips():
+    """Yield the loadings whose Schur step is skipped, as within rounding of no variance."""
+    skipped = set()
+
+    def step(matrix, loadings):
+        if (result := regress_out(matrix, loadings)) is matrix:
+            skipped.add(loadings.tobytes())
+        return result
+
+    with mock.patch("sparsecert.pca._turns.regress_out", step):
+        yield skipped

@@ -1,69 +1,27 @@
 """The covariance or Gram matrix of the user's input."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert._checks import EPS
 from sparsecert._errors import phrase
-from sparsecert._inputs import as_numbers, check_finite, column_names
+from sparsecert._inputs import column_names
 from sparsecert._memory import default_room, require_memory
-from sparsecert._variables import Columns, Names
+from sparsecert._wording import format_bytes
+from sparsecert.covariance._covariance import Covariance
 from sparsecert.covariance._dense import Dense, as_square, blur_of, checked_symmetric, strips
 from sparsecert.covariance._matrix import Matrix
 from sparsecert.covariance._tiled import Tiled
+from sparsecert.covariance.passes._gaps import MissingValues, survey
 from sparsecert.covariance.passes._moments import Moments, measure, refusal
 from sparsecert.covariance.passes._open import open_data
-from sparsecert.covariance.passes._plan import make_plan
+from sparsecert.covariance.passes._pairwise import pairwise
+from sparsecert.covariance.passes._plan import Plan, make_plan
 from sparsecert.covariance.passes._product import Product
-from sparsecert.covariance.passes._samples import Samples
+from sparsecert.covariance.passes._samples import GAP_REMEDY, Samples
 from sparsecert.covariance.passes._terms import TINY
-
-
-class Covariance(NamedTuple):
-    """The covariance of (X − mean) / scale, with the divisor n − 1.
-
-    ``constant`` marks the columns that could not be standardised. Their rows are zero.
-    ``assumed`` says which of "mean" and "scale" scoring needs and a given matrix does not tell.
-    """
-
-    matrix: Matrix
-    mean: np.ndarray
-    scale: np.ndarray
-    names: Names
-    n_samples: int | None
-    constant: np.ndarray
-    assumed: tuple[str, ...] = ()
-
-    @property
-    def trace(self) -> float:
-        return float(self.matrix.diagonal.sum())
-
-    def in_units(self, mean: Any, scale: Any) -> "Covariance":
-        """Record that a given matrix is that of (samples − mean) / scale, where those are known."""
-        given = {name: v for name, v in (("mean", mean), ("scale", scale)) if v is not None}
-        if given and self.n_samples is not None:
-            raise ValueError("mean and scale describe a precomputed covariance; leave them out.")
-        units = {name: self._per_variable(value, name) for name, value in given.items()}
-        if "scale" in units and not (units["scale"] > 0).all():
-            raise ValueError("scale must be positive; pass 1 for a variable that is constant.")
-        return self._replace(
-            mean=units.get("mean", self.mean),
-            scale=units.get("scale", 1.0) * self.scale,
-            assumed=tuple(name for name in self.assumed if name not in given),
-        )
-
-    def _per_variable(self, given: Any, name: str) -> np.ndarray:
-        size = self.matrix.size
-        values = as_numbers(given, name, (0, 1), allow_complex=False).astype(float)
-        if self.names and hasattr(given, "keys"):
-            labels = Columns(len(values), tuple(given.keys()), name)
-            values = values[[labels.find_name(label, "X") for label in self.names]]
-        if values.shape not in ((), (size,)):
-            raise ValueError(f"{name} has {len(values)} entries; pass one for each of {size}.")
-        check_finite(values := np.broadcast_to(values, size), name)
-        return values
 
 
 def _usable_columns(data: Samples, moments: Moments, is_scaled: bool) -> np.ndarray:
@@ -78,22 +36,50 @@ def _usable_columns(data: Samples, moments: Moments, is_scaled: bool) -> np.ndar
 
 
 def _from_data(
-    data: Samples, center: bool, is_scaled: bool, divisor: int, budget: Budget
+    data: Samples, plan: Plan, center: bool, is_scaled: bool, divisor: int, budget: Budget
 ) -> Covariance:
-    plan = make_plan(data, budget)
-    with budget.paused():
-        data.cut(plan.side)
-        moments = measure(data, center, plan.n_threads)
-        usable = _usable_columns(data, moments, is_scaled)
-        spread = np.sqrt(moments.centred_squares(data.n_samples) / divisor)
-        scale = np.where(usable & is_scaled, spread, 1.0)
-        weight = usable / (scale * np.sqrt(divisor))
-        product = Product(data, moments, weight, is_scaled, plan.n_threads)
-        matrix = Matrix(Tiled(product, plan, budget))
-        if plan.form:
-            array = product.block(np.arange(data.size), budget.progress)
-            spare = plan.spare_bytes
-            matrix = Matrix(Dense(array, product.blur, semidefinite=True, spare_bytes=spare))
+    moments = measure(data, center, plan.n_threads)
+    usable = _usable_columns(data, moments, is_scaled)
+    spread = np.sqrt(moments.centred_squares(data.n_samples) / divisor)
+    scale = np.where(usable & is_scaled, spread, 1.0)
+    weight = usable / (scale * np.sqrt(divisor))
+    product = Product(data, moments, weight, is_scaled, plan.n_threads)
+    matrix = Matrix(Tiled(product, plan, budget))
+    if plan.form:
+        array = product.block(np.arange(data.size), budget.progress)
+        matrix = Matrix(Dense(array, product.blur, semidefinite=True, spare_bytes=plan.spare_bytes))
+    mean = moments.shift + moments.offset
+    return Covariance(matrix, mean, scale, data.names, data.n_samples, ~usable & is_scaled)
+
+
+def _from_pairs(
+    data: Samples, plan: Plan, center: bool, is_scaled: bool, is_resample: bool
+) -> Covariance:
+    """Return the pairwise covariance of ``data``, whose ``fill`` holds the means."""
+    if not plan.can_form:
+        fault = "{missing} holds the whole covariance, {}, in at most half of the memory; {}."
+        remedy = phrase("raise {memory_limit}, or pass {missing}", missing="mean")
+        whole = format_bytes(8.0 * data.size**2)
+        raise MemoryError(phrase(fault, whole, remedy, missing="pairwise"))
+    moments = measure(data, center, plan.n_threads)
+    usable = _usable_columns(data, moments, is_scaled)
+    data.fill = None
+    array, blur, fewest = pairwise(data, moments, center, plan.n_threads)
+    if fewest.min() < 2 and not is_resample:
+        remedy = phrase("drop such columns, or pass {missing}", missing="mean")
+        fault = "has pairs of variables with fewer than 2 samples in common"
+        raise refusal("X", fault, np.flatnonzero(fewest < 2), data.names, remedy)
+    scale = np.ones(data.size)
+    if is_scaled:
+        usable &= array.diagonal() > 0
+        scale[usable] = np.sqrt(array.diagonal()[usable])
+        for part in strips(data.size):
+            array[part] *= np.outer(usable[part] / scale[part], usable / scale)
+        np.fill_diagonal(array, usable)
+        # An entry also errs by its size times the largest relative error of a variance.
+        blur = usable * blur / scale
+        blur = np.hypot(blur, blur_of(array, 2 * blur.max() ** 2))
+    matrix = Matrix(Dense(array, blur, spare_bytes=plan.spare_bytes))
     mean = moments.shift + moments.offset
     return Covariance(matrix, mean, scale, data.names, data.n_samples, ~usable & is_scaled)
 
@@ -142,21 +128,49 @@ def build_covariance(
     scale: bool,
     budget: Budget,
     rows: np.ndarray | None = None,
+    missing: str | None = None,
 ) -> Covariance:
     """Check X and return its covariance, formed only if that is faster and fits.
 
     ``rows`` are the sorted positions of the samples to use, if not all. With ``scale`` but not
-    ``center``, the scale is the root mean square, so that the diagonal is still 1.
+    ``center``, the scale is the root mean square, so that the diagonal is still 1. ``missing``
+    is None where the user has no such option.
     """
+    center, scale, allow_gaps = bool(center), bool(scale), missing not in (None, "error")
+    if precomputed and allow_gaps:
+        fault = "{missing} needs samples, and {precomputed} gives none; leave one of them out."
+        raise ValueError(phrase(fault, missing=missing, precomputed=True))
     if precomputed:
-        return _from_covariance(X, bool(center), bool(scale), budget.memory_limit)
-    data = open_data(X, "X", rows=rows, limit=budget.memory_limit)
+        return _from_covariance(X, center, scale, budget.memory_limit)
+    data = open_data(X, "X", rows=rows, limit=budget.memory_limit, allow_gaps=allow_gaps)
     if data.n_samples < 2:
         raise ValueError(phrase("{X} has 1 sample, which gives no variance; pass at least 2 rows."))
-    return _from_data(data, bool(center), bool(scale), data.n_samples - 1, budget)
+    if missing is not None:
+        data.gap_remedy = phrase("{}, as {missing} does", GAP_REMEDY, missing="mean")
+    plan = make_plan(data, budget)
+    with budget.paused():
+        data.cut(plan.side)
+        gaps = _settle_gaps(data, str(missing), plan, rows is not None) if allow_gaps else None
+        if missing == "pairwise" and data.fill is not None:
+            covariance = _from_pairs(data, plan, center, scale, rows is not None)
+        else:
+            covariance = _from_data(data, plan, center, scale, data.n_samples - 1, budget)
+    return covariance._replace(missing=gaps)
+
+
+def _settle_gaps(data: Samples, method: str, plan: Plan, is_resample: bool) -> MissingValues:
+    """Have any gaps filled from now on. A resample may lack a variable, which is then constant."""
+    gaps = survey(data, method, plan.n_threads)
+    if len(empty := np.flatnonzero(gaps.counts == data.n_samples)) and not is_resample:
+        raise refusal("X", "has no values at all", empty, data.names, "drop such columns")
+    data.fill = gaps.fill if gaps.n_missing else None
+    return gaps
 
 
 def gram(A: Any, *, normalize: bool, budget: Budget) -> Matrix:
     """Return AᴴA, with unit columns if ``normalize``. A zero column stays zero."""
     data = open_data(A, "A", limit=budget.memory_limit, allow_complex=True)
-    return _from_data(data, False, bool(normalize), 1, budget).matrix
+    plan = make_plan(data, budget)
+    with budget.paused():
+        data.cut(plan.side)
+        return _from_data(data, plan, False, bool(normalize), 1, budget).matrix

@@ -5,123 +5,219 @@ is M − ZᵀW − WᵀZ, with W = UM − (UMUᵀ)Z / 2. Every step starts again
 not compound from one component to the next.
 """
 
+from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
 from sparsecert._checks import EPS
 from sparsecert.covariance import _keys
+from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._dense import Dense
 from sparsecert.covariance._matrix import Matrix, Store
 from sparsecert.covariance._neighbours import Neighbours
+from sparsecert.covariance._tiled import Tiled
 from sparsecert.covariance.passes._plan import BATCH_ROWS
 from sparsecert.covariance.passes._samples import split
 
+# Tuning: a Schur step may loosen the lists by this share of their usual last entry. The rows that
+# would loosen them more are read again, unless they are so many that a new pass costs less.
+_LOOSENING = 0.25
+_MOST_READ_AGAIN = 1 / 32
 
-class _Lists(NamedTuple):
-    """The neighbour lists of the whole matrix as it was after ``n_steps``, asked at ``length``."""
 
-    neighbours: Neighbours
-    length: int
+class _Earlier(NamedTuple):
+    """The whole matrix after ``n_steps``: its diagonal, rounded up, and lists of ``length``."""
+
     n_steps: int
+    diagonal: np.ndarray
+    length: int = 0
+    lists: Neighbours | None = None
 
 
-class Projected(Store):
-    """``base`` with the directions U projected out in turn; ``images`` is UM.
+class Steps(NamedTuple):
+    """The components U that have been taken out of ``base``, their ``images`` UM, and their Z."""
 
-    Only the rows and columns where some direction is not zero differ from those of ``base``.
-    """
+    base: Matrix
+    U: np.ndarray
+    images: np.ndarray
+    Z: np.ndarray
+    earlier: _Earlier | None = None
 
-    def __init__(
-        self, base: Matrix, U: np.ndarray, images: np.ndarray, Z: np.ndarray, lists: _Lists | None
-    ) -> None:
-        self.base, self.U, self.images, self.Z, self.lists = base, U, images, Z, lists
-        self._W = images - (images @ U.T) @ Z / 2
-        self._error = self._bound_error()
-        self.diagonal = base.diagonal - 2 * np.einsum("sj,sj->j", Z, self._W)
+    @property
+    def sizes(self) -> np.ndarray:
+        """The 1-norm of each component."""
+        return np.abs(self.U).sum(axis=1)
+
+    @property
+    def column_norm(self) -> float:
+        """A bound on the 1-norm of a column of B, whose square multiplies an entry's error."""
+        return 1 + float((self.sizes @ np.abs(self.Z)).max())
+
+    @property
+    def rounding(self) -> float:
+        """The error in M's entries that stands for the arithmetic here.
+
+        UM and UMUᵀ each sum over a support, and W and an entry each over the steps.
+        """
+        base, most = self.base, int(np.count_nonzero(self.U, axis=1).max())
+        largest = float(np.abs(base.diagonal).max()) + base.error
+        if not base.semidefinite:
+            largest = max(largest, float(base.neighbours(1).magnitude.max()))
+        return (2 * most + 3 * len(self.U) + 8) * EPS * largest
+
+
+class Deflated(Store):
+    """The matrix that ``steps`` leave, with every entry within ``error``."""
+
+    def __init__(self, steps: Steps, error: float) -> None:
+        base, U, images, Z, _ = self.steps = steps
+        self._less = Correction(Z, images - (images @ U.T) @ Z / 2, error)
+        self.diagonal = base.diagonal - 2 * np.einsum("sj,sj->j", Z, self._less.W)
         self.dtype = base.dtype
         self.semidefinite = base.semidefinite
         self.in_memory = base.in_memory
         self.spare_bytes = max(base.spare_bytes - 8 * U.nbytes, base.spare_bytes / 2)
 
-    def _bound_error(self) -> float:
-        """Bound the error of an entry: that of M's, times the squared 1-norm of a column of B."""
-        base, n_steps = self.base, len(self.U)
-        sizes, most = np.abs(self.U).sum(axis=1), int(np.count_nonzero(self.U, axis=1).max())
-        norm = 1 + float((sizes @ np.abs(self.Z)).max())
-        largest = float(np.abs(base.diagonal).max()) + base.error
-        if not base.semidefinite:
-            largest = max(largest, float(base.neighbours(1).magnitude.max()))
-        # UM and UMUᵀ each sum over a support, and W and an entry each over the steps. Each step
-        # also rounds the earlier rows of Z, which are no longer than 1 and are never lengthened.
-        drift = 3 * float(sizes @ np.arange(n_steps)[::-1]) * (most + 3)
-        rounding = ((2 * most + 3 * n_steps + 8) * norm + drift) * norm * EPS * largest
-        growth = norm**2
-        if isinstance(base.store, Dense):
-            # An entry has the same error in every fetch, so B acts on the errors too. It is a
-            # contraction that mixes only the changed variables.
-            growth = min(growth, 1.000001 * np.count_nonzero(self.U.any(axis=0)))
-        return growth * base.error + rounding
-
     def error(self, kept: np.ndarray) -> float:
-        return self._error if self.U[:, kept].any() else self.base.restrict(kept).error
+        return self._less.error
 
     def rows(self, index: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
-        across = slice(None) if columns is None else columns
-        entries = self.base.rows(index, columns)
-        entries -= self.Z[:, index].T @ self._W[:, across]
-        entries -= self._W[:, index].T @ self.Z[:, across]
+        entries = self.steps.base.rows(index, columns)
+        entries -= self._less.between(index, slice(None) if columns is None else columns)
         return entries
 
     def block(self, index: np.ndarray) -> np.ndarray:
-        half = self.Z[:, index].T @ self._W[:, index]
-        return self.base.block(index) - (half + half.T)
-
-    def neighbours(self, kept: np.ndarray, length: int) -> Neighbours:
-        if self.lists is None or self.lists.length < length:
-            old, n_steps = self.base.restrict(kept).neighbours(length), 0
-        else:
-            old, _, n_steps = self.lists
-            if len(kept) < self.base.size:
-                old = old.take(kept).renumbered(kept, self.base.size, length)
-        lists = self._mend(old, kept, np.abs(self.U[n_steps:, kept]).sum(axis=0) > 0)
-        if len(kept) == self.base.size:
-            self.lists = _Lists(lists, length, len(self.U))
-        return lists
-
-    def _mend(self, old: Neighbours, kept: np.ndarray, is_changed: np.ndarray) -> Neighbours:
-        """Bring lists up to date by reading the rows that have changed since."""
-        size, length = old.index.shape
-        mask, changed = _keys.index_mask(size), np.flatnonzero(is_changed)
-        keys = _keys.pack(old.magnitude.copy(), np.maximum(old.index, 0), mask)
-        keys[np.append(is_changed, True)[old.index]] = _keys.EMPTY  # The last answers for -1.
-        own = np.empty((len(changed), length), np.int64)
-        for part in split(len(changed), BATCH_ROWS):
-            at = changed[part]
-            fresh = _keys.ceilings(self.rows(kept[at], kept), self._error)
-            keys = _keys.largest(np.hstack([keys, _keys.pack(fresh.T.copy(), at, mask)]), length)
-            own[part] = _keys.of_rows(fresh, at, length)
-        keys[changed] = own
-
-        # What an unchanged row's list left out is still there.
-        new, floor = _keys.unpack(keys, mask), np.where(is_changed, 0.0, old.unlisted)
-        return Neighbours(new.index, np.maximum(new.magnitude, floor[:, None]))
+        half = self._less.Z[:, index].T @ self._less.W[:, index]
+        return self.steps.base.block(index) - (half + half.T)
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
-        change = self.Z.T @ (self._W @ vectors) + self._W.T @ (self.Z @ vectors)
-        return self.base.multiply(vectors) - change
+        Z, W, _ = self._less
+        return self.steps.base.multiply(vectors) - Z.T @ (W @ vectors) - W.T @ (Z @ vectors)
+
+    def neighbours(self, kept: np.ndarray, length: int) -> Neighbours:
+        base, earlier = self.steps.base, self.steps.earlier
+        if earlier is None or earlier.lists is None or earlier.length < length:
+            earlier = _Earlier(0, base.diagonal + base.error)
+            old = base.restrict(kept).neighbours(length)
+        elif len(kept) < base.size:
+            old = earlier.lists.take(kept).renumbered(kept, base.size, length)
+        else:
+            old = earlier.lists
+        lists, is_tight = self._update(old, earlier, kept, length)
+        if is_tight and len(kept) == base.size:
+            now = _Earlier(len(self.steps.U), self.diagonal + self._less.error, length, lists)
+            self.steps = self.steps._replace(earlier=now)
+        return lists
+
+    @abstractmethod
+    def _update(
+        self, old: Neighbours, earlier: _Earlier, kept: np.ndarray, length: int
+    ) -> tuple[Neighbours, bool]:
+        """Return this matrix's lists given ``earlier``'s, and whether later steps may use them."""
+
+    def _mend(
+        self, old: Neighbours, kept: np.ndarray, is_read: np.ndarray, sway: np.ndarray
+    ) -> Neighbours:
+        """Read some rows again. Any other entry (i, j) has moved by at most swayᵢ · swayⱼ."""
+        size, length = old.index.shape
+        mask, again = _keys.index_mask(size), np.flatnonzero(is_read)
+        moved = (old.magnitude + sway[:, None] * sway[old.index]) * (1 + 4 * EPS)
+        keys = _keys.pack(moved, np.maximum(old.index, 0), mask)
+        keys[np.append(is_read, True)[old.index]] = _keys.EMPTY  # The last answers for -1.
+        own = np.empty((len(again), length), np.int64)
+        for part in split(len(again), BATCH_ROWS):
+            at = again[part]
+            fresh = _keys.ceilings(self.rows(kept[at], kept), self._less.error)
+            keys[:] = _keys.largest(np.hstack([keys, _keys.pack(fresh.T.copy(), at, mask)]), length)
+            own[part] = _keys.of_rows(fresh, at, length)
+        keys[again] = own
+
+        # What the list of a row that was not read left out is still there.
+        floor = (old.unlisted + sway * sway[~is_read].max(initial=0)) * (1 + 4 * EPS)
+        new = _keys.unpack(keys, mask)
+        np.maximum(new.magnitude, np.where(is_read, 0.0, floor)[:, None], out=new.magnitude)
+        return new
 
 
-def deflate(matrix: Matrix, loadings: np.ndarray) -> Matrix:
-    """Return (I − qqᵀ) M (I − qqᵀ) for a real matrix and a sparse unit vector q, ``loadings``."""
-    last = matrix.store
-    if isinstance(last, Projected) and matrix.is_whole and not matrix.negative:
-        base, U, images, Z, lists = last.base, last.U, last.images, last.Z, last.lists
+class Projected(Deflated):
+    """Only the rows and columns where some component is not zero differ from the base's."""
+
+    def error(self, kept: np.ndarray) -> float:
+        is_changed = self.steps.U[:, kept].any()
+        return self._less.error if is_changed else self.steps.base.restrict(kept).error
+
+    def _update(
+        self, old: Neighbours, earlier: _Earlier, kept: np.ndarray, length: int
+    ) -> tuple[Neighbours, bool]:
+        is_changed = np.abs(self.steps.U[earlier.n_steps :, kept]).sum(axis=0) > 0
+        return self._mend(old, kept, is_changed, np.zeros(len(kept))), True
+
+
+class Regressed(Deflated):
+    """Every entry differs from the base's, but each step subtracts a semidefinite matrix.
+
+    So entry (i, j) moves by at most the root of what variables i and j have lost in variance.
+    """
+
+    def _update(
+        self, old: Neighbours, earlier: _Earlier, kept: np.ndarray, length: int
+    ) -> tuple[Neighbours, bool]:
+        base, store = self.steps.base, self.steps.base.store
+        lost = (earlier.diagonal - self.diagonal)[kept] + 2 * self._less.error
+        is_read = lost > _LOOSENING * np.median(old.unlisted)
+        if is_read.mean() > _MOST_READ_AGAIN and isinstance(store, Dense | Tiled):
+            less = self._less.placed(base.kept, len(store.diagonal))
+            return store.neighbours(base.kept[kept], length, less), True
+        return self._mend(old, kept, is_read, np.sqrt(lost)), False
+
+
+def _one_more(matrix: Matrix, loadings: np.ndarray, kind: type[Deflated]) -> Steps:
+    """Return the steps that led to ``matrix`` and one along ``loadings``, but for its Z."""
+    assert not matrix.negative
+    if isinstance(matrix.store, kind) and matrix.is_whole:
+        steps = matrix.store.steps
     else:
-        base, lists = matrix, None
-        U = images = Z = np.empty((0, matrix.size))
+        nothing = np.empty((0, matrix.size))
+        steps = Steps(matrix, nothing, nothing, nothing)
     support = np.flatnonzero(loadings)
     batches = (support[part] for part in split(len(support), BATCH_ROWS))
-    image = sum(loadings[at] @ base.rows(at) for at in batches)
-    Z = np.vstack([Z - np.outer(Z @ loadings, loadings), loadings])
-    return Matrix(Projected(base, np.vstack([U, loadings]), np.vstack([images, image]), Z, lists))
+    image = sum(loadings[at] @ steps.base.rows(at) for at in batches)
+    return steps._replace(U=np.vstack([steps.U, loadings]), images=np.vstack([steps.images, image]))
+
+
+def project_out(matrix: Matrix, loadings: np.ndarray) -> Matrix:
+    """Return (I − uuᵀ) M (I − uuᵀ) for a real matrix and a sparse unit vector u, ``loadings``."""
+    steps = _one_more(matrix, loadings, Projected)
+    Z = steps.Z - np.outer(steps.Z @ loadings, loadings)
+    steps = steps._replace(Z=np.vstack([Z, loadings]))
+    norm = steps.column_norm
+    growth = norm**2
+    if isinstance(steps.base.store, Dense):
+        # An entry has the same error in every fetch, so B acts on the errors too. It is a
+        # contraction that mixes only the changed variables.
+        growth = min(growth, 1.000001 * np.count_nonzero(steps.U.any(axis=0)))
+    # Each step rounds the earlier rows of Z, which are no longer than 1 and are never lengthened.
+    drift = 1.5 * float(steps.sizes @ np.arange(len(steps.U))[::-1])
+    rounding = steps.rounding * norm * (norm + drift)
+    return Matrix(Projected(steps, growth * steps.base.error + rounding))
+
+
+def regress_out(matrix: Matrix, loadings: np.ndarray) -> Matrix:
+    """Return the Schur complement M − MuuᵀM / uᵀMu, or M unless uᵀMu is clearly above rounding.
+
+    That is the covariance left after regression on the score (Mackey 2008), and Z = (UMUᵀ)⁻¹UM
+    holds the coefficients. Any other Z adds rᵀ(UMUᵀ)⁻¹r, where r = UM − (UMUᵀ)Z.
+    """
+    steps = _one_more(matrix, loadings, Regressed)
+    of_scores = steps.images @ steps.U.T
+    of_scores = (of_scores + of_scores.T) / 2
+    each, length = steps.base.error + steps.rounding, float(np.linalg.norm(steps.sizes))
+    least = float(np.linalg.eigvalsh(of_scores)[0])
+    if least <= 2 * each * length**2:
+        return matrix
+    steps = steps._replace(Z=np.linalg.solve(of_scores, steps.images))
+    norm = steps.column_norm
+    residual = float(np.abs(steps.images - of_scores @ steps.Z).sum(axis=0).max())
+    residual += each * length * norm
+    return Matrix(Regressed(steps, each * norm**2 + residual / (least / 2) * residual))

@@ -11,10 +11,11 @@ from sparsecert._jit import kernel
 from sparsecert._memory import default_room, require_memory
 from sparsecert._variables import Names
 from sparsecert.covariance import _keys
+from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._matrix import Matrix, Store
 from sparsecert.covariance._neighbours import Neighbours
-from sparsecert.covariance.passes._moments import nonfinite
-from sparsecert.covariance.passes._samples import split
+from sparsecert.covariance.passes._moments import refusal
+from sparsecert.covariance.passes._samples import GAP_REMEDY, split
 
 # Tuning: what a strip of rows may hold and still stay in a core's cache, what one kernel call may
 # visit between two looks for Ctrl-C, and the side of the squares that are compared for symmetry.
@@ -59,11 +60,16 @@ class Dense(Store):
     def block(self, index: np.ndarray) -> np.ndarray:
         return self.rows(index, index)
 
-    def neighbours(self, kept: np.ndarray, length: int) -> Neighbours:
-        size, error = len(kept), self.error(kept)
+    def neighbours(
+        self, kept: np.ndarray, length: int, less: Correction | None = None
+    ) -> Neighbours:
+        size, error = len(kept), self.error(kept) if less is None else less.error
         everything, best = np.arange(size), np.empty((size, length), np.int64)
+        across = slice(None) if size == len(self.array) else kept
         for part in strips(size):
             strip = self.array[part] if size == len(self.array) else self.rows(kept[part], kept)
+            if less is not None:
+                strip = strip - less.between(kept[part], across)
             best[part] = _keys.of_rows(_keys.ceilings(strip, error), everything[part], length)
         return _keys.unpack(best, _keys.index_mask(size))
 
@@ -127,7 +133,7 @@ def _symmetric_part(
         if not np.isfinite(peak):
             found = _inputs.find_nonfinite(array)
             what = "NaN" if "NaN" in found else "infinity"
-            raise nonfinite(name, what, found[what].columns, names)
+            raise refusal(name, f"contains {what}", found[what].columns, names, GAP_REMEDY)
         largest = max(largest, peak)
         i, j = divmod(int(gap.argmax()), len(array))
         if gap[i, j] > worst:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from sparsecert._budget import Budget
 from sparsecert._errors import phrase
@@ -21,23 +20,34 @@ _DIRECT_SIZE = 600
 _STORED_DIGITS = 1e-6
 
 
-def _open_like(X: Any, size: int, budget: Budget, *, reads_all: bool) -> tuple[Samples, int]:
+def _open_like(
+    X: Any, size: int, budget: Budget, fill: np.ndarray | None, *, reads_all: bool
+) -> tuple[Samples, int]:
     """Return new samples of ``size`` variables, ready for jobs, and the threads that fit."""
-    data = open_data(X, "X", limit=budget.memory_limit)
+    data = open_data(X, "X", limit=budget.memory_limit, allow_gaps=fill is not None)
     if data.size != size:
         raise ValueError(
             phrase("{X} has {} columns; pass the {} that were fitted.", data.size, size)
         )
     plan = make_plan(data, budget)
     data.cut(plan.side, for_reuse=reads_all and isinstance(data, SparseSamples))
+    data.fill = fill
     return data, plan.n_threads
 
 
 def scores(
-    X: Any, loadings: np.ndarray, mean: np.ndarray, scale: np.ndarray, budget: Budget
+    X: Any,
+    loadings: np.ndarray,
+    mean: np.ndarray,
+    scale: np.ndarray,
+    budget: Budget,
+    fill: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return ((X − mean) / scale) @ loadings.T, reading only the columns with a loading."""
-    data, n_threads = _open_like(X, len(mean), budget, reads_all=False)
+    """Return ((X − mean) / scale) @ loadings.T, reading only the columns with a loading.
+
+    Here and in :func:`squared_norm`, ``fill`` stands in for missing values, if it is given.
+    """
+    data, n_threads = _open_like(X, len(mean), budget, fill, reads_all=False)
     weights = (loadings / scale).T
     used = np.flatnonzero(weights.any(axis=1))
     jobs = data.panel_jobs(used, combine_centred, mean[used], weights[used])
@@ -47,9 +57,11 @@ def scores(
     return out
 
 
-def squared_norm(X: Any, mean: np.ndarray, scale: np.ndarray, budget: Budget) -> float:
+def squared_norm(
+    X: Any, mean: np.ndarray, scale: np.ndarray, budget: Budget, fill: np.ndarray | None = None
+) -> float:
     """Return the sum of the squares of (X − mean) / scale."""
-    data, n_threads = _open_like(X, len(mean), budget, reads_all=True)
+    data, n_threads = _open_like(X, len(mean), budget, fill, reads_all=True)
     own = measure(data, True, n_threads)
     n, distance = data.n_samples, (own.shift - mean) + own.offset
     return float(np.sum((own.centred_squares(n) + n * distance**2) / scale**2))
@@ -61,7 +73,11 @@ def is_indefinite(matrix: Matrix, among: np.ndarray) -> bool:
         return False
     block = matrix.block(np.arange(matrix.size) if matrix.size <= _DIRECT_SIZE else among)
     block.flat[:: len(block) + 1] += _STORED_DIGITS * block.trace()
-    return bool(block.any() and interruptible(lambda: dpotrf(block.T, overwrite_a=True))[1])
+    try:
+        interruptible(lambda: np.linalg.cholesky(block))
+    except np.linalg.LinAlgError:
+        return bool(block.any())
+    return False
 
 
 def leading_eigenvalues(matrix: Matrix, n: int) -> np.ndarray:

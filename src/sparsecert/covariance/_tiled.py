@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from sparsecert._budget import Budget
+from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._dense import Dense
 from sparsecert.covariance._matrix import Store
 from sparsecert.covariance._neighbours import Neighbours
@@ -113,7 +114,9 @@ class Tiled(Store):
                         self._hold(distinct, block)
             return block.take(at, axis=0).take(at, axis=1)
 
-    def neighbours(self, kept: np.ndarray, length: int) -> Neighbours:
+    def neighbours(
+        self, kept: np.ndarray, length: int, less: Correction | None = None
+    ) -> Neighbours:
         with self._lock, self._budget.paused():
             length = min(length, self._plan.longest_list)
             # Lists somewhat shorter than asked prune nearly as well, and save a second pass.
@@ -124,12 +127,13 @@ class Tiled(Store):
                 self._hold(kept, self._product.block(kept, self._budget.progress))
                 at = np.arange(len(kept))
             if at is not None:
-                return self._held.neighbours(at, length)
-            if self._scan is None:
+                return self._held.neighbours(at, length, less and less.take(self._held_scope))
+            scan = self._scan if less is None else Scan(self._product, length, less)
+            if scan is None:
                 usual = min(_USUAL_LENGTH, self._plan.longest_list)
-                self._scan = Scan(self._product, max(length, usual))
-            self._scan.cover(kept, self._budget.progress)
-            return self._scan.lists(kept, length)
+                scan = self._scan = Scan(self._product, max(length, usual))
+            scan.cover(kept, self._budget.progress)
+            return scan.lists(kept, length)
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         held = self._held

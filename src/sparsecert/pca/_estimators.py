@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from sparsecert._budget import Budget, Callback
 from sparsecert._errors import warn
-from sparsecert._inputs import is_stored, is_table
+from sparsecert._inputs import column_names, is_annotated, is_stored, is_table
 from sparsecert._variables import Variables
 from sparsecert.covariance import scores, squared_norm
 from sparsecert.pca._problem import ComponentProblem, prepare
-from sparsecert.pca._resampling import cross_validate
-from sparsecert.pca._several import Decomposition, fit_components, orthonormal_rows
+from sparsecert.pca._several import Decomposition, fit_components
+from sparsecert.pca._validation import cross_validate
+from sparsecert.pca._variance import orthonormal_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,7 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     compare_pca: bool = True
     center: bool = True
     scale: bool = False
+    missing: str = "error"
     objective: str = "variance"
     solver: str = "branch_and_bound"
     ridge: float = 0.0
@@ -57,6 +59,11 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     callback: Callback | None = None
 
     def _check(self, X: Any, *, reset: bool) -> Any:
+        if is_annotated(X):  # scikit-learn reads names only from a table.
+            import pandas as pd
+
+            self._check(pd.DataFrame(columns=list(column_names(X) or ())), reset=reset)
+            return X
         # scikit-learn's conversion would load a Dask array whole and strip a table's names. The
         # covariance layer checks those kinds itself, and all values: its errors name the columns.
         as_is = is_stored(X) or is_table(X) or np.ma.isMaskedArray(X)
@@ -71,14 +78,15 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _reading(self) -> dict[str, Any]:
         """Return the keywords that centre, scale and read samples as the fit did."""
-        if self._decomposition.assumed:
+        fit = self._decomposition
+        if fit.assumed:
             warn(
                 "The fit was given a covariance and not the samples' "
-                f"{' or '.join(self._decomposition.assumed)}, so X is taken as standardised "
+                f"{' or '.join(fit.assumed)}, so X is taken as standardised "
                 "already. Call fit(G, mean=..., scale=...); pass 0 and 1 if it is."
             )
         budget = Budget(n_threads=self.n_threads, memory_limit=self.memory_limit)
-        return {"mean": self.mean_, "scale": self.scale_, "budget": budget}
+        return {"mean": self.mean_, "scale": self.scale_, "budget": budget, "fill": fit.fill}
 
     def _prepare(self, X: Any) -> ComponentProblem:
         settings = self.get_params(deep=False)
@@ -94,6 +102,9 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.components_ = fit.loadings.copy()
         self.explained_variance_ = fit.explained_variance.copy()
         self.explained_variance_ratio_ = fit.explained_variance_ratio.copy()
+        self.adjusted_variance_ratio_ = fit.adjusted_variance_ratio.copy()
+        self.score_correlation_ = fit.score_correlation.copy()
+        self.missing_ = fit.missing
         self.pca_variance_ratio_ = fit.pca_variance_ratio.copy()
         self.mean_, self.scale_ = fit.mean.copy(), fit.scale.copy()
 
@@ -155,6 +166,7 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "error"
         return tags
 
 
@@ -170,8 +182,11 @@ class SparsePCA(_Base):
         The number of components.
     n_nonzero : int or sequence of int, optional
         The variables in every component, or in each. By default 10, or as many as fit.
-    deflation : {"projection", "disjoint"}, default "projection"
-        After a component u, go on with (I − uuᵀ)G(I − uuᵀ), or with the unused variables.
+    deflation : {"projection", "schur", "disjoint"}, default "projection"
+        What each component leaves to the next. ``"schur"`` regresses its score out of the data,
+        and is the one to use for components that differ. ``"projection"`` goes on with
+        (I − uuᵀ)G(I − uuᵀ), which on wide data often finds one factor again on other variables.
+        ``"disjoint"`` goes on with the unused variables.
     compare_pca : bool, default True
         Whether to compute ``pca_variance_ratio_``, which is NaN otherwise. On very wide data it
         takes many passes, and can cost more than the fit.
@@ -180,7 +195,7 @@ class SparsePCA(_Base):
         their ``mean`` and, with a correlation matrix, their ``scale``.
     include : names or positions
         Variables that every component must have; with disjoint supports, that the first must.
-    center, scale, objective, solver, ridge, exclude, start, positive, n_best
+    center, scale, missing, objective, solver, ridge, exclude, start, positive, n_best
         As for :func:`sparse_pca`.
     gap_tol, time_limit, node_limit, memory_limit, n_threads, progress, callback
         As for :func:`sparse_pca`. The limits cover all the components together. A fit that ends
@@ -196,6 +211,11 @@ class SparsePCA(_Base):
         The variance that each component adds to the span of the earlier ones, and its share of
         the total. Nothing counts twice: the ratios sum to tr(QᵀGQ) / tr G, for an orthonormal
         basis Q of the loadings.
+    adjusted_variance_ratio_ : ndarray of shape (n_components,)
+        Each score's variance after regression on the earlier scores, as a share of the total. A
+        factor that is found twice counts once.
+    score_correlation_ : ndarray of shape (n_components, n_components)
+        The scores' correlations. A warning names any pair that reaches 0.9 in magnitude.
     pca_variance_ratio_ : ndarray of shape (n_components,)
         Ordinary PCA's ratios on the same data, for comparison.
     certificates_ : list of Certificate
@@ -204,13 +224,15 @@ class SparsePCA(_Base):
         Each component with its names and, with ``n_best > 1``, its next-best supports.
     mean_, scale_ : ndarray of shape (n_features,)
         What is subtracted from the samples, and what they are then divided by.
+    missing_ : MissingValues or None
+        The gaps in the samples, and the values with which ``transform`` fills gaps.
 
     Examples
     --------
     >>> import sparsecert as sc
     >>> from sklearn.datasets import load_wine
     >>> X = load_wine(as_frame=True).data
-    >>> model = sc.SparsePCA(2, n_nonzero=3, scale=True).fit(X)
+    >>> model = sc.SparsePCA(2, n_nonzero=3, scale=True, deflation="schur").fit(X)
     >>> model.results_[0].features
     ('total_phenols', 'flavanoids', 'od280/od315_of_diluted_wines')
     >>> model.transform(X).shape
@@ -246,7 +268,8 @@ class SparsePCACV(_Base):
 
     Each candidate is scored by the held-out variance that its components span. The smallest one
     within one standard error of the best is fitted to all the samples and certified. The fits to
-    the folds use short searches, and are not certified.
+    the folds use short searches, and are not certified. A warning says when the largest candidate
+    is chosen.
 
     Parameters
     ----------
@@ -258,7 +281,7 @@ class SparsePCACV(_Base):
         The number of shuffled folds, or a scikit-learn splitter, such as ``TimeSeriesSplit``.
     random_state : int, Generator or None, default 0
         The seed of the shuffle.
-    deflation, compare_pca, center, scale, objective, solver, ridge
+    deflation, compare_pca, center, scale, missing, objective, solver, ridge
         As for :class:`SparsePCA`.
     include, exclude, start, positive, n_best
         As for :class:`SparsePCA`.

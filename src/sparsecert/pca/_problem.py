@@ -14,7 +14,7 @@ from sparsecert._checks import check_amount, check_choice, check_count
 from sparsecert._errors import argument, phrase, warn
 from sparsecert._variables import Columns, Variables, pick_names
 from sparsecert._wording import listing, printable
-from sparsecert.covariance import Covariance, Matrix, build_covariance
+from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance
 from sparsecert.pca._results import Component, RunnerUp
 from sparsecert.search import Search
 
@@ -165,9 +165,15 @@ class ComponentProblem:
         support = self.kept[chosen]
         loadings = np.zeros(self.covariance.matrix.size)
         loadings[support] = weights
-        features, others = pick_names(names, support), tuple(runners_up)
         return Component(
-            support, features, loadings, variance, certificate, others, runners_up_bound
+            support,
+            pick_names(names, support),
+            loadings,
+            variance,
+            certificate,
+            tuple(runners_up),
+            runners_up_bound,
+            self.covariance.missing,
         )
 
     def solve_again(
@@ -211,6 +217,7 @@ def prepare(
     precomputed: bool = False,
     center: bool = True,
     scale: bool = False,
+    missing: str = "error",
     objective: str = "variance",
     solver: str = "branch_and_bound",
     ridge: float = 0.0,
@@ -228,7 +235,12 @@ def prepare(
     ridge, n_best = check_amount(ridge, "ridge"), check_count(n_best, "n_best")
     goal = Objective(objective, solver, ridge, bool(positive), n_best)
     build = partial(
-        build_covariance, precomputed=precomputed, center=center, scale=scale, budget=budget
+        build_covariance,
+        precomputed=precomputed,
+        center=center,
+        scale=scale,
+        missing=check_choice(missing, "missing", MISSING),
+        budget=budget,
     )
     covariance = build(X)
     columns = Columns(covariance.matrix.size, covariance.names)

@@ -10,6 +10,7 @@ from sparsecert._certificate import Certificate
 from sparsecert._frozen import Frozen
 from sparsecert._variables import Names
 from sparsecert._wording import format_rows, listing, printable
+from sparsecert.covariance import MissingValues
 
 
 class RunnerUp(NamedTuple):
@@ -40,6 +41,8 @@ class Component(Frozen):
         With ``n_best > 1``, the next-best supports, best first.
     runners_up_bound : float or None
         With ``n_best > 1``, a bound on every support that is not listed.
+    missing : MissingValues or None
+        What was done about missing values, unless ``missing="error"``.
     """
 
     support: np.ndarray
@@ -49,6 +52,7 @@ class Component(Frozen):
     certificate: Certificate
     runners_up: tuple[RunnerUp, ...] = ()
     runners_up_bound: float | None = None
+    missing: MissingValues | None = None
 
     def __repr__(self) -> str:
         rows = [(label, f"{weight:+.4f}") for label, weight in ranked_loadings(self)]
@@ -58,6 +62,8 @@ class Component(Frozen):
             *format_rows(rows),
             repr(self.certificate),
         ]
+        if self.missing is not None and self.missing.n_missing:
+            lines.append(repr(self.missing))
         if self.runners_up:
             lines.append("Next best:")
             lines += format_rows([(self._change(r), f"{r.value:.6g}") for r in self.runners_up])

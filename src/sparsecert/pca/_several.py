@@ -7,11 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert._budget import Budget
-from sparsecert._checks import EPS, check_choice
+from sparsecert._checks import check_choice
 from sparsecert._errors import argument, phrase, warn
 from sparsecert._frozen import Frozen
 from sparsecert._variables import Names, pick_names
-from sparsecert.covariance import is_indefinite, leading_eigenvalues, scores
+from sparsecert._wording import listing
+from sparsecert.covariance import (
+    Covariance,
+    MissingValues,
+    is_indefinite,
+    leading_eigenvalues,
+    scores,
+)
+from sparsecert.pca import _variance
 from sparsecert.pca._problem import ComponentProblem
 from sparsecert.pca._results import Component, largest_first
 from sparsecert.pca._turns import solve_in_turn
@@ -19,18 +27,19 @@ from sparsecert.pca._turns import solve_in_turn
 if TYPE_CHECKING:
     import pandas as pd
 
-DEFLATIONS = ("projection", "disjoint")
+DEFLATIONS = ("projection", "schur", "disjoint")
 
 _DEFAULT_SIZE = 10
+# Scores that correlate this much share over four fifths of their variance.
+_NEAR_COPY = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Decomposition(Frozen):
     """Several components, and what it takes to score samples on them.
 
-    ``explained_variance`` is what each component adds to the span of the earlier ones.
-    ``pca_variance_ratio`` is the share of each of ordinary PCA's leading components, or NaN
-    where that was not asked for. ``assumed`` is as for a :class:`Covariance`.
+    The arrays are those of :class:`SparsePCA`, and ``assumed`` is a :class:`Covariance`'s.
+    ``indefinite`` says that the covariance was seen to be so.
     """
 
     components: tuple[Component, ...]
@@ -42,11 +51,64 @@ class Decomposition(Frozen):
     scale: np.ndarray
     names: Names
     deflation: str
+    adjusted_variance_ratio: np.ndarray
+    score_correlation: np.ndarray
     assumed: tuple[str, ...] = ()
+    missing: MissingValues | None = None
+    indefinite: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Fill in what older pickles lack."""
+        n = len(state["components"])
+        unknown = {
+            "adjusted_variance_ratio": np.full(n, np.nan),
+            "score_correlation": np.full((n, n), np.nan),
+        }
+        super().__setstate__(unknown | state)
+
+    @property
+    def fill(self) -> np.ndarray | None:
+        """What stands in for a missing value in each variable, if anything may."""
+        return None if self.missing is None else self.missing.fill
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the samples' scores."""
-        return scores(X, self.loadings, self.mean, self.scale, Budget())
+        return scores(X, self.loadings, self.mean, self.scale, Budget(), self.fill)
+
+    def near_copies(self) -> list[tuple[int, int, float]]:
+        """Return the pairs of components whose scores nearly agree, with their correlations."""
+        pairs = np.argwhere(np.triu(np.abs(self.score_correlation), 1) >= _NEAR_COPY).tolist()
+        found = [(s, t, float(self.score_correlation[s, t])) for s, t in pairs]
+        return sorted(found, key=lambda pair: -abs(pair[2]))
+
+    def notes(self) -> list[str]:
+        """Return what a reader must know so as not to misread the shares of variance."""
+        notes: list[str] = []
+        if pairs := self.near_copies():
+            which = listing(pairs, 3, lambda pair: f"{pair[0] + 1} and {pair[1] + 1}")
+            remedy = phrase("Pass {deflation} for components that differ", deflation="schur")
+            text = (
+                "Components {} are near copies: their scores correlate at {}{:.2f}. Counting what "
+                "they share once, the components hold {:.1%} of the variance, not {:.1%}. {}."
+            )
+            notes.append(
+                phrase(
+                    text,
+                    which,
+                    "up to " * (len(pairs) > 1),
+                    abs(pairs[0][2]),
+                    self.adjusted_variance_ratio.sum(),
+                    self.explained_variance_ratio.sum(),
+                    "Ask for fewer components" if self.deflation == "schur" else remedy,
+                )
+            )
+        if self.indefinite:
+            text = (
+                "The covariance is indefinite, so no complete samples could have it, and shares of "
+                "its variance can add up to more than 100%. The certificates hold for it as it is."
+            )
+            notes.append(phrase(text))
+        return notes
 
     def used_variables(self) -> list[int]:
         """Return the chosen variables, component by component, largest loading first."""
@@ -77,33 +139,42 @@ def fit_components(
     """Find the components within ``share`` of what is left of the call's limits."""
     sizes = check_sizes(problem, n_components, n_nonzero, deflation)
     found = solve_in_turn(problem, sizes, deflation, problem.budget.share(share))
-    loadings = np.array([component.loadings for component in found])
-    covariance = problem.covariance
-    used = np.flatnonzero(loadings.any(axis=0))
     with problem.budget.paused():
-        block = covariance.matrix.block(used)
-        ordinary = np.full(len(sizes), np.nan)
-        if compare_pca:
-            ordinary = leading_eigenvalues(covariance.matrix, len(sizes))
-        if is_indefinite(covariance.matrix, used) or np.nansum(ordinary) > 1.001 * covariance.trace:
-            warn(
-                "The covariance is indefinite, so that no samples could have it, and shares of its "
-                "variance can add up to more than 100%. The certificates hold for it as it is."
-            )
-    variances = _quadratic_forms(loadings[:, used], block)
-    explained = _quadratic_forms(orthonormal_rows(loadings[:, used]), block).clip(min=0)
-    total = covariance.trace if covariance.trace > 0 else np.inf
+        fit = _summarise(problem.covariance, found, deflation, compare_pca)
+    for note in fit.notes():
+        warn(note)
+    return fit
+
+
+def _summarise(
+    covariance: Covariance, found: list[Component], deflation: str, compare_pca: bool
+) -> Decomposition:
+    """Work out what the components explain, alone and together."""
+    matrix, total = covariance.matrix, covariance.trace if covariance.trace > 0 else np.inf
+    loadings = np.array([component.loadings for component in found])
+    used = np.flatnonzero(loadings.any(axis=0))
+    weights, block = loadings[:, used], matrix.block(used)
+    variances = ((weights @ block) * weights).sum(axis=1)
+    explained = _variance.spanned_variance(weights, block)
+    of_scores = _variance.score_covariance(weights, block)
+    ordinary = np.full(len(found), np.nan)
+    if compare_pca:
+        ordinary = leading_eigenvalues(matrix, len(found)).clip(min=0) / total
     return Decomposition(
         tuple(replace(c, variance=float(v)) for c, v in zip(found, variances, strict=True)),
         loadings,
         explained,
         explained / total,
-        ordinary.clip(min=0) / total,
+        ordinary,
         covariance.mean.copy(),
         covariance.scale.copy(),
         covariance.names,
         deflation,
+        _variance.adjusted_variance(of_scores) / total,
+        _variance.correlation(of_scores),
         covariance.assumed,
+        covariance.missing,
+        bool(is_indefinite(matrix, used) or ordinary.sum() > 1.001),
     )
 
 
@@ -130,26 +201,10 @@ def check_sizes(
     if len(asked) != n_components:
         fault = "{} holds {} counts for {n_components}; pass one count, or one for each component."
         raise ValueError(phrase(fault, argument(name), len(asked), n_components=n_components))
-    later = problem if deflation == "projection" else replace(problem, include=problem.include[:0])
+    later = replace(problem, include=problem.include[:0]) if deflation == "disjoint" else problem
     sizes = [(later if t else problem).check_size(k, name) for t, k in enumerate(asked)]
     if deflation == "disjoint" and sum(sizes) > problem.n_available:
         fault = "{} asks for {} variables in disjoint supports, and only {} can be chosen; {}."
-        remedy = phrase("lower it, or pass {deflation}", deflation="projection")
+        remedy = phrase("lower it, or pass {deflation}", deflation="schur")
         raise ValueError(phrase(fault, argument(name), sum(sizes), problem.n_available, remedy))
     return sizes
-
-
-def orthonormal_rows(loadings: np.ndarray) -> np.ndarray:
-    """Return Gram–Schmidt's basis of unit rows; a row that adds nothing to the span becomes 0."""
-    basis = np.zeros_like(loadings)
-    for t, row in enumerate(loadings):
-        for _ in range(2):  # The second sweep restores the orthogonality that cancellation lost.
-            row = row - (basis[:t] @ row) @ basis[:t]
-        length = np.linalg.norm(row)
-        if length > np.sqrt(EPS):
-            basis[t] = row / length
-    return basis
-
-
-def _quadratic_forms(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return ((rows @ matrix) * rows).sum(axis=1)

@@ -18,6 +18,7 @@ def sparse_pca(
     precomputed: bool = False,
     center: bool = True,
     scale: bool = False,
+    missing: str = "error",
     objective: str = "variance",
     solver: str = "branch_and_bound",
     ridge: float = 0.0,
@@ -38,7 +39,7 @@ def sparse_pca(
 
     Parameters
     ----------
-    X : array, DataFrame, SciPy sparse array, memory map or Dask array
+    X : array, DataFrame, AnnData, SciPy sparse array, memory map or Dask array
         Samples by features, or a covariance with ``precomputed=True``.
     n_nonzero : int
         The number of variables to choose, those in ``include`` among them.
@@ -49,6 +50,10 @@ def sparse_pca(
     scale : bool, default False
         Whether to give each column unit variance. Constant columns are then never chosen, and a
         warning names them.
+    missing : {"error", "mean", "median", "pairwise"}, default "error"
+        Refuse NaN, fill it with its column's mean or median, or work out each covariance from
+        the samples that have both variables. A pairwise covariance is held whole and can be
+        indefinite; the certificate holds all the same.
     objective : {"variance", "regression"}, default "variance"
         Maximise the component's variance, or how much of the chosen variables' variance they
         explain in one another (Behdin and Mazumder).
@@ -113,7 +118,7 @@ def sparse_pca_path(X: Any, n_nonzero: Iterable[int], **options: Any) -> list[Co
 
     Parameters
     ----------
-    X : array, DataFrame, SciPy sparse array, memory map or Dask array
+    X : array, DataFrame, AnnData, SciPy sparse array, memory map or Dask array
         As for :func:`sparse_pca`.
     n_nonzero : iterable of int
         The sizes.

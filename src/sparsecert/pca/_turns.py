@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert._checks import EPS
-from sparsecert.covariance import deflate, scores
+from sparsecert.covariance import project_out, regress_out, scores
 from sparsecert.pca._problem import ComponentProblem
 from sparsecert.pca._results import Component
 
@@ -85,7 +85,9 @@ class _Turns:
             free = np.flatnonzero(~np.isin(left.kept, last.support))
             matrix = left.matrix.restrict(free)
             return replace(left, matrix=matrix, kept=left.kept[free], include=left.include[:0])
-        matrix = deflate(left.matrix, last.loadings[left.kept])
+        if self._deflation == "schur":
+            return replace(left, matrix=regress_out(left.matrix, last.loadings[left.kept]))
+        matrix = project_out(left.matrix, last.loadings[left.kept])
         looks_empty = matrix.semidefinite and matrix.diagonal.max() <= matrix.error
         is_exhausted = looks_empty and _explain_all(self._problem, self.found[:t])
         return replace(left, matrix=matrix, is_exhausted=is_exhausted)
@@ -106,7 +108,7 @@ def _explain_all(problem: ComponentProblem, components: list[Component]) -> bool
     for u in loadings[::-1]:
         remainders -= np.outer(remainders @ u, u)
     with problem.budget.paused():
-        left = scores(problem.data, remainders, whole.mean, whole.scale, problem.budget)
+        left = scores(problem.data, remainders, whole.mean, whole.scale, problem.budget, whole.fill)
     unused = whole.matrix.diagonal[np.setdiff1d(problem.kept, used)]
     total = problem.matrix.diagonal.sum()
     return bool(np.square(left).mean(axis=0).sum() + unused.sum() <= _OWN_ROUNDING**2 * total)

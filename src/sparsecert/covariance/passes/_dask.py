@@ -80,7 +80,7 @@ class DaskSamples(Samples):
                 self._array = self._array.persist()
                 self._round_terms = _HELD_TERMS_PER_THREAD * n_threads
 
-    def run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
+    def _run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
         # Rounds keep graphs small, show progress, and let later jobs use what earlier ones found.
         jobs = iter(jobs)
         count = max(1, self._round_terms // len(self.bands))

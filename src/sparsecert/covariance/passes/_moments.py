@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsecert._errors import argument, phrase
 from sparsecert._variables import Names, name_columns
-from sparsecert.covariance.passes._samples import Samples
+from sparsecert.covariance.passes._samples import GAP_REMEDY, Samples
 from sparsecert.covariance.passes._terms import column_sums
 
 # Proof: no product of two columns whose sums of squares are below this overflows.
@@ -36,12 +36,6 @@ def refusal(name: str, fault: str, columns: np.ndarray, names: Names, remedy: st
     return ValueError(phrase("{} {} in {}; {}.", argument(name), fault, where, remedy))
 
 
-def nonfinite(name: str, what: str, columns: np.ndarray, names: Names) -> ValueError:
-    """Return the error for "NaN" or "infinity" in some columns."""
-    remedy = "drop the rows or columns concerned, or fill those entries"
-    return refusal(name, f"contains {what}", columns, names, remedy)
-
-
 def checked_sums(
     data: Samples, columns: np.ndarray, shift: np.ndarray, n_threads: int
 ) -> np.ndarray:
@@ -51,9 +45,12 @@ def checked_sums(
     data.run(jobs, len(jobs), lambda part, result: np.copyto(sums[:, part], result), n_threads)
     if sums[1].max() < HUGE:
         return sums
-    for what, found in (("NaN", np.isnan(sums[1])), ("infinity", np.isinf(sums[2]))):
+    for fault, found, remedy in (
+        ("contains NaN", np.isnan(sums[1]), data.gap_remedy),
+        ("contains infinity", np.isinf(sums[2]), GAP_REMEDY),
+    ):
         if found.any():
-            raise nonfinite(data.name, what, columns[found], data.names)
+            raise refusal(data.name, fault, columns[found], data.names, remedy)
     fault, remedy = "is too large to square in double precision", "divide it by a constant first"
     raise refusal(data.name, fault, columns[sums[1] >= HUGE], data.names, remedy)
 

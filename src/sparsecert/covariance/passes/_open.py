@@ -15,8 +15,11 @@ def open_data(
     rows: np.ndarray | None = None,
     limit: float | None = None,
     allow_complex: bool = False,
+    allow_gaps: bool = False,
 ) -> Samples:
     """Wrap an array, a table, a SciPy sparse array or a Dask collection, reading none of it."""
+    if allow_gaps and np.ma.is_masked(X):
+        X = X.astype(np.result_type(X, np.float64)).filled(np.nan)
     array = as_matrix(X, name, allow_complex=allow_complex, limit=limit)
     data: Samples
     if is_dask(array):

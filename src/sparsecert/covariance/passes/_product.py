@@ -25,7 +25,7 @@ def rounding_factor(data: Samples, unit: float) -> float:
     return float(np.expm1(roundings * unit))
 
 
-def _upper_tiles(parts: list[Any]) -> Iterator[tuple[Any, Any]]:
+def upper_tiles(parts: list[Any]) -> Iterator[tuple[Any, Any]]:
     """Yield each pair of parts once. A part with itself is half the work, so those come last."""
     for distance in (*range(1, len(parts)), 0):
         yield from zip(parts, parts[distance:], strict=False)
@@ -117,7 +117,7 @@ class Product:
 
         jobs = (
             self._job((a, b), index[a]) if a == b else self._job((a, b), index[a], index[b])
-            for a, b in _upper_tiles(parts)
+            for a, b in upper_tiles(parts)
         )
         self.run(jobs, len(parts) * (len(parts) + 1) // 2, receive, progress)
         np.fill_diagonal(out, self.diagonal[index])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparsecert._inputs import is_sparse
 from sparsecert._threads import interruptible, workers
 from sparsecert._variables import Names
 
@@ -16,6 +17,8 @@ from sparsecert._variables import Names
 _FEW_JOBS = 4
 _THREADED_ENTRIES = 2**17
 _SPARSE_BAND_ENTRIES = 2**21
+
+GAP_REMEDY = "drop the rows or columns concerned, or fill those entries"
 
 
 class Job(NamedTuple):
@@ -47,6 +50,10 @@ class Samples(ABC):
         The column labels, if there are any.
     own_bytes
         The memory that a private copy of the data takes, once it is cut.
+    fill
+        If not None, the value that jobs see in each column where the data has NaN.
+    gap_remedy
+        What to tell a user whose data has NaN all the same.
     side
         The most columns in a panel.
     bands
@@ -60,6 +67,8 @@ class Samples(ABC):
         self.names: Names = None
         self.is_sparse = False
         self.own_bytes = 0.0
+        self.fill: np.ndarray | None = None
+        self.gap_remedy = GAP_REMEDY
 
     def height(self, side: int) -> int:
         """Return the most samples in a band that goes with panels of ``side`` columns."""
@@ -96,9 +105,18 @@ class Samples(ABC):
         self.run(jobs, len(jobs), add, n_threads)
         return out
 
-    @abstractmethod
     def run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
         """Do the jobs, drawing each only as it is due, and pass on ``(place, result)`` in order."""
+        if (fill := self.fill) is not None:
+            jobs = (
+                job._replace(term=partial(_on_filled, job.term, [fill[at] for at in job.panels]))
+                for job in jobs
+            )
+        self._run(jobs, n_jobs, receive, n_threads)
+
+    @abstractmethod
+    def _run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
+        """Do the jobs on the data as it stands."""
 
 
 class LocalSamples(Samples):
@@ -128,7 +146,7 @@ class LocalSamples(Samples):
             pieces.append(job.per_sample[self.bands[band]])
         return job.term(*pieces)
 
-    def run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
+    def _run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
         bands = range(len(self.bands))
         ended = threading.Event()
 
@@ -196,6 +214,21 @@ class SparseSamples(LocalSamples):
         if self._copies:
             return self._copies[band][:, as_slice(columns)]
         return canonical(self._band(band)[:, as_slice(columns)])
+
+
+def _on_filled(term: Callable[..., Any], fills: list[np.ndarray], *inputs: Any) -> Any:
+    return term(*map(fill_gaps, fills, inputs), *inputs[len(fills) :])
+
+
+def fill_gaps(fill: np.ndarray, piece: Any) -> Any:
+    """Return a piece with each column's ``fill`` in place of NaN. The argument is unchanged."""
+    is_gap = np.isnan(piece.data if is_sparse(piece) else piece)
+    if not is_gap.any():
+        return piece
+    if not is_sparse(piece):
+        return np.where(is_gap, fill, piece)
+    values = np.where(is_gap, np.repeat(fill, np.diff(piece.indptr)), piece.data)
+    return type(piece)((values, piece.indices, piece.indptr), piece.shape)
 
 
 def canonical(piece: Any) -> Any:

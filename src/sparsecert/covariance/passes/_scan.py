@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsecert._jit import kernel
 from sparsecert.covariance import _keys
+from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance.passes import _terms
 from sparsecert.covariance.passes._product import Product, rounding_factor
@@ -88,9 +89,16 @@ def _best_keys(
     length: int,
     mask: int,
     sides: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
+    less: Correction | None,
     tile: np.ndarray,
 ) -> list[np.ndarray]:
-    """Return, for each side of a tile, every variable's largest keys above its floor."""
+    """Return, for each side of a tile, every variable's largest keys above its floor.
+
+    ``less`` is in the tile's units, and has the variables of its rows and then of its columns.
+    """
+    if less is not None:  # This is one of the few more roundings that the tile is allowed.
+        change = less.between(slice(len(tile)), slice(-tile.shape[1], None))
+        tile = np.subtract(tile, change, out=np.empty_like(tile), casting="same_kind")
     if tile.dtype.kind == "c":  # Complex data is never centred.
         tile = np.abs(tile)
     heaps = [np.repeat(floor[:, None], length, axis=1) for _, _, floor in sides]
@@ -107,9 +115,12 @@ def _best_keys(
 
 
 class Scan:
-    """Each variable's largest entries against the variables that have been covered so far."""
+    """Each variable's largest entries against the variables that have been covered so far.
 
-    def __init__(self, product: Product, length: int) -> None:
+    The entries are those of ``product``, minus ``less`` if that is given.
+    """
+
+    def __init__(self, product: Product, length: int, less: Correction | None = None) -> None:
         data = product.data
         self._product, self.length = product, length
         self._mask = _keys.index_mask(data.size)
@@ -126,7 +137,12 @@ class Scan:
             is_wild = (norm < _TAME_NORMS[0]) | (norm > _TAME_NORMS[1])
             self._gain[is_wild] = 1 / norm[is_wild]
             slack += np.sqrt(rounding_factor(data, _SINGLE_UNIT)) * product.length
-        self._terms = np.array([product.weight / self._gain, product.centre, slack])
+        factor, self._less = product.weight / self._gain, less
+        if less is not None:
+            slack += np.sqrt(2 * less.error)
+            unit = np.where(factor > 0, factor, np.inf)
+            self._less = less._replace(Z=less.Z / unit, W=less.W / unit)
+        self._terms = np.array([factor, product.centre, slack])
 
     def _job(self, *panels: np.ndarray) -> Job:
         product = self._product
@@ -140,7 +156,8 @@ class Scan:
             )
             for columns in panels
         ]
-        finish = partial(_best_keys, self.length, self._mask, sides)
+        less = self._less and self._less.take(np.concatenate(panels))
+        finish = partial(_best_keys, self.length, self._mask, sides, less)
         return Job(panels, panels, partial(_terms.product, self._dtype, shifts, gains), finish)
 
     def _merge(self, panels: tuple[np.ndarray, ...], found: list[np.ndarray]) -> None:

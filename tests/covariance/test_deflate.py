@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from sparsecert.covariance import _deflate, dense, project_out, regress_out
+from sparsecert.covariance._correction import Correction
+from tests.covariance.oracles import (
+    blurred,
+    build,
+    check_contract,
+    check_lists,
+    exact_covariance,
+    mixed_data,
+)
+from tests.soak.exact import deflated
+
+STEPS = {"projection": project_out, "schur": regress_out}
+
+
+def direction(rng, size, n_nonzero):
+    u = np.zeros(size)
+    u[rng.choice(size, n_nonzero, replace=False)] = rng.normal(size=n_nonzero)
+    return u / np.linalg.norm(u)
+
+
+def n_passed(tiles):
+    return sum(n_entries for dtype, n_entries in tiles if dtype == np.float32)
+
+
+@pytest.mark.parametrize("path", ["formed", "held", "dense tiles", "sparse tiles"])
+@pytest.mark.parametrize(
+    ("deflation", "loosening", "most_read", "length"),
+    [
+        ("projection", 0, 0, 1),
+        ("projection", 0, 0, 4),
+        ("schur", 0, 0, 4),  # A new pass at every step.
+        ("schur", 1, 1, 4),  # Some rows are read again, and the others loosened.
+        ("schur", 1, 0.3, 30),
+        ("schur", 1e30, 1, 2),
+    ],
+)
+def test_contract(rng, force_tiles, monkeypatch, path, deflation, loosening, most_read, length):
+    force_tiles(form=path == "formed", form_up_to=30 * (path == "held"), longest_list=length)
+    monkeypatch.setattr(_deflate, "_LOOSENING", loosening)
+    monkeypatch.setattr(_deflate, "_MOST_READ_AGAIN", most_read)
+    X = mixed_data(rng)
+    given = sparse.csr_array(X) if path == "sparse tiles" else X
+    matrix, truth = build(given).matrix.restrict(np.arange(1, 23)), exact_covariance(X)[1:, 1:]
+    for sizes in ([3], [2, 5], [22]):  # The lists may have two steps to catch up with.
+        for size in sizes:
+            u = direction(rng, 22, size)
+            matrix, truth = STEPS[deflation](matrix, u), deflated(truth, u, deflation)
+        check_contract(matrix, truth, length)
+    np.testing.assert_allclose(matrix.multiply(np.eye(22)), truth.astype(float), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("deflation", "factor", "n_passes"), [("projection", 1, 1), ("schur", 0, 1), ("schur", 1, 2)]
+)
+def test_only_a_broad_factor_costs_another_pass(
+    rng, force_tiles, tiles, deflation, factor, n_passes
+):
+    force_tiles(side=100, longest_list=8)
+    X = rng.normal(size=(3000, 200)) + factor * rng.normal(size=(3000, 1))
+    matrix = build(X).matrix
+    matrix.neighbours(8)
+    one_pass = n_passed(tiles)
+    for first in (0, 2):
+        matrix = STEPS[deflation](matrix, np.eye(200)[first : first + 2].sum(axis=0) / np.sqrt(2))
+    matrix.neighbours(8)
+    assert n_passed(tiles) == n_passes * one_pass
+
+
+@pytest.mark.parametrize("deflation", STEPS)
+def test_error_stays_small_over_many_steps(rng, deflation):
+    matrix = build(rng.normal(size=(100, 60))).matrix
+    for _ in range(50):
+        matrix = STEPS[deflation](matrix, direction(rng, 60, 4))
+    assert matrix.error < 1e-8
+
+
+@pytest.mark.parametrize("deflation", STEPS)
+def test_a_step_multiplies_the_error_of_the_entries(deflation):
+    u, truth = np.array([-2.0, *[1] * 16]) / np.sqrt(20), 2 * np.eye(17)
+    matrix, truth = STEPS[deflation](blurred(truth, 1e-4), u), deflated(truth, u, deflation)
+    assert 4e-4 < np.abs(matrix.block(np.arange(17)) - truth).max() <= matrix.error
+    check_lists(matrix.neighbours(3), truth)
+
+
+def test_a_submatrix_that_a_projection_touches_has_its_error():
+    u = np.array([0.6, 0.8, 0, 0])
+    matrix = project_out(blurred(np.eye(4), 1e-4), u)
+    assert matrix.restrict(np.array([1, 2])).error == matrix.error > 1.9e-4
+    assert matrix.restrict(np.array([2, 3])).error < 1.1e-4
+
+
+@pytest.mark.parametrize("deflation", STEPS)
+@pytest.mark.parametrize("diagonal", [1e-6, 1])
+def test_a_step_on_an_exact_indefinite_matrix_rounds(rng, deflation, diagonal):
+    A = rng.normal(size=(9, 9))
+    truth = np.where(np.eye(9), diagonal, A + A.T)
+    u = np.linalg.eigh(truth)[1][:, -1]
+    check_contract(STEPS[deflation](dense(truth), u), deflated(truth, u, deflation))
+
+
+def test_inexact_coefficients_are_allowed_for(rng, monkeypatch):
+    X, solve = rng.normal(size=(30, 6)), np.linalg.solve
+    monkeypatch.setattr(np.linalg, "solve", lambda *a: 1.001 * solve(*a))
+    matrix = regress_out(build(X).matrix, np.eye(6)[0])
+    truth = deflated(exact_covariance(X), np.eye(6)[0], "schur")
+    assert 1e-7 < np.abs(matrix.block(np.arange(6)) - truth).max() <= matrix.error
+
+
+@pytest.mark.parametrize("variance", [0, 2.5e-4, -1])
+def test_a_score_without_variance_is_not_regressed_on(variance):
+    matrix = blurred(np.diag([variance, 1.0]), 1e-4)
+    assert regress_out(matrix, np.array([1.0, 0])) is matrix
+
+
+@pytest.mark.parametrize("form", [False, True])
+def test_a_new_pass_allows_for_the_error_of_the_correction(rng, force_tiles, form):
+    force_tiles(form=form)
+    X, nothing = rng.normal(size=(30, 9)), np.zeros((1, 9))
+    lists = build(X).matrix.store.neighbours(np.arange(9), 3, Correction(nothing, nothing, 0.01))
+    check_lists(lists, np.abs(exact_covariance(X)) + 0.00999)
