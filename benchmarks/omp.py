@@ -160,7 +160,7 @@ def one_signal(_):
         # Its fastest setting works in place, on a Fortran array whose columns it reorders.
         peer = functools.partial(orthogonal_mp, A.copy("F"), y, n_nonzero_coefs=k, copy_X=False)
         both = (functools.partial(sc.omp, A, y, k), peer)
-        times = race(*(functools.partial(_repeat, call, calls) for call in both))
+        times = race(*(repeated(call, calls) for call in both))
         rows.append([(m, n, k), *(1e3 * t / calls for t in times), times[1] / times[0]])
     print_table(
         "One signal (target: never slower than scikit-learn)",
@@ -169,9 +169,12 @@ def one_signal(_):
     )
 
 
-def _repeat(call, times):
-    for _ in range(times):
-        call()
+def repeated(call, times):
+    def calls():
+        for _ in range(times):
+            call()
+
+    return calls
 
 
 def noisy_patches(side=512, sigma=20.0):
@@ -204,7 +207,7 @@ def patches(_):
     )
 
 
-def shared_and_masked(_):
+def shared(_):
     import spams
 
     rows = []
@@ -221,7 +224,18 @@ def shared_and_masked(_):
             functools.partial(sc.simultaneous_omp, A, Y, k, groups=labels, n_threads=THREADS),
             functools.partial(spams.somp, Y, A, firsts, L=k, numThreads=THREADS),
         )
-        rows.append([f"somp, groups of {size}", (m, n, k, n_signals), *times, times[1] / times[0]])
+        rows.append([size, (m, n, k, n_signals), *times, times[1] / times[0]])
+    print_table(
+        "Shared supports (target: 1.2 × SPAMS's somp)",
+        ["Signals in a group", "m, n, k, signals", "Seconds", "SPAMS", "× SPAMS"],
+        rows,
+    )
+
+
+def masked(_):
+    import spams
+
+    rows = []
     for m, n, k, n_signals in [(64, 256, 8, 20_000), (256, 1024, 32, 1000)]:
         A, Y = gaussian_problem(m, n, n_signals)
         seen = np.asfortranarray(np.random.default_rng(2).random(Y.shape) < 0.7)
@@ -229,10 +243,10 @@ def shared_and_masked(_):
             functools.partial(sc.omp, A, Y, k, observed=seen, n_threads=THREADS),
             functools.partial(spams.ompMask, Y, A, seen, L=k, numThreads=THREADS),
         )
-        rows.append(["ompMask, 70% observed", (m, n, k, n_signals), *times, times[1] / times[0]])
+        rows.append([(m, n, k, n_signals), *times, times[1] / times[0]])
     print_table(
-        "Shared supports and missing samples (target: no slower than SPAMS)",
-        ["SPAMS's function", "m, n, k, signals", "Seconds", "SPAMS", "× SPAMS"],
+        "70% of the samples observed (target: no slower than SPAMS's ompMask)",
+        ["m, n, k, signals", "Seconds", "SPAMS", "× SPAMS"],
         rows,
     )
 
@@ -298,6 +312,6 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended prematurely")
     with threadpool_limits(THREADS):
         run(
-            batches, machine_limit, vector_width, one_signal, patches, shared_and_masked, fourier,
+            batches, machine_limit, vector_width, one_signal, patches, shared, masked, fourier,
             memory,
         )  # fmt: skip

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Self
+from typing import Any, Self
 
 from sparsecert._certificate import Certificate, Stop
 from sparsecert._checks import check_amount, check_count
@@ -51,10 +51,10 @@ class Budget:
         memory_limit: float | str | None = None,
         n_threads: int | None = None,
         progress: bool = False,
-        callback: Callback | None = None,
+        callback: Callable[[Any], bool | None] | None = None,
     ) -> None:
         if callback is not None and not callable(callback):
-            raise TypeError("callback cannot be called; pass a function of one Certificate.")
+            raise TypeError("callback cannot be called; pass a function of the result so far.")
         self.gap_tol = check_amount(gap_tol, "gap_tol")
         self.memory_limit = parse_limit(memory_limit)
         self.n_threads = resolve_threads(n_threads)

@@ -2,7 +2,7 @@ from tests.mutants import Mutant
 
 RULES, GRAM, STEPS = "pursuit/_rules.py", "pursuit/gram/_kernel.py", "pursuit/gram/_steps.py"
 QR, MATCHING = "pursuit/residual/_qr.py", "pursuit/residual/_matching.py"
-SHARED, BULK = "pursuit/residual/_shared_matching.py", "pursuit/residual/_shared_bulk.py"
+SHARED, GROUP = "pursuit/residual/_shared_matching.py", "pursuit/residual/_shared_kernel.py"
 
 
 def rounding(words):
@@ -115,15 +115,15 @@ MUTANTS = [
     Mutant(
         "correlations have no noise",
         MATCHING,
-        "noise = 4 * rules.eps * norm",
+        "noise = 4 * eps * norm",
         "noise = 0.0",
         plain("huge_dependent and residual_form"),
     ),
     Mutant(
         "one pass of Gram and Schmidt",
-        QR,
-        "if pivot < 0.5:",
-        "if pivot < 0:",
+        "pursuit/residual/_columns.py",
+        "if left >= norm / 2:",
+        "if left >= 0:",
         plain("coherent_atoms and residual_form"),
     ),
     Mutant(
@@ -152,27 +152,55 @@ MUTANTS = [
         SHARED,
         "return sizes, self._error[groups] + ",
         "return sizes, ",
-        rounding("shared_screen"),
+        rounding("shared_screen and general"),
     ),
     Mutant(
-        "a large group's energies are taken as exact",
-        BULK,
-        "np.maximum(energy - doubt, 0)",
-        "np.maximum(energy + doubt, 0) + 3 * error * (energy == energy.max())",
-        rounding("shared_screen"),
+        "a group's first correlations are taken as exact",
+        GROUP,
+        "_find_rivals(w.sizes, w.weights, share, error, w.rivals)",
+        "_find_rivals(w.sizes, w.weights, share, 0.0, w.rivals)",
+        rounding("shared_screen and kernel"),
     ),
     Mutant(
-        "a large group's few rows are taken as exact",
-        BULK,
-        "3 * fit.ridge / lower[rivals] + 32 * eps * fit.total**0.5",
-        "0",
-        "tests/pursuit/test_simultaneous.py -k tall_group",
-    ),
-    Mutant(
-        "a large group trusts its subtraction",
-        BULK,
-        "fit.limit**2 + EXACT_FIT_EPS * rules.eps * fit.squares",
-        "fit.limit**2 + 0 * fit.squares",
+        "a group trusts its subtraction",
+        GROUP,
+        "limits[s] ** 2 + doubt * w.squares[s, 0]",
+        "limits[s] ** 2",
         rounding("first_support"),
+    ),
+    Mutant(
+        "a tall group's few rows have no ridge",
+        "pursuit/residual/_shared.py",
+        "ridge = 2 * sum(Y.shape) * EPS * total",
+        "ridge = 0.0",
+        rounding("rank_of_a_tall_group"),
+    ),
+    Mutant(
+        "a small call keeps dependent atoms",
+        "pursuit/residual/_small_kernel.py",
+        "> LEAST_PIVOT",
+        "> 0",
+        plain("huge_dependent and small_form"),
+    ),
+    Mutant(
+        "a small call takes any scale",
+        "pursuit/residual/_small_kernel.py",
+        "_MODERATE = 1e100",
+        "_MODERATE = 1e308",
+        plain("scale_changes and small_form"),
+    ),
+    Mutant(
+        "a block is taken to fit rounding",
+        "pursuit/residual/_block_matching.py",
+        "idle | (best < 0)",
+        "best < 0",
+        "tests/pursuit/test_omp_in_a_loop.py -k fit_rounding",
+    ),
+    Mutant(
+        "rounding counts as an observed atom under one mask",
+        "pursuit/_atoms/_matrix.py",
+        "> 4 * np.finfo(self.dtype).eps * self.norms",
+        "> 0",
+        "tests/pursuit/test_omp_options.py -k nothing_observed",
     ),
 ]

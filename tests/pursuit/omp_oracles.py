@@ -1,9 +1,12 @@
 """Textbook OMP, and a way to put one signal through each form of ours."""
 
+from unittest import mock
+
 import numpy as np
 import scipy.optimize
 
 import sparsecert as sc
+from sparsecert.pursuit import _omp
 
 
 def draw(rng, shape, dtype=np.float64):
@@ -39,18 +42,31 @@ def textbook(A, y, k=None, limit=0.0, *, normalize=True, positive=False):
     return support, path
 
 
+def in_form(small, gram):
+    return mock.patch.multiple(_omp, is_small=lambda *_: small, prefers_gram=lambda *_: gram)
+
+
 def in_gram_form(A, y, *limits, **options):
-    """A Dictionary makes the Gram matrix worth forming even for one signal."""
-    dictionary = sc.Dictionary(A)
-    result = sc.omp(dictionary, y, *limits, **options)
-    atoms = dictionary._atoms.for_signals(result.values.dtype)
-    assert any(isinstance(key, tuple) for key in atoms.kept), "no Gram matrix was formed"
-    return result
+    with in_form(small=False, gram=True):
+        return sc.omp(A, y, *limits, **options)
 
 
 def in_residual_form(A, y, *limits, **options):
-    """A mask, even a full one, rules the Gram form out."""
-    return sc.omp(A, y, *limits, observed=np.ones(np.shape(y), bool), **options)
+    with in_form(small=False, gram=False):
+        return sc.omp(A, y, *limits, **options)
+
+
+def in_small_form(A, y, *limits, **options):
+    with in_form(small="keep_path" not in options, gram=False):
+        return sc.omp(A, y, *limits, **options)
+
+
+def in_a_stack(A, y, *limits, **options):
+    n_signals = np.shape(y)[1] if np.ndim(y) == 2 else 1
+    return sc.omp(np.broadcast_to(A, (n_signals, *np.shape(A))), y, *limits, **options)
+
+
+FORMS = [in_gram_form, in_residual_form, in_small_form]
 
 
 def true_norms(A, y, result):

@@ -4,21 +4,26 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
-from sparsecert.pursuit import omp_gram
+from sparsecert.pursuit import _omp, omp_gram
 from sparsecert.pursuit.gram import _form as _gram_form
 from tests.pursuit.omp_oracles import assert_textbook, draw, in_residual_form, textbook
+
+
+@pytest.fixture(autouse=True)
+def never_small(monkeypatch):
+    monkeypatch.setattr(_omp, "is_small", lambda *_: False)
 
 
 @pytest.fixture
 def handed_over(monkeypatch):
     """The signals that the Gram form left to the residual form."""
-    signals, solve = [], _gram_form.solve_columns
+    signals, solve = [], _gram_form.ResidualForm.solve_some
 
-    def record(problem, rules, columns):
-        signals.extend(columns.tolist())
-        return solve(problem, rules, columns)
+    def record(form, columns):
+        signals.extend(columns)
+        return solve(form, columns)
 
-    monkeypatch.setattr(_gram_form, "solve_columns", record)
+    monkeypatch.setattr(_gram_form.ResidualForm, "solve_some", record)
     return signals
 
 

@@ -1,4 +1,4 @@
-"""Both forms of OMP against the textbook algorithm and against answers known by hand."""
+"""Each form of OMP against the textbook algorithm and against answers known by hand."""
 
 import numpy as np
 import pytest
@@ -6,10 +6,9 @@ import scipy.linalg
 
 import sparsecert as sc
 from tests.pursuit.omp_oracles import (
+    FORMS,
     assert_textbook,
     draw,
-    in_gram_form,
-    in_residual_form,
     textbook,
     true_norms,
 )
@@ -22,7 +21,7 @@ TINY = np.float32([3e-4, 2e-4, 0])
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.fixture(params=[in_gram_form, in_residual_form])
+@pytest.fixture(params=FORMS)
 def omp(request):
     return request.param
 

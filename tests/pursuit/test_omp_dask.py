@@ -36,6 +36,18 @@ def test_masks_progress_and_the_users_scheduler(problem, rng):
     assert graphs
 
 
+def test_limits_for_each_signal_and_either_kind_of_mask(problem, rng):
+    A, Y = problem
+    lazy, seen = da.from_array(Y, chunks=(12, 30)), rng.random(Y.shape) < 0.8
+    limits = {"n_nonzero": rng.integers(1, 6, 100), "max_residual": 2 * rng.random(100)}
+    for observed in (seen[:, 0], da.from_array(seen, chunks=7)):
+        expected = sc.omp(A, Y, observed=np.asarray(observed), **limits).coef
+        np.testing.assert_allclose(sc.omp(A, lazy, observed=observed, **limits).coef, expected)
+    assert set(sc.omp(A, lazy, time_limit=0).stop) == {"time_limit"}
+    with pytest.raises(ValueError, match="callback cannot follow a Dask array"):
+        sc.omp(A, lazy, callback=print)
+
+
 def test_errors_are_the_usual_ones(problem):
     A, Y = problem
     with pytest.raises(ValueError, match="A has 12 rows"):

@@ -55,7 +55,23 @@ def operator(product, adjoint=None):
         (EYE, ONES, {"max_residual": np.nan}, "max_residual"),
         (EYE, ONES, {"n_threads": 0}, "n_threads"),
         (EYE, ONES, {"observed": [0, 1, 2]}, "pass a Boolean array"),
-        (EYE, EYE, {"observed": ONES > 0}, r"shape \(3, 3\)"),
+        (EYE, EYE, {"observed": ONES[:2] > 0}, r"shape \(3, 3\) or \(3,\)"),
+        (EYE, LATE_NAN, {"observed": ONES > 0}, r"y contains NaN at index \[1, 8999\]"),
+        (EYE, EYE, {"n_nonzero": [1, 2]}, "n_nonzero has 2 entries"),
+        (EYE, EYE, {"n_nonzero": [1, 0, 2]}, "n_nonzero=0 is too small"),
+        (EYE, EYE, {"n_nonzero": [1, 4, 2]}, "pass at most 3"),
+        (EYE, EYE, {"n_nonzero": [1, 1.5, 2]}, "n_nonzero must be an integer"),
+        (EYE, EYE, {"max_residual": [1, np.nan, 2]}, "max_residual=nan"),
+        (EYE, ONES, {"blocks": [0, 1]}, "one label for each of 3 atoms"),
+        (EYE, ONES, {"blocks": [0, 1, 1], "n_nonzero": 3}, r"at most 2 \(the number of blocks"),
+        (EYE, ONES, {"blocks": [0, 1, 1], "positive": True}, "does not combine"),
+        (EYE, ONES, {"time_limit": -1}, "time_limit"),
+        (EYE, ONES, {"callback": 1}, "callback"),
+        ([EYE, EYE], EYE, {}, "a stack of 2 matrices"),
+        ([EYE, EYE], ONES, {}, "a stack of 2 matrices"),
+        ([EYE, EYE, np.diag([1, np.nan, 1])], EYE, {}, r"A contains NaN at index \[2, 1, 1\]"),
+        ([EYE, EYE, np.diag([1, np.inf, 1])], 0 * EYE, {}, "A contains infinity"),
+        ([EYE, EYE, EYE], np.diag([1, np.nan, 1]), {}, r"y contains NaN at index \[1, 1\]"),
         (EYE, 1j * ONES, {"positive": True}, "positive=True"),
         (EYE, ONES, {"column_norms": [1, 1]}, "column_norms has 2 entries"),
         (EYE, ONES, {"column_norms": -1}, "column_norms has a negative"),
@@ -134,6 +150,6 @@ def test_progress_goes_to_standard_error(rng, capsys, monkeypatch):
     monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    sc.omp(draw(rng, (8, 20)), draw(rng, (8, 3000)), 2, progress=True)
+    sc.omp(draw(rng, (8, 200)), draw(rng, (8, 3000)), 2, progress=True)
     out, err = capsys.readouterr()
     assert out == "" and "of 3,000 signals" in err

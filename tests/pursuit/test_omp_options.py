@@ -61,8 +61,9 @@ def test_nothing_observed_and_atoms_that_are_not_observed():
     A = np.array([[1, 6e-17, 0], [0, 1, 0], [1, 0, 1]])
     result = sc.omp(A, [np.nan, np.inf, np.nan], observed=np.zeros(3, bool))
     assert (result.n_selected, result.residual_norm, result.stop) == (0, 0, "exact_fit")
-    result = sc.omp(A[:, 1:], [1, np.nan, 2], observed=[True, False, True])
-    assert (result.coef.tolist(), result.stop) == ([0, 2], "no_progress")
+    for observed in ([True, False, True], [[True], [False], [True]]):
+        result = sc.omp(A[:, 1:], [[1], [np.nan], [2]], observed=observed)
+        assert (result.coef[:, 0].tolist(), result.stop) == ([0, 2], ["no_progress"])
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.pursuit import omp_gram
-from sparsecert.pursuit.residual import _matching
-from tests.pursuit.omp_oracles import draw, in_gram_form, in_residual_form, textbook
+from sparsecert.pursuit.residual import _matching, _shared
+from tests.pursuit.omp_oracles import FORMS, draw, textbook
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -30,9 +30,6 @@ def orthonormal(rng, m):
     return np.linalg.qr(draw(rng, (m, m)))[0]
 
 
-FORMS = [in_gram_form, in_residual_form]
-
-
 @pytest.mark.parametrize("omp", [*FORMS, from_gram])
 @pytest.mark.parametrize("step", [0, 1])
 def test_the_screen_keeps_a_narrow_winner(rng, omp, step):
@@ -49,9 +46,13 @@ def test_the_screen_keeps_atoms_too_small_for_single_precision():
     assert omp_gram(np.diag(norms**2), norms, 2).n_selected == 2
 
 
-@pytest.mark.parametrize(("size", "n_groups"), [(3, 20), (3, 1), (40, 1), (400, 1)])
+@pytest.mark.parametrize(("size", "n_groups"), [(3, 20), (40, 1), (400, 1)])
 @pytest.mark.parametrize("decay", [0.9, 0.2])
-def test_a_shared_screen_keeps_each_narrow_winner(rng, size, n_groups, decay):
+@pytest.mark.parametrize("most_steps", [256, 0], ids=["kernel", "general"])
+def test_a_shared_screen_keeps_each_narrow_winner(
+    rng, monkeypatch, size, n_groups, decay, most_steps
+):
+    monkeypatch.setattr(_shared, "_MOST_STEPS", most_steps)
     A, labels = orthonormal(rng, 24), np.arange(size * n_groups) // size
     sizes = np.repeat(decay ** np.arange(12), 2) * np.tile([1, 1 + 1e-9], 12)
     Y = A @ (sizes[:, None] * rng.choice([-1, 1], (24, len(labels))))
@@ -104,3 +105,9 @@ def test_a_group_stops_at_the_first_support_that_meets_the_limit(rng):
     for k, X in enumerate(textbook(A, Y, 15)[1], 1):
         limit = np.linalg.norm(Y - A @ X, axis=0).max()
         assert set(sc.simultaneous_omp(A, Y, max_residual=limit).n_selected) == {k}
+
+
+def test_the_rank_of_a_tall_group_can_be_low(rng):
+    A = draw(rng, (20, 50))
+    result = sc.simultaneous_omp(A, A[:, [4, 9]] @ draw(rng, (2, 100)))
+    assert (sorted(result.support[0]), set(result.stop)) == ([4, 9], {"exact_fit"})

@@ -4,7 +4,7 @@ import scipy.sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import sparsecert as sc
-from sparsecert.pursuit import _simultaneous
+from sparsecert.pursuit.residual import _shared
 from tests.pursuit.omp_oracles import draw, textbook, true_norms
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -60,8 +60,8 @@ def test_large_problems_are_screened_without_changing_them(rng, monkeypatch, dty
     A, Y = draw(rng, (64, 300), dtype), draw(rng, (64, 600), dtype)
     if dtype != np.float32:  # Rivals that single precision cannot tell apart.
         A[:, 150:] = A[:, :150] + 1e-9 * draw(rng, (64, 150))
-    if groups is None:  # One ordinary group must not need the slower, general way.
-        monkeypatch.setattr(_simultaneous, "solve_block", None)
+    # Ordinary groups must not need the slower, general way.
+    monkeypatch.setattr(_shared, "_general_form", None)
     result = sc.simultaneous_omp(A, Y, 20, groups=groups)
     last = slice(0 if groups is None else 580, 600)
     support, path = textbook(A, Y[:, last], 20)
@@ -72,7 +72,7 @@ def test_large_problems_are_screened_without_changing_them(rng, monkeypatch, dty
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 @pytest.mark.parametrize("lead", [0, 1e-13, 1e-9, 1e-6])
 def test_a_tall_group_settles_close_calls_and_limits(rng, monkeypatch, dtype, lead):
-    monkeypatch.setattr(_simultaneous, "solve_block", None)
+    monkeypatch.setattr(_shared, "_general_form", None)
     A = np.linalg.qr(draw(rng, (24, 24), dtype))[0]
     sizes = np.repeat(0.8 ** np.arange(12), 2) * np.tile([1, 1 + lead], 12)
     Y = A @ (sizes[:, None] * rng.choice([-1, 1], (24, 3000)))

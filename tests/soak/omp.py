@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse
 
 import sparsecert as sc
-from sparsecert.pursuit.residual import _matching
-from tests.pursuit.omp_oracles import draw, in_gram_form, in_residual_form
+from sparsecert.pursuit.residual import _matching, _shared
+from tests.pursuit.omp_oracles import FORMS, draw, in_a_stack
 from tests.soak.exact import widen
 
 EPS = np.finfo(float).eps
@@ -84,7 +84,7 @@ def on_a_sparse_array(A, *others, **options):
 
 
 def check_omp(rng):
-    solve = rng.choice([sc.omp, in_gram_form, in_residual_form, on_a_sparse_array])
+    solve = rng.choice([*FORMS, in_a_stack, on_a_sparse_array])
     solve_and_replay(rng, solve, 2, np.arange(2))
 
 
@@ -92,6 +92,7 @@ def check_simultaneous_omp(rng):
     labels = rng.integers(rng.integers(1, 3), size=rng.choice([2, 6, 40]))
 
     def solve(*arguments, **options):
-        return sc.simultaneous_omp(*arguments, groups=labels, **options)
+        with mock.patch.object(_shared, "_MOST_STEPS", rng.choice([0, 256, 256])):
+            return sc.simultaneous_omp(*arguments, groups=labels, **options)
 
     solve_and_replay(rng, solve, len(labels), labels)

@@ -1,5 +1,6 @@
 """Compact storage for the answers of many signals, whose supports differ in length."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -13,8 +14,11 @@ STOPS = (
     "converged",
     "max_iter",
     "infeasible",
+    "time_limit",
+    "stopped",
 )
 EXACT_FIT, MAX_RESIDUAL, N_NONZERO, NO_PROGRESS = range(4)
+HANDED_OVER = 255  # A kernel leaves this in place of a stop, for the general form to solve.
 
 
 class Codes(NamedTuple):
@@ -34,6 +38,33 @@ class Codes(NamedTuple):
     path_counts: Any = None
     path_support: Any = None
     path_values: Any = None
+
+    @classmethod
+    def empty(cls, n_signals: int, capacity: int, dtype: np.dtype) -> "Codes":
+        """Return room for a kernel's answers, of at most ``capacity`` atoms each."""
+        return cls(
+            np.empty(n_signals, np.intp),
+            np.empty(n_signals * capacity, np.intp),
+            np.empty(n_signals * capacity, dtype),
+            np.empty(n_signals),
+            np.empty(n_signals, np.uint8),
+        )
+
+    def cut(self, n_entries: int) -> "Codes":
+        """Return the answers that a kernel wrote into this room."""
+        return Codes(self.counts, self.support[:n_entries], self.values[:n_entries], *self[3:5])
+
+    def handed_over(self) -> list[int]:
+        """Return the places of the signals that are still to be solved."""
+        return (self.stop == HANDED_OVER).nonzero()[0].tolist()
+
+    def replacing(self, places: list[int], runs: Iterable["Codes"]) -> "Codes":
+        """Return these answers, with those of ``runs`` in the given places."""
+        if not places:
+            return self
+        order = np.arange(len(self.counts))
+        order[places] = len(order) + np.arange(len(places))
+        return join([self, *runs]).take(order)
 
     def take(self, order: np.ndarray) -> "Codes":
         """Return the answers of the signals in ``order``."""
@@ -83,10 +114,12 @@ def owned(counts: np.ndarray, owners: np.ndarray, lengths: Any = None) -> np.nda
 def join(runs: Iterable[Codes]) -> Codes:
     """Return runs with the same dtypes one after another, never holding the whole twice."""
     runs = iter(runs)
-    first = next(runs)
+    first, second = next(runs), next(runs, None)
+    if second is None:
+        return first
     # A bytearray grows in place, and without knowing the final length.
     buffers = [None if field is None else bytearray(field.data) for field in first]
-    for run in runs:
+    for run in itertools.chain([second], runs):
         for buffer, field in zip(buffers, run, strict=True):
             if buffer is not None:
                 buffer += field.data

@@ -54,10 +54,12 @@ class Dictionary:
         return f"Dictionary: {self.shape[1]:,} atoms of length {self.shape[0]:,}, {self.dtype}"
 
 
-def as_atoms(A: Any, column_norms: Any = None, *, copy: bool = False) -> Atoms:
-    """Return the checked atoms of anything that a recovery method accepts as A."""
+def as_atoms(
+    A: Any, column_norms: Any = None, *, copy: bool = False, stacks: bool = False
+) -> Atoms:
+    """Return the checked atoms of anything that a method accepts as A. Only some take stacks."""
     if not isinstance(A, Dictionary):
-        return make_atoms(A, column_norms, copy=copy)
+        return make_atoms(A, column_norms, copy=copy, stacks=stacks)
     if column_norms is not None:
         raise ValueError("column_norms cannot change a Dictionary; pass it to Dictionary itself.")
     return A._atoms

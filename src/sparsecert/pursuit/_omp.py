@@ -1,27 +1,29 @@
-"""Orthogonal Matching Pursuit: its arguments, and the choice between its two forms."""
+"""Orthogonal Matching Pursuit: its arguments, and the choice between its forms."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert._inputs import is_dask
+from sparsecert.pursuit._atoms import DenseAtoms, StackedAtoms
 from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._dask import map_over_chunks, whole_signals
-from sparsecert.pursuit._dictionary import Dictionary
+from sparsecert.pursuit._dask import check_lazy_problem, map_over_chunks
+from sparsecert.pursuit._options import Options, check_options
 from sparsecert.pursuit._problem import RecoveryProblem, check_problem
 from sparsecert.pursuit._recovery import Recovery
-from sparsecert.pursuit._rules import Rules
 from sparsecert.pursuit.gram._form import prefers_gram, solve_by_gram
-from sparsecert.pursuit.residual._form import solve_by_residuals
+from sparsecert.pursuit.residual._form import ResidualForm
+from sparsecert.pursuit.residual._small import is_small, solve_small, solve_stack
 
 
 def omp(
     A: Any,
     y: Any,
-    n_nonzero: int | None = None,
+    n_nonzero: Any = None,
     *,
-    max_residual: float | None = None,
+    max_residual: Any = None,
     normalize: bool = True,
     positive: bool = False,
     observed: Any = None,
@@ -29,6 +31,9 @@ def omp(
     column_norms: Any = None,
     n_threads: int | None = None,
     progress: bool = False,
+    blocks: Any = None,
+    time_limit: float | None = None,
+    callback: Callable[[Recovery], bool | None] | None = None,
 ) -> Recovery:
     """Find sparse x with A x ≈ y by Orthogonal Matching Pursuit.
 
@@ -39,19 +44,21 @@ def omp(
     Parameters
     ----------
     A : array, SciPy sparse array, linear operator or Dictionary, shape (m, n)
-        The atoms, one a column, real or complex.
+        The atoms, one a column, real or complex. A stack of shape (n_signals, m, n) gives each
+        signal its own matrix.
     y : array of shape (m,) or (m, n_signals)
         One signal, or one in each column. A Dask array is solved chunk by chunk on its scheduler.
-    n_nonzero : int, optional
-        The most atoms for a signal.
-    max_residual : float, optional
-        Stop a signal once ‖y − A x‖ is at most this. It is a norm, not its square.
+    n_nonzero : int or array of shape (n_signals,), optional
+        The most atoms for a signal, or the most blocks if there are ``blocks``.
+    max_residual : float or array of shape (n_signals,), optional
+        Stop a signal once ‖y − A x‖ is at most this, within rounding (4 · eps · ‖y‖). It is a
+        norm, not its square.
     normalize : bool, default True
         Select by correlation with unit-norm columns. Coefficients are in A's own units either way.
     positive : bool, default False
         Select by signed correlation and fit by non-negative least squares. An atom whose
         coefficient falls to zero leaves the support.
-    observed : Boolean array shaped like y, optional
+    observed : Boolean array shaped like y, or of shape (m,) for all signals, optional
         Each signal is solved on the rows of A where this is True. Elsewhere y may be NaN.
     keep_path : bool, default False
         Keep the coefficients after every step, for :meth:`Recovery.coef_path`.
@@ -60,13 +67,22 @@ def omp(
     n_threads : int, optional
         By default, all the cores that the process may use.
     progress : bool, default False
-        Show the progress of a long batch on standard error.
+        Show the progress of a long call on standard error.
+    blocks : array of shape (n,), optional
+        A label for each atom. A step takes all the atoms of one label: those whose correlations
+        have the largest Euclidean norm. It leaves out any that depend on the atoms before them.
+    time_limit : float, optional
+        Seconds for the whole call. After that each signal keeps the fit that it has, if any.
+    callback : callable, optional
+        Gets one signal's :class:`Recovery` after each of its steps, and returns True to end the
+        call. The signals are then solved one by one, in order.
 
     Returns
     -------
     Recovery
         In single precision if A and y both are. ``stop`` is the first that holds of "exact_fit"
-        (a residual within 100 · eps · ‖y‖), "max_residual", "n_nonzero" and "no_progress".
+        (a residual within 100 · eps · ‖y‖), "max_residual", "n_nonzero" and "no_progress"; or
+        "time_limit" or "stopped" for a signal that was cut short.
 
     Examples
     --------
@@ -75,26 +91,41 @@ def omp(
     >>> result.coef, result.support, result.stop
     (array([-0.75,  1.25]), array([1, 0]), 'exact_fit')
     """
-    budget = Budget(time_limit=None, n_threads=n_threads, progress=progress)
-    lazy = is_dask(y) and y.ndim == 2
+    budget = Budget(
+        time_limit=time_limit, n_threads=n_threads, progress=progress, callback=callback
+    )
+    lazy = is_dask(y) and y.ndim == 2 and len(getattr(A, "shape", ())) != 3
     if lazy:
-        A, y = Dictionary(A, column_norms=column_norms), whole_signals(y)
-        budget.n_threads = n_threads or 1  # The scheduler already runs a task on each core.
-    # For a Dask array, a stand-in lets every argument be checked before any task runs.
-    given = (np.broadcast_to(np.zeros((), y.dtype), y.shape), None) if lazy else (y, column_norms)
-    problem = check_problem(A, *given, budget, finite=False)
-    rules = problem.rules(n_nonzero, max_residual, normalize, positive, keep_path)
-    if observed is not None:
-        observed = observed if lazy and is_dask(observed) else np.asarray(observed)
-        problem.check_observed(observed)
+        problem, A, y = check_lazy_problem(A, y, column_norms, budget, n_threads)
+    else:  # Each form checks the signals as it reads them.
+        problem = check_problem(A, y, column_norms, budget, finite=False, stacks=True)
+        observed = None if observed is None else np.asarray(observed)
+    options = check_options(
+        problem,
+        n_nonzero,
+        max_residual,
+        normalize,
+        positive=positive,
+        keep_path=keep_path,
+        observed=observed,
+        blocks=blocks,
+    )
     if lazy:
-        return problem.result(map_over_chunks(_solve, problem, A, y, rules, observed))
-    return problem.result(_solve(problem, rules, observed))
+        return problem.result(map_over_chunks(_solve, problem, options, A, y))
+    return problem.result(_solve(problem, options))
 
 
-def _solve(problem: RecoveryProblem, rules: Rules, observed: Any) -> Codes:
-    """Check that the signals are finite, and run the form of OMP that is faster on them."""
-    if observed is None and prefers_gram(problem, rules):
-        return solve_by_gram(problem, rules)  # It checks as it goes.
-    problem.check_finite(observed)
-    return solve_by_residuals(problem, rules, observed)
+def _solve(problem: RecoveryProblem, options: Options) -> Codes:
+    """Run the form of OMP that is fastest on this problem."""
+    atoms = problem.atoms
+    if isinstance(atoms, StackedAtoms):
+        return solve_stack(problem, options, atoms)
+    ordinary = options.is_plain and problem.budget.callback is None and not problem.stop
+    if ordinary and isinstance(atoms, DenseAtoms):
+        if options.observed is not None:
+            problem.atoms = atoms.masked(options.observed)
+        if is_small(problem, options):
+            return solve_small(problem, options)
+        if prefers_gram(problem, options):
+            return solve_by_gram(problem, options)
+    return ResidualForm(problem, options).solve_all()

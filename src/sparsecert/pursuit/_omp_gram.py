@@ -9,10 +9,11 @@ from sparsecert._inputs import as_numbers, check_finite
 from sparsecert._memory import require_memory
 from sparsecert.pursuit._atoms import reciprocal
 from sparsecert.pursuit._codes import Codes
+from sparsecert.pursuit._options import check_options
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._recovery import Recovery
-from sparsecert.pursuit._rules import narrow, wide
-from sparsecert.pursuit.gram._form import blocks, empty_screen_gram, padded, place, pursue, weighted
+from sparsecert.pursuit._rules import narrow, selection_weights, wide
+from sparsecert.pursuit.gram._form import blocks, empty_screen_gram, padded, place, pursue
 from sparsecert.pursuit.gram._steps import Tables, scale_signals
 
 
@@ -38,9 +39,9 @@ def omp_gram(
     if gram.shape != (n, n) or gram.diagonal().real.min() < 0:
         raise ValueError("Gram is not square, or has a negative diagonal entry; pass AᴴA.")
     problem = check_problem(gram, Xy, None, Budget(time_limit=None, n_threads=n_threads), "Xy")
-    rules = problem.rules(n_nonzero, max_residual, normalize, False, keep_path)
+    options = check_options(problem, n_nonzero, max_residual, normalize, keep_path=keep_path)
     y_norms = _signal_norms(norms_squared, problem.n_signals, max_residual is not None)
-    dtype, capacity = wide(problem.dtype), min(rules.n_nonzero, n)
+    dtype, capacity = wide(problem.dtype), min(options.most, n)
     require_memory(2 * gram.size * dtype.itemsize, "Scaling Gram", "use fewer atoms")
 
     norms = np.sqrt(gram.diagonal().real, dtype=np.float64)
@@ -50,18 +51,18 @@ def omp_gram(
     screen = empty_screen_gram(n, dtype)
     for first in range(0, n, 256):
         place(unit[first : first + 256], screen, first, 0)
-    tables = Tables(
-        np.empty((n, 0), dtype), unit, np.empty((n, 0), narrow(dtype)), screen, scales, norms
-    )
-    tables = weighted(tables, norms, rules.normalize)
+    no_atoms = np.empty((n, 0), dtype)
+    weights = selection_weights(norms, options.normalize)
+    tables = Tables(no_atoms, unit, no_atoms.astype(narrow(dtype)), screen, scales, weights)
 
     def solve(columns: slice) -> Codes:
         signals = np.multiply(problem.Y[:, columns].T, scales, dtype=dtype, order="C")
         factors, H = np.empty(len(signals)), np.zeros((len(signals), padded(n)), narrow(dtype))
         scale_signals(signals, factors, H)
-        return pursue(problem, tables, rules, capacity, signals, y_norms[columns], factors, H)
+        block = signals, y_norms[columns], factors, H
+        return pursue(problem, options, columns, tables, capacity, *block)
 
-    return problem.result(problem.run(solve, blocks(problem, 0, capacity, rules)))
+    return problem.result(problem.run(solve, blocks(problem, 0, capacity, options)))
 
 
 def _signal_norms(norms_squared: Any, n_signals: int, needed: bool) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""The arguments that all recovery methods share, checked."""
+"""The arguments that all recovery methods share, and the running of one call."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -13,11 +14,11 @@ from sparsecert._errors import argument, phrase
 from sparsecert._inputs import as_numbers, check_finite
 from sparsecert._progress import progress_bar
 from sparsecert._threads import Workers, serial_blas, workers
-from sparsecert.pursuit._atoms import Atoms, float_type
+from sparsecert.pursuit._atoms import Atoms, StackedAtoms, float_type
 from sparsecert.pursuit._codes import Codes, join
 from sparsecert.pursuit._dictionary import as_atoms
 from sparsecert.pursuit._recovery import Outcome, Recovery
-from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS, Rules
+from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS
 
 
 @dataclass
@@ -31,6 +32,8 @@ class RecoveryProblem:
     name: str  # What the caller calls the signals.
     budget: Budget
     _abandoned: bool = False
+    _n_done: int = 0
+    _show: Callable[[float, str], None] | None = None
 
     @property
     def n_signals(self) -> int:
@@ -40,16 +43,18 @@ class RecoveryProblem:
     def eps(self) -> float:
         return float(np.finfo(self.dtype).eps)
 
+    @property
+    def stop(self) -> str | None:
+        """Why the call must end now, if it must: "time_limit" or "stopped"."""
+        unlimited = self.budget.seconds == math.inf and self.budget.callback is None
+        return None if unlimited else self.budget.stop
+
     def check_finite(self, observed: np.ndarray | None = None) -> None:
         """Refuse NaN and infinity among the observed samples."""
         remedy = phrase("remove or fill such entries, or with omp mark them False in {observed}")
+        if observed is not None and observed.ndim == 1 and not self.single:
+            observed = observed[:, None]
         check_finite(self.Y[:, 0] if self.single else self.Y, self.name, observed, remedy)
-
-    def check_observed(self, observed: Any) -> None:
-        shape = self.Y.shape[: 2 - self.single]
-        if observed.dtype != bool or observed.shape != shape:
-            fault = "{observed} has dtype {} and shape {}; pass a Boolean array of {}'s shape {}."
-            raise ValueError(phrase(fault, observed.dtype, observed.shape, self.name, shape))
 
     def check_n_nonzero(self, n_nonzero: Any) -> int:
         return check_count(n_nonzero, "n_nonzero", 1, self.atoms.shape[1], "the columns of A")
@@ -67,15 +72,6 @@ class RecoveryProblem:
         met = residual_norm <= max_residual + LIMIT_EPS * self.eps * y_norm
         return "max_residual" if met else None
 
-    def rules(
-        self, n_nonzero: Any, max_residual: Any, normalize: bool, positive: bool, keep_path: bool
-    ) -> Rules:
-        """Check OMP's options."""
-        positive = self.check_positive(positive)
-        k = self.atoms.shape[1] + 1 if n_nonzero is None else self.check_n_nonzero(n_nonzero)
-        limit = check_max_residual(max_residual)
-        return Rules(k, limit, self.eps, bool(normalize), positive, bool(keep_path))
-
     def result(self, codes: Codes) -> Recovery:
         return Recovery(self.atoms.shape[1], self.single, *codes)
 
@@ -83,6 +79,22 @@ class RecoveryProblem:
         """End a worker's task if the call has ended, as on Ctrl-C. Call it in every long loop."""
         if self._abandoned:
             raise KeyboardInterrupt
+
+    def report(self, note: str, so_far: Callable[[], Outcome | Codes]) -> str | None:
+        """Tell the user of one signal's progress, and return ``stop``. Call it once an iteration.
+
+        ``so_far`` is called only if there is a callback to give its answer to.
+        """
+        self.checkpoint()
+        if self._show is not None:
+            count = f"signal {self._n_done + 1:,} of {self.n_signals:,}: "
+            self._show(self._n_done, note if self.single else count + note)
+        if self.budget.callback is not None:
+            answer = so_far()
+            codes = self.in_dtype(answer.codes() if isinstance(answer, Outcome) else answer)
+            if self.budget.callback(Recovery(self.atoms.shape[1], len(codes.counts) == 1, *codes)):
+                self.budget.cancel()
+        return self.stop
 
     @contextmanager
     def threads(self) -> Iterator[Workers]:
@@ -99,35 +111,38 @@ class RecoveryProblem:
         return [slice(first, first + size) for first in range(0, self.n_signals, size)]
 
     def run(self, solve: Callable[[Any], Codes], tasks: Any) -> Codes:
-        """Join the answers to a sequence of tasks, which run on threads if A is a matrix."""
-        n_threads = self.budget.n_threads
-        if n_threads > 1 and len(tasks) > 1 and self.atoms.matrix is not None:
+        """Join the answers to a sequence of tasks, which run on threads if A is a matrix.
+
+        A callback keeps them on this thread, and so in order.
+        """
+        n_threads, has_entries = self.budget.n_threads, self.atoms.matrix is not None
+        if n_threads > 1 and len(tasks) > 1 and has_entries and self.budget.callback is None:
             with self.threads() as pool:
                 return self.gather(pool.map(solve, tasks))
         # One task's products are left to the threads of BLAS, which start faster than ours.
         with serial_blas if n_threads == 1 else nullcontext():
-            if len(tasks) == 1:
-                return self._in_dtype(solve(tasks[0]))
-            return self.gather(map(solve, tasks))
+            return self.gather(map(solve, tasks), with_notes=True)
 
-    def gather(self, runs: Iterable[Codes]) -> Codes:
-        """Join the answers as they come, showing how many signals are done."""
+    def gather(self, runs: Iterable[Codes], *, with_notes: bool = False) -> Codes:
+        """Join the answers as they come, showing how many are done, and reports if asked."""
 
         def counted() -> Iterator[Codes]:
-            done = 0
             for run in runs:
-                done += len(run.counts)
-                show(done, f"{done:,} of {self.n_signals:,} signals")
-                yield self._in_dtype(run)
+                self._n_done += len(run.counts)
+                show(self._n_done, f"{self._n_done:,} of {self.n_signals:,} signals")
+                yield self.in_dtype(run)
 
-        with progress_bar(self.budget.progress, "Recovering", self.n_signals) as show:
+        total = None if self.single else self.n_signals
+        with progress_bar(self.budget.progress, "Recovering", total) as show:
+            self._show = show if with_notes and self.budget.progress else None
             return join(counted())
 
     def solve_each(self, solve: Callable[[np.ndarray], Outcome]) -> Recovery:
         """Run ``solve`` on a contiguous copy of each signal, in ``dtype``."""
         return self.result(self.run(lambda y: solve(y.astype(self.dtype)).codes(), self.Y.T))
 
-    def _in_dtype(self, codes: Codes) -> Codes:
+    def in_dtype(self, codes: Codes) -> Codes:
+        """Return the answers with their coefficients in the caller's precision."""
         if codes.values.dtype == self.dtype:
             return codes
         path = None if codes.path_values is None else codes.path_values.astype(self.dtype)
@@ -135,10 +150,17 @@ class RecoveryProblem:
 
 
 def check_problem(
-    A: Any, y: Any, column_norms: Any, budget: Budget, name: str = "y", *, finite: bool = True
+    A: Any,
+    y: Any,
+    column_norms: Any,
+    budget: Budget,
+    name: str = "y",
+    *,
+    finite: bool = True,
+    stacks: bool = False,
 ) -> RecoveryProblem:
     """Check A and the signals, which the caller calls ``name``."""
-    atoms = as_atoms(A, column_norms)
+    atoms = as_atoms(A, column_norms, stacks=stacks)
     signals = as_numbers(y, name, (1, 2))
     if len(signals) != atoms.shape[0]:
         fault = (
@@ -149,6 +171,11 @@ def check_problem(
     dtype = float_type(atoms.dtype, signals.dtype)
     single = signals.ndim == 1
     Y = signals[:, None] if single else signals
+    if isinstance(atoms, StackedAtoms) and len(atoms.matrix) != Y.shape[1]:
+        fault = (
+            "{A} is a stack of {} matrices and {} has shape {}; pass one column for each matrix."
+        )
+        raise ValueError(phrase(fault, len(atoms.matrix), argument(name), signals.shape))
     problem = RecoveryProblem(atoms.for_signals(dtype), Y, single, dtype, name, budget)
     if finite:
         problem.check_finite()

@@ -113,7 +113,8 @@ class Recovery(Frozen):
         """Why the method stopped on each signal.
 
         For OMP, the first that holds of "exact_fit", "max_residual", "n_nonzero" and
-        "no_progress". Iterative methods also use "converged", "max_iter" and "infeasible".
+        "no_progress". Iterative methods also use "converged", "max_iter" and "infeasible". A signal
+        that was cut short has "time_limit", or "stopped" if a callback asked for that.
         """
         return self._each(np.array(STOPS)[self._stop])
 

@@ -1,11 +1,11 @@
-"""The rules for selecting and stopping that both forms of OMP obey, and their shared loops.
+"""The rules for selecting and stopping that all forms of OMP obey, and their shared loops.
 
 Kernels compute in float64 or complex128 on unit atoms, whatever the caller's precision, and on
 signals scaled by a power of two to a norm near 1.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ EXACT_FIT_EPS = 100  # An exact fit is a residual within this many eps of ‖y�
 # Proof: a residual meets a limit if it is within this many eps · ‖y‖ of it. Rounding y and A to the
 # caller's precision moves it by about one of them, so noise of exactly that norm is always met.
 LIMIT_EPS = 4
+UNIT = 2.0**-24  # Proof: the rounding of one float32 operation.
 
 # Kernels allocate nothing, and without Numba's runtime a view costs no reference count.
 SUMS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}}
@@ -24,32 +25,19 @@ STRICT: dict[str, Any] = {"_nrt": False, "fastmath": False}
 INNER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 
 
-class Rules(NamedTuple):
-    """One call's options, as kernels read them."""
-
-    n_nonzero: int  # Above n if there is no such limit.
-    max_residual: float
-    eps: float  # Of the caller's precision.
-    normalize: bool
-    positive: bool
-    keep_path: bool
-
-
 def wide(dtype: np.dtype) -> np.dtype:
     """Return the type in which kernels work on data of ``dtype``."""
-    return np.dtype(np.complex128 if dtype.kind == "c" else np.float64)
+    return np.dtype("D" if dtype.kind == "c" else "d")
 
 
 def narrow(dtype: np.dtype) -> np.dtype:
     """Return the type in which atoms of ``dtype`` are screened."""
-    return np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
+    return np.dtype("F" if dtype.kind == "c" else "f")
 
 
-def likely_steps(rules: Rules, shape: tuple[int, int]) -> int:
-    """Guess the steps that a signal will take. Only speed depends on the guess."""
-    if rules.n_nonzero <= shape[1]:
-        return min(rules.n_nonzero, shape[0])
-    return min(*shape, 4 + shape[0] // 8)
+def selection_weights(norms: np.ndarray, normalize: bool) -> np.ndarray:
+    """Return what turns unit atoms' correlations into their scores. The largest is 1."""
+    return np.sign(norms) if normalize else norms / (norms.max() or 1)
 
 
 @kernel(**SUMS, **INNER)
@@ -69,6 +57,15 @@ def dot(a: np.ndarray, b: np.ndarray) -> Any:
 @kernel(**SUMS, **INNER)
 def norm_of(vector: np.ndarray) -> float:
     return math.sqrt(dot(vector, vector).real)
+
+
+@kernel(**SUMS, **INNER)
+def l1_bound(x: np.ndarray) -> float:
+    """Return at least the ℓ1 norm."""
+    total = 0.0
+    for i in range(len(x)):
+        total += abs(x[i].real) + abs(x[i].imag)
+    return total
 
 
 @kernel(**SUMS, **INNER)
@@ -124,7 +121,7 @@ def with_tie(h: float, residual_norm: float, size: float, eps: float) -> float:
 @kernel(**STRICT, **INNER)
 def negligible(step: float, residual_norm: float, y_norm: float, m: int, eps: float) -> bool:
     """Say whether a step is only y's rounding, and no real share of the residual either."""
-    return step <= 8 * eps * y_norm and 64 * m * step * step <= residual_norm * residual_norm
+    return (step <= 8 * eps * y_norm) & (64 * m * step * step <= residual_norm * residual_norm)
 
 
 @kernel(**STRICT, **INNER)

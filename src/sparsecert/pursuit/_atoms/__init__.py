@@ -6,22 +6,25 @@ import numpy as np
 import scipy.sparse
 
 from sparsecert._inputs import as_numbers, check_finite, check_shape, is_operator, is_sparse
-from sparsecert._memory import require_memory
-from sparsecert.pursuit._atoms._base import Atoms, float_type, reciprocal
-from sparsecert.pursuit._atoms._matrix import (
-    DenseAtoms,
-    SparseAtoms,
-    converted,
-    dense_norms,
-    sparse_norms,
-)
+from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type, reciprocal
+from sparsecert.pursuit._atoms._matrix import DenseAtoms, SparseAtoms, dense_atoms, sparse_norms
 from sparsecert.pursuit._atoms._operator import OperatorAtoms
+from sparsecert.pursuit._atoms._stack import StackedAtoms
 
 # Released pickles look for the three kinds of atoms here.
-__all__ = ["Atoms", "DenseAtoms", "OperatorAtoms", "SparseAtoms", "float_type", "reciprocal"]
+__all__ = [
+    "Atoms",
+    "DenseAtoms",
+    "OperatorAtoms",
+    "SparseAtoms",
+    "StackedAtoms",
+    "column_norms_of",
+    "float_type",
+    "reciprocal",
+]
 
 
-def make_atoms(A: Any, column_norms: Any = None, *, copy: bool = False) -> Atoms:
+def make_atoms(A: Any, column_norms: Any, *, copy: bool, stacks: bool) -> Atoms:
     """Check A. Only an operator takes its column norms on trust: a matrix gives its own."""
     if is_operator(A):
         check_shape(A.shape, "A")
@@ -32,13 +35,9 @@ def make_atoms(A: Any, column_norms: Any = None, *, copy: bool = False) -> Atoms
         columns = scipy.sparse.csc_array(A, dtype=float_type(A.dtype), copy=True)
         columns.sum_duplicates()
         return SparseAtoms(columns, sparse_norms(columns))
-    given = as_numbers(A, "A")
-    _check_norms(column_norms, given.shape[1])
-    matrix = converted(given, float_type(given.dtype))
-    if (copy and matrix is given) or not (matrix.flags.forc and matrix.flags.aligned):
-        require_memory(matrix.nbytes, "A copy of A", "use fewer atoms")
-        matrix = matrix.copy("K")
-    return DenseAtoms(matrix, dense_norms(matrix))
+    given = as_numbers(A, "A", (2, 3) if stacks else (2,))
+    _check_norms(column_norms, given.shape[-1])
+    return StackedAtoms(given) if given.ndim == 3 else dense_atoms(given, copy=copy)
 
 
 def _check_norms(column_norms: Any, n: int) -> np.ndarray | None:

@@ -1,12 +1,16 @@
 """The interface of a dictionary."""
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from sparsecert._budget import Budget
 
+
+@functools.cache
 def float_type(*dtypes: np.dtype) -> np.dtype:
     """Return the type to compute in: single precision only if every input is, or is less."""
     single = all(dtype.char in "efF" for dtype in dtypes)
@@ -46,16 +50,23 @@ class Atoms:
         vars(self).update(state, _lock=threading.RLock())
 
     def keep(self, key: Any, build: Callable[[], Any]) -> Any:
-        """Return something derived from A, building it only once however many threads ask."""
+        """Return something derived from A, building it only once however many threads ask.
+
+        If ``build`` gives up and returns None, a later call tries again.
+        """
         with self._lock:
-            if key not in self.kept:
-                self.kept[key] = build()
-            return self.kept[key]
+            if key not in self.kept and (built := build()) is not None:
+                self.kept[key] = built
+            return self.kept.get(key)
 
     @property
     def norms(self) -> np.ndarray:
         """The norm of each column, in float64. Zero columns have norm 0."""
         raise NotImplementedError
+
+    def norms_for(self, normalize: bool, budget: Budget) -> np.ndarray:
+        """Return ``norms``, or an estimate where they are costly and are unneeded or too late."""
+        return self.norms
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """Return A x for x of shape (n,) or (n, s)."""
@@ -71,6 +82,8 @@ class Atoms:
 
     def for_signals(self, dtype: np.dtype) -> "Atoms":
         """Return A in the precision of ``dtype``. A real A stays real."""
+        if dtype == self.dtype:
+            return self
         wanted = float_type(self.dtype, np.finfo(dtype).dtype)
         if wanted == self.dtype or self.matrix is None:
             return self

@@ -8,12 +8,12 @@ import scipy.sparse
 
 from sparsecert._inputs import check_finite
 from sparsecert._memory import available_memory, require_memory
-from sparsecert.pursuit._atoms._base import Atoms, column_norms_of
+from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type
 
 _TILE = 2**20  # Tuning: entries in one tile of a pass over A.
 
 
-def converted(matrix: Any, dtype: np.dtype) -> Any:
+def _converted(matrix: Any, dtype: np.dtype) -> Any:
     if matrix.dtype != dtype:
         require_memory(matrix.size * dtype.itemsize, f"A copy of A as {dtype}", "use fewer atoms")
     return matrix.astype(dtype, copy=False)
@@ -31,12 +31,20 @@ class MatrixAtoms(Atoms):
         return self._norms
 
     def _as_type(self, dtype: np.dtype) -> Atoms:
-        return type(self)(converted(self.matrix, dtype), self.norms)
+        return type(self)(_converted(self.matrix, dtype), self.norms)
 
 
 class DenseAtoms(MatrixAtoms):
     def columns(self, indices: Any) -> np.ndarray:
         return self.matrix[:, indices]
+
+    def masked(self, observed: np.ndarray) -> "DenseAtoms":
+        """Return a copy with zeros in the rows that are not observed."""
+        require_memory(2 * self.matrix.nbytes, "A masked copy of A", "use fewer atoms")
+        matrix = self.matrix * observed[:, None]
+        # A part that is only rounding beside its whole column counts as zero.
+        matrix *= _dense_norms(matrix) > 4 * np.finfo(self.dtype).eps * self.norms
+        return dense_atoms(matrix)
 
     def in_single_precision(self) -> "DenseAtoms | None":
         """Return a copy to screen with; None if float32 lacks the range, or memory the room."""
@@ -56,6 +64,15 @@ class DenseAtoms(MatrixAtoms):
         return (r.T @ self.matrix).T
 
 
+def dense_atoms(given: np.ndarray, *, copy: bool = False) -> DenseAtoms:
+    """Check an array of numbers, and hold it in a floating-point type and in one piece."""
+    matrix = _converted(given, float_type(given.dtype))
+    if (copy and matrix is given) or not (matrix.flags.forc and matrix.flags.aligned):
+        require_memory(matrix.nbytes, "A copy of A", "use fewer atoms")
+        matrix = matrix.copy("K")
+    return DenseAtoms(matrix, _dense_norms(matrix))
+
+
 def _tiles(matrix: np.ndarray) -> Iterator[tuple[slice, slice]]:
     """Yield contiguous parts of a matrix, so that Ctrl-C is heard during a pass over it."""
     by_rows = matrix.flags.c_contiguous
@@ -66,7 +83,7 @@ def _tiles(matrix: np.ndarray) -> Iterator[tuple[slice, slice]]:
         yield (lines, slice(None)) if by_rows else (slice(None), lines)
 
 
-def dense_norms(matrix: np.ndarray) -> np.ndarray:
+def _dense_norms(matrix: np.ndarray) -> np.ndarray:
     """Return the norms of the columns, refusing NaN and infinity on the way."""
     squares = np.zeros(matrix.shape[1])
     with np.errstate(over="ignore"):

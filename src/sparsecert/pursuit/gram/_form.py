@@ -6,27 +6,26 @@ import numpy as np
 
 from sparsecert._memory import available_memory
 from sparsecert._threads import Workers, even_share
-from sparsecert.pursuit._atoms import Atoms, DenseAtoms, reciprocal
-from sparsecert.pursuit._codes import Codes, join, owned
+from sparsecert.pursuit._atoms import Atoms, reciprocal
+from sparsecert.pursuit._codes import HANDED_OVER, Codes, owned
+from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
-from sparsecert.pursuit._rules import Rules, likely_steps, narrow, wide
-from sparsecert.pursuit.gram._kernel import HANDED_OVER, SMALLEST_WEIGHT, pursue_block
+from sparsecert.pursuit._rules import narrow, selection_weights, wide
+from sparsecert.pursuit.gram._kernel import SMALLEST_WEIGHT, pursue_block
 from sparsecert.pursuit.gram._lanes import TILE, pack
 from sparsecert.pursuit.gram._steps import Scratch, Tables, scale_signals
-from sparsecert.pursuit.residual._form import solve_columns
+from sparsecert.pursuit.residual._form import ResidualForm, unsolved
 
 _REUSE = 256  # Tuning: a Dictionary is expected to meet at least this many signals in its life.
 _LONGEST = 2**15  # Tuning: beyond this length, float32 sums are too unsure to screen with.
 _LINE = 64  # Tuning: bytes in a cache line.
 
 
-def prefers_gram(problem: RecoveryProblem, rules: Rules) -> bool:
-    """Say whether the Gram matrix fits in memory and repays its cost."""
+def prefers_gram(problem: RecoveryProblem, options: Options) -> bool:
+    """Say whether the Gram matrix of a dense A fits in memory and repays its cost."""
     atoms = problem.atoms
     m, n = atoms.shape
-    steps = likely_steps(rules, atoms.shape)
-    if not isinstance(atoms, DenseAtoms) or rules.positive:
-        return False
+    steps = options.likely_steps(atoms.shape)
     if m > _LONGEST or steps > _most_steps(atoms):
         return False
     if (Tables, problem.dtype.kind) in atoms.kept:
@@ -69,7 +68,8 @@ def place(block: np.ndarray, screen_gram: np.ndarray, first_row: int, first_colu
     pack(numbers.view(np.float32), screen_gram, first_row, first_word)
 
 
-def _build_tables(problem: RecoveryProblem, rules: Rules, pool: Workers) -> Tables:
+def _build_tables(problem: RecoveryProblem, options: Options, pool: Workers) -> Tables | None:
+    """Return the tables, or None if time runs out first."""
     A, norms = problem.atoms.matrix, problem.atoms.norms
     m, n = A.shape
     dtype, scales = wide(problem.dtype), reciprocal(norms)
@@ -77,7 +77,7 @@ def _build_tables(problem: RecoveryProblem, rules: Rules, pool: Workers) -> Tabl
     screen_gram = empty_screen_gram(n, dtype)
     # The kernel needs only G[S, S] in double precision. For few signals, or short atoms, it is
     # cheaper to take those inner products as they come, and to form G in single precision alone.
-    products = _expected_signals(problem) * likely_steps(rules, A.shape) ** 2
+    products = _expected_signals(problem) * options.likely_steps(A.shape) ** 2
     whole = (
         m > 64
         and 3 * products >= n * n
@@ -91,6 +91,8 @@ def _build_tables(problem: RecoveryProblem, rules: Rules, pool: Workers) -> Tabl
 
     def fill_gram(tile: tuple[slice, slice]) -> None:
         rows, columns = tile
+        if problem.stop:
+            return
         if whole:
             block = np.matmul(atoms[rows], atoms[columns].conj().T, out=gram[tile])
         else:
@@ -106,57 +108,51 @@ def _build_tables(problem: RecoveryProblem, rules: Rules, pool: Workers) -> Tabl
     bands = [slice(first, min(n, first + side)) for first in range(0, n, side)]
     list(pool.map(fill_atoms, bands))
     list(pool.map(fill_gram, [(a, b) for i, a in enumerate(bands) for b in bands[i:]]))
-    return Tables(atoms, gram, screen_atoms, screen_gram, scales, norms)
+    return None if problem.stop else Tables(atoms, gram, screen_atoms, screen_gram, scales, norms)
 
 
-def weighted(tables: Tables, norms: np.ndarray, normalize: bool) -> Tables:
-    """Return the tables with the weights of one selection rule, the largest being 1."""
-    return tables._replace(weights=np.sign(norms) if normalize else norms / (norms.max() or 1))
-
-
-def solve_by_gram(problem: RecoveryProblem, rules: Rules) -> Codes:
+def solve_by_gram(problem: RecoveryProblem, options: Options) -> Codes:
     """Run OMP on every signal, leaving to the residual form those that need it."""
     atoms = problem.atoms
-    m, n = atoms.shape
-    capacity = min(rules.n_nonzero, _most_steps(atoms))
+    (m, n), weights = atoms.shape, selection_weights(atoms.norms, options.normalize)
+    capacity = min(options.most, _most_steps(atoms))
     with problem.threads() as pool:
         key = (Tables, problem.dtype.kind)
-        tables = atoms.keep(key, lambda: _build_tables(problem, rules, pool))
-        tables = weighted(tables, atoms.norms, rules.normalize)
+        tables = atoms.keep(key, lambda: _build_tables(problem, options, pool))
+        tables = tables and tables._replace(weights=weights)
 
         def solve(columns: slice) -> Codes:
-            signals = np.require(problem.Y[:, columns].T, wide(problem.dtype), ["C", "A", "W"])
+            if problem.stop:
+                return unsolved(problem, options, columns)
+            signals = options.signals(problem, columns)
             factors, screen = np.empty(len(signals)), np.empty(signals.shape, narrow(problem.dtype))
             if not scale_signals(signals, factors, screen):
-                problem.check_finite()
+                problem.check_finite(options.observed)
             H = aligned_empty((len(signals), padded(n)), screen.dtype)
             H[:, n:] = 0
             np.matmul(screen, tables.screen_atoms.T, out=H[:, :n])
-            codes = pursue(problem, tables, rules, capacity, signals, None, factors, H)
-            (hard,) = np.nonzero(codes.stop == HANDED_OVER)
-            if len(hard):
-                order = np.arange(len(signals))
-                order[hard] = len(signals) + np.arange(len(hard))
-                codes = join([codes, *solve_columns(problem, rules, columns.start + hard)])
-                codes = codes.take(order)
-            return codes
+            codes = pursue(problem, options, columns, tables, capacity, signals, None, factors, H)
+            hard = codes.handed_over()
+            again = ResidualForm(problem, options).solve_some([columns.start + s for s in hard])
+            return codes.replacing(hard, again)
 
-        return problem.gather(pool.map(solve, blocks(problem, m, capacity, rules)))
+        return problem.gather(pool.map(solve, blocks(problem, m, capacity, options)))
 
 
-def blocks(problem: RecoveryProblem, m: int, capacity: int, rules: Rules) -> list[slice]:
+def blocks(problem: RecoveryProblem, m: int, capacity: int, options: Options) -> list[slice]:
     """Return runs of signals that stay in cache, yet make the product with A efficient."""
     n = problem.atoms.shape[1]
     size = min(max(384, 2**18 // (n + m)), 2**32 // (n * max(m, 1)))
-    if rules.keep_path:
+    if options.keep_path:
         size = min(size, 2**22 // capacity**2)
     return problem.blocks(even_share(problem.n_signals, size, problem.budget.n_threads))
 
 
 def pursue(
     problem: RecoveryProblem,
+    options: Options,
+    columns: slice,
     tables: Tables,
-    rules: Rules,
     capacity: int,
     signals: np.ndarray,
     y_norms: np.ndarray | None,
@@ -165,22 +161,19 @@ def pursue(
 ) -> Codes:
     """Run the kernel over one block of signals, of at most ``capacity`` steps each."""
     n_signals, dtype = len(signals), signals.dtype
-    path_room = n_signals * capacity * (capacity + 1) // 2 * rules.keep_path
-    out = Codes(
-        np.empty(n_signals, np.intp),
-        np.empty(n_signals * capacity, np.intp),
-        np.empty(n_signals * capacity, dtype),
-        np.empty(n_signals),
-        np.empty(n_signals, np.uint8),
-        path_values=np.empty(path_room, dtype),
+    path_room = n_signals * capacity * (capacity + 1) // 2 * options.keep_path
+    out, path_values = Codes.empty(n_signals, capacity, dtype), np.empty(path_room, dtype)
+    out.counts[:], out.stop[:] = 0, HANDED_OVER  # What is left after a stop.
+    scratch, limits = (
+        _scratch(tables, capacity, signals.shape[1]),
+        options.limits(columns, n_signals),
     )
-    scratch = _scratch(tables, capacity, signals.shape[1])
-    done = (0, 0, 0)
-    while done[0] < n_signals:
+    block, done = (signals, y_norms, factors, H, (*out[:5], path_values)), (0, 0, 0)
+    while done[0] < n_signals and not problem.stop:
         problem.checkpoint()
-        done = pursue_block(tables, scratch, rules, signals, y_norms, factors, H, out, *done)
-    codes = Codes(out.counts, out.support[: done[1]], out.values[: done[1]], *out[3:5])
-    if not rules.keep_path:
+        done = pursue_block(tables, scratch, limits, problem.eps, *block, *done)
+    codes = out.cut(done[1])
+    if not options.keep_path:
         return codes
     owners = np.repeat(np.arange(n_signals), out.counts)
     lengths = np.arange(1, done[1] + 1) - (np.cumsum(out.counts) - out.counts)[owners]
@@ -188,7 +181,7 @@ def pursue(
         n_steps=out.counts,
         path_counts=lengths,
         path_support=out.support[owned(out.counts, owners, lengths)],
-        path_values=out.path_values[: done[2]],
+        path_values=path_values[: done[2]],
     )
 
 

@@ -16,13 +16,13 @@ import numpy as np
 
 from sparsecert._checks import EPS
 from sparsecert._jit import kernel
-from sparsecert.pursuit._codes import Codes
+from sparsecert.pursuit._codes import HANDED_OVER
 from sparsecert.pursuit._rules import (
     EXACT_FIT_EPS,
     LIMIT_EPS,
     SUMS,
-    Rules,
     assign,
+    l1_bound,
     negligible,
     norm_of,
     squared,
@@ -34,7 +34,6 @@ from sparsecert.pursuit.gram._steps import (
     Tables,
     choose,
     find_leader,
-    l1_bound,
     measure,
     refit,
     rescreen,
@@ -43,7 +42,6 @@ from sparsecert.pursuit.gram._steps import (
     write_step,
 )
 
-HANDED_OVER = 255
 # Proof: a score is at least this times a margin of 2⁻⁶⁴, so that none underflows in float32.
 SMALLEST_WEIGHT = 2.0**-40
 # Proof: a row of T, squared, measures the condition number of G[S, S]. Above the first limit the
@@ -54,23 +52,23 @@ _WORK = 2**28  # Tuning: multiply-adds after which a call returns, so that Ctrl-
 
 @kernel(inline="always")  # Compiled on its own as well, it would double the time to compile.
 def _pursue(
-    d: Tables, w: Scratch, rules: Rules, y: np.ndarray, h: np.ndarray, path: np.ndarray, unit: float
+    d: Tables, w: Scratch, rules: tuple, y: np.ndarray, h: np.ndarray, path: np.ndarray, unit: float
 ) -> tuple[int, float, int]:
     """Run OMP on y · unit; return its count, residual norm and stop."""
-    (n, m), eps, limit = d.atoms.shape, rules.eps, rules.max_residual * unit
+    (n, m), (n_nonzero, limit, eps) = d.atoms.shape, rules
     # `left` is ‖residual‖², by subtraction. `spread` is the size of the terms that cancel in it.
     y_norm = size = spread = norm_of(w.base)
     left, target = size * size, target_norm(limit, y_norm, eps)
-    count, growth, fresh, stale = 0, 1.0, True, False
+    count, growth, fresh, stale = np.intp(0), 1.0, True, False
     while w.work[0] < 4 * _WORK:
-        noise, full = 32 * EPS * spread * spread, count == len(w.T)
+        noise, full = 32 * EPS * spread * spread, count == min(n_nonzero, len(w.T))
         if full or stale or left <= target * target + noise:
             size = settle(d, w, y, unit, count, eps)
             if growth > _REFINE or EXACT_FIT_EPS * eps * y_norm < size <= math.sqrt(noise):
                 refit(d, w, count)
                 size = settle(d, w, y, unit, count, eps)
-            if size <= target or count == min(rules.n_nonzero, n):
-                return count, size, verdict(size, y_norm, limit, count == rules.n_nonzero, eps)
+            if size <= target or count == min(n_nonzero, n):
+                return count, size, verdict(size, y_norm, limit, count == n_nonzero, eps)
             if full:
                 break
             left = size * size - refit(d, w, count)
@@ -91,21 +89,21 @@ def _pursue(
         take(d, w, j, step, root, count)
         count, fresh, growth = count + 1, False, max(growth, length * root * root)
         left, spread = left - squared(step * root), max(spread, size + l1_bound(w.x[:count]))
-        if rules.keep_path:
+        if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)
     return count, size, HANDED_OVER
 
 
 @kernel(inline="always")
 def _pursue_without_atoms(
-    d: Tables, w: Scratch, rules: Rules, y_norm: float, h: np.ndarray, path: np.ndarray, unit: float
+    d: Tables, w: Scratch, rules: tuple, y_norm: float, h: np.ndarray, path: np.ndarray, unit: float
 ) -> tuple[int, float, int]:
     """Do the same given Aᴴy alone, with no true residual. ``y_norm`` is NaN if it is not known."""
-    eps, limit, known = rules.eps, rules.max_residual * unit, y_norm >= 0
+    (n_nonzero, limit, eps), known = rules, y_norm >= 0
     size = spread = y_norm if known else norm_of(w.base)
-    count, left = 0, size * size if known else math.inf
+    count, left = np.intp(0), size * size if known else math.inf
     # The caller's Gram matrix and correlations are rounded, so ``left`` errs by eps · spread².
-    while count < len(w.T) and left > 32 * eps * spread**2:
+    while count < min(n_nonzero, len(w.T)) and left > 32 * eps * spread**2:
         if left <= limit * limit + LIMIT_EPS * eps * spread**2:
             break
         j, step, margin = find_leader(d, w, h, count, size, spread)
@@ -117,11 +115,11 @@ def _pursue_without_atoms(
         take(d, w, j, step, root, count)
         count += 1
         left, spread = left - squared(step * root), max(spread, size + l1_bound(w.x[:count]))
-        if rules.keep_path:
+        if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)
     norm = math.sqrt(left) if left > 32 * eps * spread**2 else 0.0
     limit = math.sqrt(limit * limit + LIMIT_EPS * eps * spread**2)
-    stop = verdict(norm, size, limit, count == rules.n_nonzero, eps)
+    stop = verdict(norm, size, limit, count == n_nonzero, eps)
     return count, norm if known else math.nan, stop
 
 
@@ -129,12 +127,13 @@ def _pursue_without_atoms(
 def pursue_block(
     d: Tables,
     w: Scratch,
-    rules: Rules,
+    limits: tuple[np.ndarray, np.ndarray],
+    eps: float,
     signals: np.ndarray,
     y_norms: np.ndarray | None,
     factors: np.ndarray,
     H: np.ndarray,
-    out: Codes,
+    out: tuple,
     s: int,
     n_entries: int,
     n_path_entries: int,
@@ -142,11 +141,12 @@ def pursue_block(
     """Solve signals from ``s`` on for a short while; return the last three arguments, moved on.
 
     H holds the scaled signals' correlations in single precision, and is overwritten. If there are
-    ``y_norms``, the signals are given as Aᴴy.
+    ``y_norms``, the signals are given as Aᴴy. A path is kept if there is room for one.
     """
-    w.work[0] = 0
+    (counts, support, values, norms, stops, path_values), w.work[0] = out, 0
     while s < len(signals) and w.work[0] < _WORK:
-        unit, path = factors[s], out.path_values[n_path_entries:]
+        unit, path = factors[s], path_values[n_path_entries:]
+        rules = limits[0][s], limits[1][s] * unit, eps
         assign(w.base, unit, signals[s])
         if y_norms is None:
             count, norm, stop = _pursue(d, w, rules, signals[s], H[s], path, unit)
@@ -154,12 +154,12 @@ def pursue_block(
             y_norm = y_norms[s] * unit
             count, norm, stop = _pursue_without_atoms(d, w, rules, y_norm, H[s], path, unit)
         for u in range(count):
-            j = out.support[n_entries + u] = w.support[u]
+            j = support[n_entries + u] = w.support[u]
             w.screen_weights[j] = max(d.weights[j], SMALLEST_WEIGHT)
-        write_step(d, w, unit, out.values[n_entries:], count)
-        if rules.keep_path:
+        write_step(d, w, unit, values[n_entries:], count)
+        if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)
             n_path_entries += count * (count + 1) // 2
-        out.counts[s], out.stop[s], out.residual_norm[s] = count, stop, norm / unit
+        counts[s], stops[s], norms[s] = count, stop, norm / unit
         s, n_entries = s + 1, n_entries + count
     return s, n_entries, n_path_entries

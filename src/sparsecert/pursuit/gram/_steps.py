@@ -9,6 +9,7 @@ from sparsecert._jit import kernel
 from sparsecert.pursuit._rules import (
     INNER,
     SUMS,
+    UNIT,
     as_returned,
     assign,
     dot,
@@ -27,8 +28,6 @@ from sparsecert.pursuit.gram._lanes import (
     reaching,
     score_tile,
 )
-
-UNIT = 2.0**-24  # Proof: the rounding of one float32 operation.
 
 
 class Tables(NamedTuple):
@@ -267,15 +266,6 @@ def rescreen(d: Tables, w: Scratch, h: np.ndarray) -> None:
             total += d.screen_atoms[j, i] * w.screen_base[i]
         h[j] = total
     w.work[0] += d.atoms.size
-
-
-@kernel(**SUMS, **INNER)
-def l1_bound(x: np.ndarray) -> float:
-    """Return at least the ℓ1 norm."""
-    total = 0.0
-    for i in range(len(x)):
-        total += abs(x[i].real) + abs(x[i].imag)
-    return total
 
 
 @kernel(**SUMS, **INNER)

@@ -1,16 +1,21 @@
-"""OMP on true residuals: for few signals, sparse arrays, operators, masks and hard cases."""
+"""OMP on true residuals, in general form: for any A, any option and every hard case."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sparsecert._errors import phrase
+from sparsecert._inputs import find_nonfinite
 from sparsecert._memory import require_memory
-from sparsecert.pursuit._atoms import Atoms, reciprocal
-from sparsecert.pursuit._codes import Codes
+from sparsecert._wording import counted
+from sparsecert.pursuit._atoms import Atoms, column_norms_of, reciprocal
+from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, NO_PROGRESS, STOPS, Codes
+from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
-from sparsecert.pursuit._rules import Rules, likely_steps, wide
+from sparsecert.pursuit._rules import LIMIT_EPS, wide
+from sparsecert.pursuit.residual._block_matching import BlockMatcher
 from sparsecert.pursuit.residual._matching import Matcher, single_precision_screen
 from sparsecert.pursuit.residual._nonnegative import extend_positive
 from sparsecert.pursuit.residual._qr import State, begin, extend, keep_unfinished
@@ -19,91 +24,158 @@ from sparsecert.pursuit.residual._shared_matching import SharedMatcher
 _FIRST_CAPACITY = 128  # Tuning: the most atoms that there is room for at first.
 
 
-def block_size(problem: RecoveryProblem, rules: Rules) -> int:
-    """Return how many groups advance together: enough for fast products, in bounded memory."""
-    m, n = problem.atoms.shape
-    most = min(rules.n_nonzero, m, n)
-    if problem.atoms.matrix is None:
-        return 1
-    by_work = 2**32 // (problem.atoms.matrix.size + 1)
-    return max(1, min(256, by_work, 2**24 // (most * (2 * m + most) + 3 * n)))
+class ResidualForm:
+    """Solves blocks of a problem's signals, on its own atoms unless others are given."""
+
+    def __init__(
+        self, problem: RecoveryProblem, options: Options, atoms: Atoms | None = None
+    ) -> None:
+        self.problem, self.options, self.atoms = problem, options, atoms or problem.atoms
+        self.most, self.screen = min(options.most, *self.atoms.shape), self.atoms
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        """The norms of the atoms, over the observed samples if all signals have the same."""
+        observed, normalize = self.options.observed, self.options.normalize
+        norms = self.atoms.norms_for(normalize, self.problem.budget)
+        if normalize and np.ndim(observed) == 1 and not self.problem.stop:
+            return self.atoms.observed_norms(observed[None])[0]
+        return norms
+
+    def prepare(self, n_products: int) -> None:
+        """Do once what all blocks need, expecting so many products with A."""
+        self.norms  # noqa: B018  (finding an operator's has a progress display of its own)
+        if self.options.blocks is None:
+            self.screen = single_precision_screen(self.atoms, n_products) or self.atoms
+
+    def block_size(self) -> int:
+        """Return how many groups advance together: enough for fast products, in bounded memory."""
+        if self.atoms.matrix is None or self.problem.budget.callback is not None:
+            return 1
+        (m, n), by_work = self.atoms.shape, 2**32 // (self.atoms.matrix.size + 1)
+        return max(1, min(256, by_work, 2**24 // (self.most * (2 * m + self.most) + 3 * n)))
+
+    def solve_all(self) -> Codes:
+        """Run OMP on every signal."""
+        problem = self.problem
+        problem.check_finite(self.options.observed)
+        self.prepare(problem.n_signals * self.options.likely_steps(self.atoms.shape))
+        return problem.run(self.solve, problem.blocks(self.block_size()))
+
+    def solve_some(self, columns: list[int]) -> Iterator[Codes]:
+        """Yield the answers for some of the signals, block by block, on this thread."""
+        size = self.block_size()
+        return (self.solve(columns[first : first + size]) for first in range(0, len(columns), size))
+
+    def solve(self, columns: Any, starts: np.ndarray | None = None) -> Codes:
+        """Run textbook OMP on a block of signals, in groups if ``starts`` is given."""
+        problem, options = self.problem, self.options.of(columns)
+        if problem.stop:
+            return unsolved(problem, self.options, columns)
+        state = self._begin(_finite_signals(problem, self.options, columns), options, starts)
+        matcher, active = self._matcher(starts), np.arange(len(state.counts))
+        groups = np.repeat(active, np.diff(state.starts))
+        path, stop, cut = [], None, np.zeros(len(active), bool)
+        while n_active := keep_unfinished(state, problem.eps, options.positive, active):
+            active = active[:n_active]
+            state = self._step(state, active, matcher.choose(state, active), options.observed)
+            if options.keep_path:
+                entries = _entries(state, active, active)
+                path.append((active.copy(), state.n_steps[active], *entries))
+            if stop := self._report(state, groups):
+                cut[active], state.stuck[active] = ~state.stuck[active], True
+        codes = _answers(state, groups, state.stops)
+        if stop:
+            codes.stop[cut[groups] & (codes.stop == NO_PROGRESS)] = STOPS.index(stop)
+        return _with_path(codes, state.n_steps, path) if options.keep_path else codes
+
+    def _begin(self, signals: np.ndarray, options: Options, starts: np.ndarray | None) -> State:
+        """Return the state of signals with no atoms yet."""
+        (n_signals, m), norms = signals.shape, self.norms
+        if options.normalize and np.ndim(options.observed) == 2:
+            norms = self.atoms.observed_norms(options.observed.T)
+        starts = np.arange(n_signals + 1) if starts is None else starts
+        n_groups, (n_nonzero, limits) = len(starts) - 1, options.limits(slice(None), n_signals)
+        capacity = min(self.most, _FIRST_CAPACITY, 2 * options.likely_steps(self.atoms.shape))
+        if options.most <= self.atoms.shape[1] and not limits.any():
+            capacity = self.most
+        state = State(
+            starts=starts,
+            signals=signals.copy(),
+            residuals=np.empty_like(signals),
+            limits=limits,
+            y_norms=np.empty(n_signals),
+            norms=np.empty(n_signals),
+            projected=np.empty(n_signals),
+            stops=np.empty(n_signals, np.uint8),
+            parts=np.zeros(n_signals, signals.dtype),
+            n_nonzero=n_nonzero[starts[:-1]],
+            factors=np.empty(n_groups),
+            group_y_norms=np.empty(n_groups),
+            group_norms=np.empty(n_groups),
+            counts=np.zeros(n_groups, np.intp),
+            n_steps=np.zeros(n_groups, np.intp),
+            stuck=np.zeros(n_groups, bool),
+            inverse_norms=np.full((n_groups, norms.shape[-1]), reciprocal(norms)),
+            spare=np.zeros(m, signals.dtype),
+            **_room(n_signals, n_groups, m, capacity, signals.dtype),
+        )
+        begin(state)
+        return state
+
+    def _matcher(self, starts: np.ndarray | None) -> Matcher:
+        shared = self.atoms, self.screen, self.options, self.problem.eps
+        if starts is not None:
+            return SharedMatcher(*shared, self.norms, self.problem.checkpoint)
+        return Matcher(*shared) if self.options.blocks is None else BlockMatcher(*shared)
+
+    def _step(self, state: State, active: np.ndarray, chosen: np.ndarray, observed: Any) -> State:
+        """Give each active group the atoms in its row of ``chosen``, making room if need be."""
+        capacity, needed = state.support.shape[1], int(state.counts.max()) + chosen.shape[1]
+        if capacity < min(needed, self.most):
+            state = _widened(state, min(self.most, max(needed, 2 * capacity)))
+        columns = self.atoms.columns(np.maximum(chosen.ravel(), 0)).T
+        new = np.ascontiguousarray(columns, state.signals.dtype).reshape(*chosen.shape, -1)
+        if observed is not None:
+            new *= observed if observed.ndim == 1 else observed.T[active, None]
+        state.stuck[active] = chosen[:, 0] < 0
+        if self.options.positive:
+            extend_positive(state, self.problem.eps, active, chosen, new)
+        else:
+            extend(state, self.problem.eps, active, chosen, new, self.options.blocks is not None)
+        return state
+
+    def _report(self, state: State, groups: np.ndarray) -> str | None:
+        note = ""
+        if self.problem.budget.progress:
+            norm = (state.norms / state.factors[groups]).max()
+            note = f"{counted(int(state.counts.max()), 'atom')}, residual {norm:.3g}"
+        return self.problem.report(
+            note, lambda: _answers(state, groups, np.full_like(state.stops, STOPS.index("stopped")))
+        )
 
 
-def solve_by_residuals(problem: RecoveryProblem, rules: Rules, observed: Any) -> Codes:
-    """Run OMP on every signal."""
-    atoms = problem.atoms
-    screen = single_precision_screen(atoms, problem.n_signals * likely_steps(rules, atoms.shape))
-
-    def solve(columns: slice) -> Codes:
-        mask = None if observed is None else observed.reshape(problem.Y.shape)[:, columns].T
-        return solve_block(problem, rules, columns, screen=screen, mask=mask)
-
-    return problem.run(solve, problem.blocks(block_size(problem, rules)))
+def _finite_signals(problem: RecoveryProblem, options: Options, columns: Any) -> np.ndarray:
+    signals = options.signals(problem, columns)
+    if find_nonfinite(signals):
+        problem.check_finite(options.observed)  # This names the place in the caller's array.
+    return signals
 
 
-def solve_columns(problem: RecoveryProblem, rules: Rules, columns: np.ndarray) -> Iterator[Codes]:
-    """Yield the answers for some of the signals, block by block, on this thread."""
-    size = block_size(problem, rules)
-    for first in range(0, len(columns), size):
-        yield solve_block(problem, rules, columns[first : first + size])
+def unsolved(problem: RecoveryProblem, options: Options, columns: Any) -> Codes:
+    """Return the fit with no atoms, for signals that the call was stopped before."""
+    norms = column_norms_of(_finite_signals(problem, options, columns).T)
+    counts, limits = np.zeros(len(norms), np.intp), options.limits(columns, len(norms))[1]
+    stops = np.full(len(norms), STOPS.index(str(problem.stop)), np.uint8)
+    stops[norms <= limits + LIMIT_EPS * problem.eps * norms] = MAX_RESIDUAL
+    stops[norms == 0] = EXACT_FIT
+    codes = Codes(counts, counts[:0], np.empty(0, wide(problem.dtype)), norms, stops)
+    return _with_path(codes, counts, []) if options.keep_path else codes
 
 
-def solve_block(
-    problem: RecoveryProblem,
-    rules: Rules,
-    columns: slice | np.ndarray,
-    *,
-    screen: Atoms | None = None,
-    mask: np.ndarray | None = None,
-    starts: np.ndarray | None = None,
-) -> Codes:
-    """Run textbook OMP on a block of signals, in groups if ``starts`` is given."""
-    atoms = problem.atoms
-    signals = np.array(problem.Y[:, columns].T, wide(problem.dtype), order="C")
-    inverse_norms = reciprocal(atoms.norms)
-    if mask is not None:
-        signals[~mask] = 0
-        if rules.normalize:
-            inverse_norms = reciprocal(atoms.observed_norms(mask))
-    most = min(rules.n_nonzero, *atoms.shape)
-    capacity = min(most, _FIRST_CAPACITY, 2 * likely_steps(rules, atoms.shape))
-    if rules.n_nonzero <= atoms.shape[1] and not rules.max_residual:
-        capacity = most
-    state = _new_state(signals, starts, inverse_norms, capacity)
-    if starts is None:
-        matcher = Matcher(atoms, rules, screen)
-    else:
-        matcher = SharedMatcher(atoms, rules, screen, problem.checkpoint)
-
-    begin(state)
-    active = np.arange(len(state.counts))
-    step = extend_positive if rules.positive else extend
-    path, n_steps = [], 0
-    while len(active := active[: keep_unfinished(state, rules, active)]):
-        problem.checkpoint()
-        if n_steps >= capacity < most and state.counts.max() == capacity:
-            capacity = min(most, 2 * capacity)
-            state = _widened(state, capacity)
-        chosen = matcher.choose(state, active)
-        new = np.ascontiguousarray(atoms.columns(np.maximum(chosen, 0)).T, signals.dtype)
-        if mask is not None:
-            new *= mask[active]
-        state.stuck[active] = chosen < 0
-        step(state, rules.eps, active, chosen, new)
-        n_steps += 1
-        if rules.keep_path:
-            path.append((active.copy(), state.n_steps[active], *_entries(state, active, active)))
-    groups: Any = slice(None)
-    if starts is not None:
-        groups = np.repeat(np.arange(len(state.counts)), np.diff(starts))
-    norms = state.norms / state.factors[groups]
-    codes = Codes(*_entries(state, groups, slice(None)), norms, state.stops)
-    if not rules.keep_path:
-        return codes
-    # Finishing may have refined the last step's coefficients.
-    return _with_path(
-        codes, state.n_steps, [*path, (np.arange(len(norms)), state.n_steps, *codes[:3])]
-    )
+def _answers(state: State, groups: np.ndarray, stops: np.ndarray) -> Codes:
+    """Return the present fit of every signal, given the group of each."""
+    return Codes(*_entries(state, groups, slice(None)), state.norms / state.factors[groups], stops)
 
 
 def _entries(state: State, groups: Any, signals: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -116,7 +188,8 @@ def _entries(state: State, groups: Any, signals: Any) -> tuple[np.ndarray, np.nd
 
 def _with_path(codes: Codes, n_steps: np.ndarray, snapshots: list[Any]) -> Codes:
     """Attach the last snapshot of each step. A refused atom makes a snapshot but no step."""
-    signals, steps, *entries = map(np.concatenate, zip(*snapshots, strict=True))
+    final = np.arange(len(n_steps)), n_steps, *codes[:3]  # Finishing may have refined the fit.
+    signals, steps, *entries = map(np.concatenate, zip(*snapshots, final, strict=True))
     last = np.full(n_steps.sum(), -1)
     (real,) = np.nonzero(steps)
     np.maximum.at(last, (np.cumsum(n_steps) - n_steps)[signals[real]] + steps[real] - 1, real)
@@ -139,32 +212,6 @@ def _room(n_signals: int, n_groups: int, m: int, capacity: int, dtype: np.dtype)
         "triangle": np.empty((n_groups, capacity, capacity), dtype),
         "scratch": np.empty((2, capacity), dtype),
     }
-
-
-def _new_state(
-    signals: np.ndarray, starts: np.ndarray | None, inverse_norms: np.ndarray, capacity: int
-) -> State:
-    (n_signals, m), dtype = signals.shape, signals.dtype
-    n_groups = n_signals if starts is None else len(starts) - 1
-    return State(
-        starts=np.arange(n_signals + 1) if starts is None else starts,
-        signals=signals,
-        residuals=np.empty_like(signals),
-        y_norms=np.empty(n_signals),
-        norms=np.empty(n_signals),
-        projected=np.empty(n_signals),
-        stops=np.empty(n_signals, np.uint8),
-        parts=np.zeros(n_signals, dtype),
-        factors=np.empty(n_groups),
-        group_y_norms=np.empty(n_groups),
-        group_norms=np.empty(n_groups),
-        counts=np.zeros(n_groups, np.intp),
-        n_steps=np.zeros(n_groups, np.intp),
-        stuck=np.zeros(n_groups, bool),
-        inverse_norms=np.full((n_groups, inverse_norms.shape[-1]), inverse_norms),
-        spare=np.zeros(m, dtype),
-        **_room(n_signals, n_groups, m, capacity, dtype),
-    )
 
 
 def _widened(state: State, capacity: int) -> State:

@@ -6,7 +6,8 @@ import numpy as np
 
 from sparsecert._jit import kernel
 from sparsecert.pursuit._atoms import Atoms, DenseAtoms
-from sparsecert.pursuit._rules import INNER, SUMS, Rules, narrow, with_tie
+from sparsecert.pursuit._options import Options
+from sparsecert.pursuit._rules import INNER, SUMS, narrow, with_tie
 from sparsecert.pursuit.residual._qr import State
 
 _UNSURE = -2
@@ -21,12 +22,16 @@ def _bits(score: float) -> Any:
 
 
 @kernel(**SUMS)
-def _choose(
-    state: State,
-    rules: Rules,
-    groups: np.ndarray,
+def choose_atoms(
     H: np.ndarray,
     error: np.ndarray,
+    groups: np.ndarray,
+    inverse_norms: np.ndarray,
+    norms: np.ndarray,
+    y_norms: np.ndarray,
+    eps: float,
+    normalize: bool,
+    positive: bool,
     out: np.ndarray,
 ) -> int:
     """Choose the first atom that ties with the best for each group; count the unsure groups.
@@ -38,10 +43,10 @@ def _choose(
     n, n_unsure = H.shape[1], 0
     for place in range(len(groups)):
         b, row, margin = groups[place], H[place], error[place]
-        inverse, norm, size = state.inverse_norms[b], state.group_norms[b], state.group_y_norms[b]
-        noise = 4 * rules.eps * norm
-        top, least_signed = 0, 0.0 if rules.positive else -1.0
-        if rules.normalize:
+        inverse, norm, size = inverse_norms[b], norms[b], y_norms[b]
+        noise = 4 * eps * norm
+        top, least_signed = 0, 0.0 if positive else -1.0
+        if normalize:
             for j in range(n):
                 least = max(row[j], least_signed * row[j]) * inverse[j] - margin
                 top = max(top, _bits(least if least > noise else 0.0))
@@ -51,11 +56,11 @@ def _choose(
                 score = least / max(inverse[j], 1e-300)
                 top = max(top, _bits(score if least > noise else 0.0))
         best = np.int64(top).view(np.float64)
-        level, slope = (best, 0.0) if rules.normalize else (0.0, best)
+        level, slope = (best, 0.0) if normalize else (0.0, best)
         first, n_tied = n, 0
         for j in range(n):
             most = max(row[j], least_signed * row[j]) * inverse[j] + margin
-            reaches = with_tie(most, norm, size, rules.eps) >= level + slope * inverse[j]
+            reaches = with_tie(most, norm, size, eps) >= level + slope * inverse[j]
             tied = reaches & (most > noise) & (inverse[j] > 0)
             row[j] = tied
             first = min(first, j if tied else n)
@@ -84,19 +89,21 @@ def product_error(atoms: Atoms) -> float:
 class Matcher:
     """Chooses atoms for signals that each have their own support."""
 
-    def __init__(self, atoms: Atoms, rules: Rules, screen: Atoms | None) -> None:
-        self.atoms, self.rules, self.screen = atoms, rules, screen or atoms
-        self.rounding = product_error(self.screen)
+    def __init__(self, atoms: Atoms, screen: Atoms, options: Options, eps: float) -> None:
+        self.atoms, self.screen, self.options, self.eps = atoms, screen, options, eps
+        self.rounding = product_error(screen)
 
     def choose(self, state: State, groups: np.ndarray) -> np.ndarray:
-        """Return each group's next atom, or -1."""
+        """Return a row for each group, with the atoms of its next step or else -1."""
         chosen, (H, error) = np.empty(len(groups), np.intp), self._estimate(state, groups)
-        if _choose(state, self.rules, groups, H, error, chosen):
+        norms = state.inverse_norms, state.group_norms, state.group_y_norms
+        rules = *norms, self.eps, self.options.normalize, self.options.positive
+        if choose_atoms(H, error, groups, *rules, chosen):
             (unsure,) = np.nonzero(chosen == _UNSURE)
             H, again = self._measure(state, groups[unsure], H[unsure] > 0), chosen[unsure]
-            _choose(state, self.rules, groups[unsure], H, np.zeros(len(unsure)), again)
+            choose_atoms(H, np.zeros(len(unsure)), groups[unsure], *rules, again)
             chosen[unsure] = again
-        return chosen
+        return chosen[:, None]
 
     def _estimate(self, state: State, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return correlations, and a bound on each group's error with unit atoms."""
@@ -114,7 +121,7 @@ class Matcher:
 
 
 def _real(H: np.ndarray) -> np.ndarray:
-    """Return what ``_choose`` takes: real correlations keep their signs."""
+    """Return what ``choose_atoms`` takes: real correlations keep their signs."""
     return np.abs(H) if H.dtype.kind == "c" else H
 
 

@@ -51,7 +51,7 @@ def _make_positive(state: State, b: int, eps: float) -> None:
     """Walk from the feasible coefficients towards the fit, dropping each that reaches zero."""
     feasible, coef = state.scratch[1], state.coef[b]
     while True:
-        first, reach = -1, math.inf
+        first, reach = np.intp(-1), math.inf
         for u in range(state.counts[b]):
             if coef[u] <= 64 * eps * feasible[u]:  # Cancelled to within rounding, or below zero.
                 zero_at = feasible[u] / (feasible[u] - coef[u]) if feasible[u] > 0 else 0.0
@@ -72,7 +72,7 @@ def _step(state: State, b: int, eps: float) -> bool:
         count = state.counts[b]
         assign(state.scratch[1], 1.0, state.coef[b, :count])
         state.scratch[1, count] = 0
-        taken = advance(state, b, eps)
+        taken = advance(state, b, eps, np.bool_(False))
         if taken <= 0:
             if attempt == 0:
                 return taken < 0
@@ -82,7 +82,7 @@ def _step(state: State, b: int, eps: float) -> bool:
         if state.norms[b] <= EXACT_FIT_EPS * eps * state.y_norms[b]:
             break
         # The fit is optimal once no dropped column correlates positively with the residual.
-        best, top = -1, 4 * eps * state.norms[b]
+        best, top = np.intp(-1), 4 * eps * state.norms[b]
         for u in range(state.counts[b], n_offered):
             h = dot(state.columns[b, u], state.residuals[b])
             if h > top:
@@ -100,7 +100,7 @@ def _step(state: State, b: int, eps: float) -> bool:
 def extend_positive(
     state: State, eps: float, active: np.ndarray, chosen: np.ndarray, columns: np.ndarray
 ) -> None:
-    """Do what ``extend`` does, keeping every coefficient positive."""
+    """Do what ``extend`` does with one atom each, keeping every coefficient positive."""
     for place, b in enumerate(active):
-        if chosen[place] >= 0 and offer(state, b, chosen[place], columns[place]):
+        if chosen[place, 0] >= 0 and offer(state, b, chosen[place, 0], columns[place, 0]):
             state.stuck[b] = _step(state, b, eps)

@@ -16,7 +16,6 @@ from sparsecert.pursuit._rules import (
     INNER,
     STRICT,
     SUMS,
-    Rules,
     as_returned,
     assign,
     dot,
@@ -28,6 +27,7 @@ from sparsecert.pursuit._rules import (
     unit_factor,
     verdict,
 )
+from sparsecert.pursuit.residual._columns import add_column, project, substitute
 
 
 class State(NamedTuple):
@@ -37,6 +37,7 @@ class State(NamedTuple):
     # For each signal:
     signals: np.ndarray
     residuals: np.ndarray
+    limits: np.ndarray
     y_norms: np.ndarray
     norms: np.ndarray
     projected: np.ndarray  # The residual's norm when it was last projected off the basis.
@@ -44,6 +45,7 @@ class State(NamedTuple):
     parts: np.ndarray  # What the last step took from the residual, along its basis vector.
     coef: np.ndarray  # Of the unit columns.
     # For each group:
+    n_nonzero: np.ndarray
     factors: np.ndarray
     group_y_norms: np.ndarray
     group_norms: np.ndarray
@@ -62,57 +64,34 @@ class State(NamedTuple):
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
-def _project(basis: np.ndarray, vector: np.ndarray, parts: np.ndarray) -> float:
-    """Remove the basis from ``vector``, adding what goes to ``parts``; return the norm left."""
-    for u in range(len(basis)):
-        part = dot(basis[u], vector)
-        subtract(vector, part, basis[u])
-        parts[u] += part
-    return norm_of(vector)
-
-
-@kernel(**SUMS, no_cpython_wrapper=True)
-def _substitute(triangle: np.ndarray, parts: np.ndarray) -> None:
-    """Turn coefficients of the basis into those of the columns."""
-    for u in range(len(parts) - 1, -1, -1):
-        parts[u] /= triangle[u, u].real
-        subtract(parts[:u], parts[u], triangle[u])
-
-
-@kernel(**SUMS, no_cpython_wrapper=True)
 def absorb(state: State, b: int, s: int, residual: np.ndarray) -> float:
     """Move what the columns can explain from ``residual`` to the coefficients; return its norm."""
     parts = state.scratch[0, : state.counts[b]]
     for u in range(len(parts)):
         parts[u] = 0
-    norm = _project(state.basis[b, : len(parts)], residual, parts)
-    _substitute(state.triangle[b], parts)
+    norm = project(state.basis[b, : len(parts)], residual, 0.0, parts)
+    substitute(state.triangle[b], parts)
     for u in range(len(parts)):
         state.coef[s, u] += parts[u]
     return norm
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
-def advance(state: State, b: int, eps: float) -> int:
+def advance(state: State, b: int, eps: float, insist: bool) -> int:
     """Take in the unit column that waits just past group b's support, and update the fit.
 
-    Returns 1, or 0 if the column depends on the others, or -1 if it would explain nothing.
+    Returns 1, or 0 if the column depends on the others, or -1 if it would explain nothing and
+    the caller does not ``insist``.
     """
     count = state.counts[b]
     q, row, c = state.basis[b, count], state.triangle[b, count], state.scratch[0, :count]
     assign(q, 1.0, state.columns[b, count])
-    for u in range(count):
-        row[u] = 0
-    pivot = _project(state.basis[b, :count], q, row)
-    if pivot < 0.5:  # Much cancelled. A second pass is always enough.
-        pivot = _project(state.basis[b, :count], q, row)
+    pivot = add_column(state.basis[b], state.triangle[b], count)
     assign(c, 1.0, row[:count])
-    _substitute(state.triangle[b], c)
+    substitute(state.triangle[b], c)
     # The column is Σ c_u columns[u] + pivot · q, and rounding in that sum could explain the pivot.
     if pivot <= 8 * eps * math.sqrt(1 + dot(c, c).real):
         return 0
-    row[count] = pivot
-    assign(q, 1 / pivot, q)
 
     signals = range(state.starts[b], state.starts[b + 1])
     gain = 0.0
@@ -125,7 +104,8 @@ def advance(state: State, b: int, eps: float) -> int:
             left += squared(residual[i])
         state.norms[s] = math.sqrt(left)
         gain += squared(z)
-    if negligible(math.sqrt(gain), state.group_norms[b], state.group_y_norms[b], len(q), eps):
+    idle = negligible(math.sqrt(gain), state.group_norms[b], state.group_y_norms[b], len(q), eps)
+    if idle and not insist:
         return -1
     state.counts[b] = count + 1
     for s in signals:
@@ -148,28 +128,30 @@ def _true_norm(state: State, b: int, s: int, eps: float) -> float:
 
 
 @kernel(inline="always")  # Compiled on its own as well, it would double the time to compile.
-def _is_finished(state: State, rules: Rules, b: int) -> bool:
+def _is_finished(state: State, eps: float, positive: bool, b: int) -> bool:
     """Say whether group b is done. If so, leave its true residual norms and its stops."""
     signals = range(state.starts[b], state.starts[b + 1])
-    count, limit = state.counts[b], rules.max_residual * state.factors[b]
+    count = state.counts[b]
+    # A positive fit can drop atoms, and a step on a block adds several.
+    full = (count if positive else state.n_steps[b]) == state.n_nonzero[b]
     total, close = 0.0, True
     for s in signals:
         total += state.norms[s] ** 2
-        target = target_norm(limit, state.y_norms[s], rules.eps)
+        target = target_norm(state.limits[s], state.y_norms[s], eps)
         close &= state.norms[s] <= target + 16 * EPS * state.y_norms[s]
     state.group_norms[b] = math.sqrt(total)
-    stuck = state.stuck[b] or count == min(rules.n_nonzero, state.signals.shape[1])
-    stuck |= close and state.group_norms[b] <= rules.eps * state.group_y_norms[b]
+    stuck = state.stuck[b] or full or count == state.signals.shape[1]
+    stuck |= close and state.group_norms[b] <= eps * state.group_y_norms[b]
     if not (close or stuck):
         return False
     for s in signals:
-        norm = _true_norm(state, b, s, rules.eps)
-        if norm > state.norms[s] + 16 * rules.eps * state.y_norms[s] and not rules.positive:
+        norm = _true_norm(state, b, s, eps)
+        if norm > state.norms[s] + 16 * eps * state.y_norms[s] and not positive:
             for u in range(count):
-                state.coef[s, u] = as_returned(state.coef[s, u], state.scales[b, u], rules.eps)
+                state.coef[s, u] = as_returned(state.coef[s, u], state.scales[b, u], eps)
             absorb(state, b, s, state.spare)
-            norm = _true_norm(state, b, s, rules.eps)
-        state.stops[s] = verdict(norm, state.y_norms[s], limit, count == rules.n_nonzero, rules.eps)
+            norm = _true_norm(state, b, s, eps)
+        state.stops[s] = verdict(norm, state.y_norms[s], state.limits[s], full, eps)
         if state.stops[s] > MAX_RESIDUAL and not stuck:
             return False
         state.norms[s] = norm
@@ -177,11 +159,11 @@ def _is_finished(state: State, rules: Rules, b: int) -> bool:
 
 
 @kernel(**STRICT)
-def keep_unfinished(state: State, rules: Rules, active: np.ndarray) -> int:
+def keep_unfinished(state: State, eps: float, positive: bool, active: np.ndarray) -> int:
     """Move the active groups that need another step to the front, and count them."""
     n_active = 0
     for b in active:
-        if not _is_finished(state, rules, b):
+        if not _is_finished(state, eps, positive, b):
             active[n_active] = b
             n_active += 1
     return n_active
@@ -217,6 +199,7 @@ def begin(state: State) -> None:
         for s in range(first, last):
             y = state.signals[s]
             assign(y, factor, y)
+            state.limits[s] *= factor
             assign(state.residuals[s], 1.0, y)
             state.y_norms[s] = state.norms[s] = state.projected[s] = norm_of(y)
         state.group_y_norms[b] = norm_of(state.y_norms[first:last])
@@ -224,12 +207,23 @@ def begin(state: State) -> None:
 
 @kernel(**SUMS)
 def extend(
-    state: State, eps: float, active: np.ndarray, chosen: np.ndarray, columns: np.ndarray
+    state: State,
+    eps: float,
+    active: np.ndarray,
+    chosen: np.ndarray,
+    columns: np.ndarray,
+    whole: bool,
 ) -> None:
-    """Give each active group its chosen atom, unless that is -1."""
+    """Give each active group the atoms in its row of ``chosen``, which is padded with -1.
+
+    If the row is to enter ``whole``, an atom need not explain anything by itself.
+    """
     for place, b in enumerate(active):
+        before = state.counts[b]
         for s in range(state.starts[b], state.starts[b + 1]):
             state.parts[s] = 0
-        if chosen[place] >= 0 and offer(state, b, chosen[place], columns[place]):
-            state.stuck[b] = advance(state, b, eps) < 0
-            state.n_steps[b] = state.counts[b]
+        for i, j in enumerate(chosen[place]):
+            has_room = state.counts[b] < state.support.shape[1]
+            if j >= 0 and has_room and offer(state, b, j, columns[place, i]):
+                state.stuck[b] = advance(state, b, eps, whole) < 0
+        state.n_steps[b] += state.counts[b] > before

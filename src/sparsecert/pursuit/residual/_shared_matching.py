@@ -8,11 +8,11 @@ import numpy as np
 
 from sparsecert._jit import kernel
 from sparsecert.pursuit._atoms import Atoms, reciprocal
-from sparsecert.pursuit._rules import SUMS, Rules, squared
+from sparsecert.pursuit._options import Options
+from sparsecert.pursuit._rules import SUMS, squared
 from sparsecert.pursuit.residual._matching import Matcher, correlate
 from sparsecert.pursuit.residual._qr import State
-
-FEW_RIVALS = 16  # Tuning: so many atoms are cheaper to evaluate one by one than all together.
+from sparsecert.pursuit.residual._shared_kernel import FEW_RIVALS
 
 
 @kernel(**SUMS)
@@ -64,17 +64,23 @@ class SharedMatcher(Matcher):
     """
 
     def __init__(
-        self, atoms: Atoms, rules: Rules, screen: Atoms | None, checkpoint: Callable[[], None]
+        self,
+        atoms: Atoms,
+        screen: Atoms,
+        options: Options,
+        eps: float,
+        norms: np.ndarray,
+        checkpoint: Callable[[], None],
     ) -> None:
-        super().__init__(atoms, rules, screen)
-        self._checkpoint = checkpoint
+        super().__init__(atoms, screen, options, eps)
+        self._norms, self._checkpoint = norms, checkpoint
         self._H: Any = None
 
     def _estimate(self, state: State, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._H is None:
             self._H = correlate_in_tiles(self.screen, state.residuals, self._checkpoint)
             self._error = self.rounding * state.group_norms
-            scales = reciprocal(self.atoms.norms)
+            scales = reciprocal(self._norms)
             self._scales = np.where(scales > 0, scales, 1).astype(self._H.real.dtype)
             P = np.zeros((len(groups), len(scales)), self._H.dtype)
         else:
@@ -100,6 +106,6 @@ class SharedMatcher(Matcher):
                 H = correlate_in_tiles(self.atoms, state.residuals[signals], self._checkpoint)
                 self._H[signals] = H
                 self._error[b], H = self.rounding * state.group_norms[b], H[:, atoms]
-            norms = self.atoms.norms[atoms]
+            norms = self._norms[atoms]
             sizes[place, atoms] = np.linalg.norm(H / norms, axis=0) * norms
         return sizes

@@ -1,0 +1,88 @@
+"""OMP for a small call, and for a stack in which each signal has its own matrix."""
+
+import numpy as np
+
+from sparsecert._threads import even_share
+from sparsecert.pursuit._atoms import Atoms, StackedAtoms, reciprocal
+from sparsecert.pursuit._codes import Codes, join
+from sparsecert.pursuit._options import Options
+from sparsecert.pursuit._problem import RecoveryProblem
+from sparsecert.pursuit._rules import wide
+from sparsecert.pursuit.residual._form import ResidualForm, unsolved
+from sparsecert.pursuit.residual._small_kernel import measure_stack, pursue_each
+
+# Tuning: the multiply-adds of a small call or of a task on a stack, and the most for one matrix of
+# a stack, since Ctrl-C waits for it.
+_SMALL_WORK, _MOST_WORK = 2**22, 2**28
+
+
+def _work(atoms: Atoms, options: Options) -> int:
+    return atoms.shape[0] * atoms.shape[1] * options.likely_steps(atoms.shape)
+
+
+def is_small(problem: RecoveryProblem, options: Options) -> bool:
+    """Say whether setting up either of the other forms would cost more than it saves."""
+    work = problem.n_signals * _work(problem.atoms, options)
+    return work <= _SMALL_WORK and not options.keep_path
+
+
+def solve_small(problem: RecoveryProblem, options: Options) -> Codes:
+    """Solve all the signals on the one matrix, on this thread."""
+    atoms, dtype, every = problem.atoms, wide(problem.dtype), slice(0, problem.n_signals)
+
+    def stack_of_one() -> tuple[np.ndarray, np.ndarray]:
+        return np.require(atoms.matrix, dtype, "CAW")[None], reciprocal(atoms.norms)[None]
+
+    codes = _pursue(problem, options, every, *atoms.keep("stack " + dtype.char, stack_of_one))
+    if hard := codes.handed_over():
+        codes = codes.replacing(hard, ResidualForm(problem, options).solve_some(hard))
+    return problem.in_dtype(codes)
+
+
+def solve_stack(problem: RecoveryProblem, options: Options, atoms: StackedAtoms) -> Codes:
+    """Solve each signal on its own matrix."""
+    work, budget = _work(atoms, options), problem.budget
+    plain = options.is_plain and options.observed is None and not options.keep_path
+    compiled = plain and budget.callback is None and work <= _MOST_WORK
+
+    def alone(s: int) -> Codes:
+        own = atoms.one(s).for_signals(problem.dtype)
+        return ResidualForm(problem, options, own).solve(slice(s, s + 1))
+
+    def solve(columns: slice) -> Codes:
+        if problem.stop:
+            return unsolved(problem, options, columns)
+        if not compiled:
+            return join(map(alone, range(problem.n_signals)[columns]))
+        stack = np.require(atoms.matrix[columns], wide(problem.dtype), "CAW")
+        scales = np.zeros((len(stack), atoms.shape[1]))
+        measure_stack(stack, scales)
+        codes = _pursue(problem, options, columns, stack, scales)
+        hard = codes.handed_over()
+        return codes.replacing(hard, (alone(columns.start + s) for s in hard))
+
+    size = min(_SMALL_WORK // work, _SMALL_WORK if compiled else 16)
+    n_threads = budget.n_threads if size < problem.n_signals else 1
+    return problem.run(solve, problem.blocks(even_share(problem.n_signals, size, n_threads)))
+
+
+def _pursue(
+    problem: RecoveryProblem,
+    options: Options,
+    columns: slice,
+    stack: np.ndarray,
+    scales: np.ndarray,
+) -> Codes:
+    signals, (_, m, n), dtype = options.signals(problem, columns), stack.shape, stack.dtype
+    size, capacity = len(signals), min(options.most, m, n)
+    room = (
+        np.empty((capacity + 2, m), dtype),
+        np.empty((capacity, capacity), dtype),
+        np.empty(n, dtype),
+        np.empty(n),
+        np.arange(m),
+    )
+    out = Codes.empty(size, capacity, dtype)
+    limits = options.limits(columns, size)
+    rules = options.normalize, problem.eps
+    return out.cut(pursue_each(stack, scales, signals, *limits, *rules, room, out[:5]))
