@@ -143,6 +143,7 @@ def test_a_level_that_adds_nothing_is_left_out_and_an_empty_sample_is_kept():
     body = "d1,1.5,2\nd2,2.5,3\n"
     data = text("Price,Close,Open\nTicker,AAA,AAA\nDate,,\n" + body)
     assert (data.names, data.labels) == (["Close", "Open"], ["d1", "d2"])
+    assert text("day,a,a,b\n,kg,cm,kg\nd1,1.5,2,3\nd2,2.5,3,1\n").names == ["a", "a (2)", "b"]
     assert text("Prices\nday,Close,Open\nd0,,\n" + body).labels == ["d0", "d1", "d2"]
 
 

@@ -61,6 +61,7 @@ SAME = {
     "code fence": ("```csv\n" + CLEAN + "```\n", "row 1 above"),
     "groups": ("Body,,Money\n" + CLEAN, "row 1 above"),
     "units row": (HEAD + "cm,kg,EUR\n" + BODY, "row 2 above"),
+    "no units": (with_column(HEAD + "-,-,-\n" + BODY, "x,", ",", *["y,"] * 4), "row 2 above"),
     "totals": (with_column(CLEAN + "349,208,16940\n", ",", *["x,"] * 4, "Total,"), "row 6 below"),
     "subtotal": (
         with_column(

@@ -105,10 +105,10 @@ class SortedColumns:
         ignored = find_places(reading.ignore, names, numbers, f"{reading.prefix}ignore")
         used = set(range(first, len(self._titles))).difference(ignored)
         self._needed, self._at_start = used, first == 0
-        if reading.only and not reading.transpose:
+        if reading.only and names and not reading.transpose:
             names_needed = with_repeats(reading.only)
             self._needed = self._kept = {j for j in used if self.name(j) in names_needed}
-            require_variables(reading.only, [self.name(j) for j in used] if names else None)
+            require_variables(reading.only, [self.name(j) for j in used])
         self.reading = replace(reading, decimal=reading.decimal or self._decimal(reading))
         for j in sorted(used):
             self._sort(j)
@@ -158,15 +158,15 @@ class SortedColumns:
 
     def _role(self, j: int, values: np.ndarray, is_first: bool) -> str | None:
         """Return what a column of numbers is, if it labels the rows rather than measures them."""
-        role = None
-        if self._names is not None:
-            role = role_by_name(self._names[j], values, is_first, self.reading.samples)
-        if role is None and is_first and self.reading.samples:
+        role, samples = None, self.reading.samples
+        if is_first and samples:
             others = [
-                cells for cells in self._cells.columns[j + 1 : j + 21] if cells.dtype.kind == "f"
+                cells for cells in self._cells.columns[j + 1 :][:20] if cells.dtype.kind == "f"
             ]
             role = role_of_first(values, others, self.reading)
-        return role
+        return role or (
+            role_by_name(self._names[j], values, is_first, samples) if self._names else None
+        )
 
     def explain(self) -> list[str]:
         """Return notes on the columns. Refuse a table with no data, and a matrix with a hole."""

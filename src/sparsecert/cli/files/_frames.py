@@ -36,7 +36,8 @@ def _sheet_rows(book: Any, sheet: str) -> Iterator[Row]:
         rows = book.book[sheet].iter_rows(values_only=True)
     else:
         rows = book.parse(sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
-    return (["" if cell is None else cell for cell in row] for row in rows)
+    cells = (["" if cell is None else cell for cell in row] for row in rows)
+    return (row[: extent(row)] for row in cells)
 
 
 def _choose_sheet(book: Any, reading: Reading) -> str:
@@ -51,18 +52,16 @@ def _choose_sheet(book: Any, reading: Reading) -> str:
 
 def _rectangle(rows: list[Row]) -> list[Row]:
     """Give the rows one length. Refuse a cell so far out that the sheet is nearly all empty."""
-    filled = {i: length for i, row in enumerate(rows) if row and (length := extent(row))}
-    height, width = max(filled, default=-1) + 1, max(filled.values(), default=0)
-    n_cells = sum(cell != "" for i in filled for cell in rows[i])
+    lengths = np.array([len(row) for row in rows] or [0])
+    height, width = len(np.trim_zeros(lengths, "b")), lengths.max()
+    n_cells = sum(len(row) - row.count("") for row in rows)
     if height * width > max(2_000_000, 1000 * n_cells):
-        widest = max(filled, key=filled.__getitem__) + 1
         raise Unreadable(
             f"its sheet spans {write_shape((height, width))} cells and fills {n_cells:,}, out to "
-            f"row {height} and to column {width} of row {widest}; delete any stray cell there."
+            f"row {height} and to column {width} of row {lengths.argmax() + 1}; delete any stray "
+            "cell there."
         )
-    return [
-        [*row, *[""] * width][:width] if i in filled else [] for i, row in enumerate(rows[:height])
-    ]
+    return [row and [*row, *[""] * (width - len(row))] for row in rows[:height]]
 
 
 def read_workbook(path: Path, reading: Reading) -> Table:

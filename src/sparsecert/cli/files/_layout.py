@@ -101,7 +101,10 @@ def _join_levels(head: Head, header: int, wording: list[int]) -> tuple[list[int]
         is_adjacent = more[-1] - more[0] == len(levels) and not is_comment(head.rows[i])
         if is_adjacent and not head.is_one_short(header) and n_names(more) > n_names(levels):
             levels = more
-    return levels, joined(levels) if len(levels) > 1 else _names(head, header)
+    # A name that is repeated by chance, above a row of units, makes no second level.
+    if 1.5 * n_names([header]) < n_names(levels) == head.reach - head.numeric[0]:
+        return levels, joined(levels)
+    return [header], _names(head, header)
 
 
 def _is_whole_above_fractions(head: Head, i: int) -> bool:
@@ -154,12 +157,18 @@ def _start_without_header(head: Head, wording: list[int]) -> int:
 
 def _start_below(head: Head, header: int, wording: list[int]) -> int:
     """Return the first row of data, past units, empty rows and the names of pandas's index."""
+
+    def is_no_sample(i: int) -> bool:
+        row, n_labels = head.rows[i], head.numeric[0]
+        if i in wording or not extent(row):
+            return True
+        if extent(row) <= n_labels:
+            return {i - 1, i - 2} <= set(wording) and head.is_level(i - 2)
+        # Units that are all dashes: a sample with nothing known would still have its label.
+        return head.used[0] < n_labels and not extent(row[:n_labels]) and set(row) <= {"", "-"}
+
     start = header + 1
-    while start < head.full[-1] and not head.fits[start]:
-        length = extent(head.rows[start])
-        names_index = length <= head.numeric[0] and {start - 1, start - 2} <= {header, *wording}
-        if length and start not in wording and not (names_index and head.is_level(start - 2)):
-            break
+    while start < head.full[-1] and not head.fits[start] and is_no_sample(start):
         start += 1
     return start
 
@@ -184,6 +193,8 @@ def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
         if reading.header is None:
             levels, names = _join_levels(head, header, wording)
         start = _start_below(head, levels[-1], wording + levels)
+        if start - 1 > levels[-1] and (length := extent(rows[start - 1])) <= head.numeric[0]:
+            names[:length] = map(str, rows[start - 1][:length])  # The index's own names.
         if len(levels) > 1:
             where = listing(i + 1 for i in levels)
             notes.append(f"joined rows {where} into the column names ({flag} chooses one row)")

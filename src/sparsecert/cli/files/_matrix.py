@@ -91,7 +91,7 @@ def load(path: Path, reading: Reading, transpose: bool = False) -> FileMatrix:
         data = _with_distinct_names(data, reading.only)
         if is_array or transpose:  # A table's columns were set apart as they were read.
             data = _split(data, [name for name in reading.set_apart if name not in data.apart])
-        if reading.only:
+        if reading.only and data.names:
             require_variables(reading.only, data.names)
     except Unreadable as error:
         raise ValueError(f"{path}: {error}") from error

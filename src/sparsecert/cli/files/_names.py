@@ -47,9 +47,9 @@ def find_apart(
     return found
 
 
-def require_variables(wanted: Sequence[str], names: Sequence[str] | None) -> None:
+def require_variables(wanted: Sequence[str], names: list[str]) -> None:
     """Refuse a file that lacks some of the variables that a model needs."""
-    known = set(distinct(list(names or ())))
+    known = set(distinct(names))
     if absent := [name for name in wanted if name not in known]:
         remedy = (
             "pass --transpose if its variables are in rows, or --header if the names were missed"
