@@ -44,6 +44,12 @@ if TYPE_CHECKING:
     from sparsecert.pursuit._thresholding import subspace_pursuit as subspace_pursuit
     from sparsecert.search import SparseEigenvalue as SparseEigenvalue
     from sparsecert.search import sparse_eigenvalue as sparse_eigenvalue
+    from sparsecert.subset import Subset as Subset
+    from sparsecert.subset import SubsetPath as SubsetPath
+    from sparsecert.subset import best_subset as best_subset
+    from sparsecert.subset import best_subset_path as best_subset_path
+    from sparsecert.subset._estimators import BestSubsetRegression as BestSubsetRegression
+    from sparsecert.subset._estimators import BestSubsetRegressionCV as BestSubsetRegressionCV
 
 __version__ = "0.1.0"
 
@@ -65,6 +71,12 @@ _EXPORTS = {
     "welch_bound": "guarantees",
     "SparseEigenvalue": "search",
     "sparse_eigenvalue": "search",
+    "Subset": "subset",
+    "SubsetPath": "subset",
+    "best_subset": "subset",
+    "best_subset_path": "subset",
+    "BestSubsetRegression": "subset._estimators",
+    "BestSubsetRegressionCV": "subset._estimators",
     "Component": "pca",
     "CrossValidation": "pca",
     "MissingValues": "pca",

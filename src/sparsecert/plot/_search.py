@@ -6,21 +6,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert._certificate import Certificate
+from sparsecert._sizes import HeldOutScores
 from sparsecert.pca import Component, CrossValidation
 from sparsecert.plot._axes import axes_for
+from sparsecert.subset import Subset
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 def path(result: Any, ax: "Axes | None" = None) -> "Axes":
-    """Draw variance against the number of variables.
+    """Draw variance, or a best subset's residual, against the number of variables.
 
     Parameters
     ----------
-    result : list of Component, or a fitted SparsePCACV
-        For a path, sizes that are not proved optimal are hollow, with a line up to their bound.
-        For cross-validation, the held-out variance has its standard errors and the chosen size.
+    result : list of Component or of Subset, or a fitted SparsePCACV or BestSubsetRegressionCV
+        For a path, sizes that are not proved optimal are hollow, with a line to their bound.
+        For cross-validation, the held-out score has its standard errors and the chosen size.
     ax : Axes, optional
 
     Examples
@@ -31,7 +33,7 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
     'Variance'
     """
     result = getattr(result, "cross_validation_", result)
-    if isinstance(result, CrossValidation):
+    if isinstance(result, CrossValidation | HeldOutScores):
         ax = axes_for(ax)
         ax.errorbar(
             result.candidates,
@@ -42,34 +44,38 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
             label="mean ± standard error",
         )
         ax.axvline(result.n_nonzero, color="C1", linestyle="--", label="chosen")
-        ax.set_ylabel("Held-out variance")
+        ax.set_ylabel(getattr(result, "measure", "held-out variance").capitalize())
     else:
         found = list(result) if isinstance(result, Iterable) else []
-        if not found or not all(isinstance(component, Component) for component in found):
-            raise TypeError("result must be the list from sparse_pca_path or a fitted SparsePCACV.")
+        if not found or not all(isinstance(fit, Component | Subset) for fit in found):
+            raise TypeError(
+                "result must be the list from sparse_pca_path or best_subset_path, or a fitted "
+                "SparsePCACV or BestSubsetRegressionCV."
+            )
         ax = axes_for(ax)
-        _draw_path(ax, sorted(found, key=lambda component: len(component.support)))
+        _draw_path(ax, sorted(found, key=lambda fit: len(fit.support)))
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.set_xlabel("Number of variables")
-    ax.legend(loc="upper left", frameon=False)
+    ax.legend(frameon=False)
     return ax
 
 
-def _draw_path(ax: "Axes", found: list[Component]) -> None:
-    sizes = np.array([len(component.support) for component in found])
-    variance = np.array([component.variance for component in found])
-    proved = np.array([component.certificate.status == "optimal" for component in found])
-    ax.plot(sizes, variance, color="C0")
+def _draw_path(ax: "Axes", found: list[Any]) -> None:
+    measure = "residual" if isinstance(found[0], Subset) else "variance"
+    sizes = np.array([len(fit.support) for fit in found])
+    values = np.array([getattr(fit, measure) for fit in found])
+    proved = np.array([fit.certificate.status == "optimal" for fit in found])
+    ax.plot(sizes, values, color="C0")
     if proved.any():
-        ax.plot(sizes[proved], variance[proved], "o", color="C0", label="proved optimal")
+        ax.plot(sizes[proved], values[proved], "o", color="C0", label="proved optimal")
     if not proved.all():
-        ax.plot(sizes[~proved], variance[~proved], "o", color="C0", mfc="white", label="best found")
+        ax.plot(sizes[~proved], values[~proved], "o", color="C0", mfc="white", label="best found")
         # The regression objective's bound is on its gain, which is not on this axis.
-        if found[0].certificate.objective == "variance":
-            bound = np.array([component.certificate.bound for component in found])[~proved]
-            ax.vlines(sizes[~proved], variance[~proved], bound, color="C1", linewidth=1, zorder=1)
+        if found[0].certificate.objective == measure:
+            bound = np.array([fit.certificate.bound for fit in found])[~proved]
+            ax.vlines(sizes[~proved], values[~proved], bound, color="C1", linewidth=1, zorder=1)
             ax.plot(sizes[~proved], bound, "_", color="C1", label="proved bound")
-    ax.set_ylabel("Variance")
+    ax.set_ylabel(measure.capitalize())
 
 
 def bounds(result: Any, ax: "Axes | None" = None) -> "Axes":

@@ -1,0 +1,156 @@
+"""The dense problems that the tree searches, and their rounding allowances.
+
+**The allowance is a negative ridge.** Write z = (β, −1), so that a residual is zᴴGz for the
+bordered Gram matrix G. If each entry of G errs by δ and z has s nonzeros, then zᴴGz errs by at most
+δ‖z‖₁² ≤ sδ‖z‖². So no true residual is below that of G − τI, for τ = sδ. Cholesky's method on n
+columns is exact for a matrix within γ = (n + 1) EPS / 2 of its own, entry by entry, so a larger δ
+covers every step on the fit side. A support with huge coefficients then has a negative pivot or a
+residual far too low, and is never pruned: it goes back to the data.
+
+**The cost side** needs no more. The full fit gives ‖Rβ − c‖² + ρ, with R and c as computed. Column
+wⱼ of Z solves Rᴴwⱼ = eⱼ with a backward error of γ, so wⱼᴴ(Rβ − c) = βⱼ − β̂ⱼ, to within γ‖wⱼ‖‖z‖₁.
+For any λ on the variables that are left out, with Λ = Σ|λⱼ|‖wⱼ‖ and P = ZᴴZ, it follows that
+
+    ‖Rβ − c‖² ≥ 2λᴴβ̂ − λᴴPλ − γΛ² − γ‖z‖₁².
+
+The last term is one more γ in δ. Forming P and eliminating on it each add a γΛ² or two, and
+Λ² ≤ n Σ|λⱼ|²Pⱼⱼ. So steps on P with its diagonal inflated by a few nγ never overstate a cost,
+however ill-conditioned C is. They only lose strength.
+"""
+
+import numpy as np
+
+from sparsecert._checks import EPS
+from sparsecert.subset._refit import independent_columns, sensitivity
+from sparsecert.subset._regression import Regression
+from sparsecert.subset.kernels._node import Frame
+from sparsecert.subset.kernels._steps import LANES
+
+# Tuning: a full fit on more variables takes a kernel over a second.
+WIDEST_COVER = 1024
+# Tuning: the multiples of the allowance below which a pivot and a residual go back to the data.
+_LEAST_PIVOT, _FAINT = 16, 1e5
+# Tuning: the relative error beyond which the data have no digits to go on with.
+_HOPELESS = 0.01
+
+Groups = tuple[np.ndarray, np.ndarray]  # Each variable's group or -1, and whether it is basic.
+
+
+def _frame(
+    regression: Regression,
+    k: int,
+    bordered: tuple[np.ndarray, np.ndarray, float],
+    error: float,
+    groups: Groups | None = None,
+) -> Frame:
+    """Take the allowances from (C, b, ‖y‖²), whose entries are at most 1 and err by ``error``."""
+    matrix, border, total = bordered
+    size = len(matrix)
+    group, is_basic = groups or (np.full(size, -1), np.zeros(size, dtype=bool))
+    widest = min(WIDEST_COVER, size if groups else regression.most_rank)
+    # Proof: gamma is twice the γ above, which covers complex arithmetic. The fit side needs one γ,
+    # the inverse one, a border of squared norm up to 2 two, and the running sums two. The inflation
+    # needs five. A group's basis stands in for its members, so it adds to z's nonzeros.
+    gamma = (max(widest, k) + regression.n_targets + 8) * EPS
+    allowance = (k + int(is_basic.sum()) + 1) * (error + 8 * gamma)
+    inflation = 1 + 8 * widest * gamma
+
+    # A variable that is exactly zero changes no fit, and nor does one orthogonal to everything.
+    diagonal = matrix.diagonal().real
+    np.fill_diagonal(matrix, np.where(diagonal == 0, 1.0, diagonal - allowance))
+    extra = -size % LANES
+    return Frame(
+        np.pad(matrix, (0, extra)) if extra else matrix,
+        np.ascontiguousarray(np.pad(border.T, ((0, 0), (0, extra)))),
+        total - allowance,
+        inflation,
+        _LEAST_PIVOT * allowance,
+        _FAINT * allowance,
+        widest,
+        np.append(group, np.full(extra, -1)),
+        np.append(is_basic, np.zeros(extra, dtype=bool)),
+        np.bincount(group[is_basic], minlength=group.max() + 1),
+        regression.positive,
+    )
+
+
+def root_frame(regression: Regression, k: int, order: np.ndarray) -> Frame:
+    """Return the frame of all the variables, in the ``order`` given."""
+    matrix, groups = regression.matrix.block(order), None
+    if regression.size <= WIDEST_COVER and not _is_clearly_definite(matrix, k * regression.error):
+        groups = _find_groups(regression, order)
+    bordered = matrix, regression.border[order], regression.total
+    return _frame(regression, k, bordered, regression.error, groups)
+
+
+def _is_clearly_definite(matrix: np.ndarray, error: float) -> bool:
+    try:
+        np.linalg.cholesky(matrix + np.diag(np.where(matrix.diagonal() == 0, 1.0, -error)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def _find_groups(regression: Regression, order: np.ndarray) -> Groups | None:
+    """Group each dependent column with the columns of a basis that it needs, as the data show."""
+    size, resolution = regression.size, regression.resolution[order]
+    columns = regression.factor(np.arange(size))[:, order]
+    basis = independent_columns(columns, resolution)
+    if len(basis) == size or len(basis) >= regression.most_rank:
+        return None  # Nothing is dependent, or the full fit is exact and says nothing.
+    group, dependent = np.full(size, -1), np.setdiff1d(np.arange(size), basis)
+    dependent = dependent[columns[:, dependent].any(axis=0)]
+    weights = np.linalg.lstsq(columns[:, basis], columns[:, dependent], rcond=0)[0]
+    for label, (j, weight) in enumerate(zip(dependent, weights.T, strict=True)):
+        members = np.append(basis[np.abs(weight) > 1e-7], j)
+        is_part = len(members) <= len(basis)
+        if is_part and len(independent_columns(columns[:, members], resolution[members])) == len(
+            members
+        ):
+            members = np.append(basis, j)
+        group[np.isin(group, group[members]) & (group >= 0)] = group[members] = label
+    is_basic = (group >= 0) & np.isin(np.arange(size), basis)
+    return np.unique(np.append(group, -1), return_inverse=True)[1][:-1] - 1, is_basic
+
+
+def rebased_frame(
+    regression: Regression, k: int, order: np.ndarray, basis: np.ndarray, free: np.ndarray
+) -> tuple[Frame, float] | None:
+    """Project the independent variables ``basis`` out of the data, and frame the ``free`` ones.
+
+    This restores the digits that a nearly exact fit or nearly dependent variables have taken.
+    Return the frame with the unit of its residuals, or None if too few digits are left.
+
+    Each new column is a free one or a target, less a combination of the basis, formed with an
+    error e. The factor's last block is then exact for a basis that errs by θ, and for columns that
+    err by e and a little more. So the true norm of a residual is at least √(1 − θ²) times the
+    computed one, less Σ eⱼ|zⱼ|. And (a − b)² ≥ (1 − κ)a² − b²/κ for any κ > 0.
+    """
+    index, n = np.union1d(basis, free), len(basis)
+    targets = len(index) + np.arange(regression.n_targets)
+    first, others = np.searchsorted(index, basis), np.append(np.searchsorted(index, free), targets)
+    mix = np.eye(len(index) + len(targets), dtype=regression.dtype)[:, np.append(first, others)]
+    R = regression.factor(index, mix)
+    mix[first, n:] = -(weights := np.linalg.solve(R[:n, :n], R[:n, n:]))
+    R, error = regression.factor(index, mix), regression.factor_error(len(index))
+    theta = sensitivity(R[:n, :n], regression.factor_error(n))
+    if not theta < _HOPELESS:
+        return None
+    blur = regression.mixing_error(weights) + error * np.linalg.norm(R[:, n:], axis=0)
+    blur += theta * np.linalg.norm(R[:n, n:], axis=0)
+    columns, target = R[n:, n : -len(targets)], R[n:, -len(targets) :]
+    unit, target_blur = np.linalg.norm(target), np.linalg.norm(blur[len(free) :])
+    if not target_blur < _HOPELESS * unit:
+        return None
+    kappa = max(target_blur / unit, 1e-9)
+    lengths = np.linalg.norm(columns, axis=0) + blur[: len(free)]
+    columns, shrink = columns / lengths, 1 - kappa - theta**2
+    losses = (k + 1) * (np.append(blur[: len(free)] / lengths, target_blur / unit)) ** 2 / kappa
+
+    at = np.argsort(order)[free]
+    matrix = np.zeros((len(order), len(order)), regression.dtype)
+    border = np.zeros((len(order), len(targets)), regression.dtype)
+    matrix[np.ix_(at, at)] = shrink * columns.T.conj() @ columns - np.diag(losses[:-1])
+    border[at] = shrink * columns.T.conj() @ target / unit
+    bordered = matrix, border, float(shrink - losses[-1])
+    return _frame(regression, k, bordered, 2 * (len(columns) + 8) * EPS), float(unit) ** 2

@@ -1,0 +1,213 @@
+"""The user's samples, and the sums and factors that are worked out from them a band at a time."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsecert._budget import Budget
+from sparsecert._checks import EPS
+from sparsecert._errors import phrase
+from sparsecert._inputs import dense, is_dask, is_sparse
+from sparsecert._memory import require_memory
+from sparsecert._variables import Names
+from sparsecert.covariance import Matrix, build_covariance, gram
+from sparsecert.covariance.passes._moments import HUGE, MEAN_SHARE, MOST_SHIFTS, measure
+from sparsecert.covariance.passes._open import open_data
+from sparsecert.covariance.passes._plan import make_plan
+from sparsecert.covariance.passes._samples import Job, Samples, split
+from sparsecert.covariance.passes._terms import TINY, shifted
+
+_STRIP_ROWS = 1024  # Tuning: the samples in one QR factorisation.
+
+
+class Sums(NamedTuple):
+    """Weighted sums over the columns of A = X − shift: of A, of |A|², and of Aᴴ times the targets.
+
+    Without an intercept, ``shift`` and ``linear`` are zero. With one, a column is shifted if its
+    mean would cancel its spread, so centring takes away at most ``MEAN_SHARE`` of its squares.
+    """
+
+    shift: np.ndarray
+    linear: np.ndarray
+    squares: np.ndarray
+    cross: np.ndarray
+
+
+def _sums(shift: np.ndarray, y_shift: np.ndarray, weighted: bool, piece: Any, rest: Any) -> Any:
+    """Return a band's part of the sums. ``rest`` holds its targets, and then any weights."""
+    with np.errstate(all="ignore"):
+        A = shifted(piece, shift)
+        weights = rest[:, -1].real if weighted else np.ones(len(rest))
+        sides = np.column_stack([weights, weights[:, None] * (rest[:, : len(y_shift)] - y_shift)])
+        squares = abs(A).power(2) if is_sparse(A) else (A * A.conj()).real
+        return np.column_stack([weights @ squares, A.T.conj() @ sides])
+
+
+class _Triangle:
+    """The R of a QR factorisation. Adding two gives that of their samples together."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.R = np.linalg.qr(rows, mode="r")
+
+    def __add__(self, other: "_Triangle") -> "_Triangle":
+        return _Triangle(np.vstack([self.R, other.R]))
+
+
+def _triangle(
+    shifts: tuple[np.ndarray, np.ndarray],
+    mix: np.ndarray,
+    has_intercept: bool,
+    weighted: bool,
+    piece: Any,
+    rest: np.ndarray,
+) -> _Triangle:
+    """Factorise a band of [X, Y] · mix, after a column of ones if there is an intercept."""
+    piece = piece.tocsr() if is_sparse(piece) else piece
+    R = np.empty((0, has_intercept + mix.shape[1]))
+    for strip in split(len(rest), max(_STRIP_ROWS, 2 * len(mix))):
+        targets = rest[strip, : len(shifts[1])] - shifts[1]
+        rows = np.hstack([dense(piece[strip]) - shifts[0], targets]) @ mix
+        rows = np.hstack([np.ones((len(rows), int(has_intercept))), rows])
+        if weighted:
+            rows *= np.sqrt(rest[strip, -1:].real)
+        triangle = _Triangle(np.vstack([R, rows]))
+        R = triangle.R
+    return triangle
+
+
+class Observations:
+    """Checked X, Y and weights, of which only the sorted ``rows`` count if they are given.
+
+    Attributes
+    ----------
+    x, y
+        The sums over the columns of X and of Y.
+    weight
+        The sum of the weights.
+    error
+        A sum of products of two shifted columns errs by at most this times their two norms.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        names: Names,
+        Y: np.ndarray,
+        weights: np.ndarray | None,
+        has_intercept: bool,
+        budget: Budget,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        if rows is not None:
+            Y, weights = Y[rows], None if weights is None else weights[rows]
+        self._X, self._rows, self._weights, self._budget = X, rows, weights, budget
+        self._per_sample = Y if weights is None else np.column_stack([Y, weights])
+        self.has_intercept = has_intercept
+        self.n_samples = len(Y) if weights is None else int(np.count_nonzero(weights))
+        self.weight = float(len(Y) if weights is None else weights.sum())
+        self._samples = self._open(X, "X", rows)
+        self._samples.names = names
+        targets = self._open(Y, "y", None)
+        self.dtype = np.result_type(self._samples.dtype, targets.dtype)
+        with budget.paused():
+            self.y = self._measure(targets, np.empty(0))
+            self.x = self._measure(self._samples, self.y.shift)
+        if self.y.squares.sum() < TINY and 0 < np.abs(Y).max() < TINY**0.4:
+            fault = "is too small to square in double precision; multiply it by a constant first"
+            raise ValueError(phrase("{y} {}.", fault))
+        # Proof: as in the covariance pass, a term meets `depth` additions and a few more roundings
+        # of EPS / 2 each. Twice that covers complex products.
+        self.error = (max(self._samples.depth, targets.depth) + 8) * 2 * EPS
+
+    def _open(self, array: Any, name: str, rows: np.ndarray | None) -> Samples:
+        limit = self._budget.memory_limit
+        samples = open_data(array, name, rows=rows, limit=limit, allow_complex=True)
+        samples.cut(make_plan(samples, self._budget).side)
+        return samples
+
+    def _run(self, samples: Samples, panels: list[np.ndarray], term: Any) -> list[Any]:
+        """Sum ``term(panel)`` over the bands, for each panel of columns."""
+        results: list[Any] = []
+        jobs = [Job(None, (panel,), term(panel), None, self._per_sample) for panel in panels]
+        samples.run(jobs, len(jobs), lambda _, total: results.append(total), self._budget.n_threads)
+        return results
+
+    def _measure(self, samples: Samples, y_shift: np.ndarray) -> Sums:
+        """Pass over the data once, and again over the columns that have to be shifted."""
+        shift = np.zeros(samples.size, samples.dtype)
+        sums = np.zeros((samples.size, 2 + len(y_shift)), self.dtype)
+        columns, weighted = np.arange(samples.size), self._weights is not None
+        for shifts_left in reversed(range(MOST_SHIFTS + 1)):
+            panels = [columns[part] for part in split(len(columns), samples.side)]
+            parts = self._run(
+                samples, panels, lambda at: partial(_sums, shift[at], y_shift, weighted)
+            )
+            sums[columns] = np.vstack(parts)
+            squares, linear = sums[:, 0].real, sums[:, 1].conj() * self.has_intercept
+            if not squares.max() < HUGE:
+                measure(samples, False, self._budget.n_threads)  # It names the columns at fault.
+                raise ValueError(phrase("{sample_weight} is too large; divide it by a constant."))
+            mean = linear / self.weight
+            columns = np.flatnonzero(self.weight * np.abs(mean) ** 2 > MEAN_SHARE * squares)
+            if not len(columns) or not shifts_left:
+                break
+            shift[columns] += (mean if shift.dtype.kind == "c" else mean.real)[columns]
+        return Sums(shift, linear, squares, sums[:, 2:])
+
+    def mean(self, sums: Sums) -> np.ndarray:
+        """Return what centring subtracts from the columns of X or of Y."""
+        return sums.shift + sums.linear / self.weight
+
+    def centred_squares(self, sums: Sums) -> np.ndarray:
+        return np.maximum(sums.squares - np.abs(sums.linear) ** 2 / self.weight, 0)
+
+    def raw_norms(self, sums: Sums) -> np.ndarray:
+        """Bound the columns' norms as the user gave them, which the rounding of entries follows."""
+        return np.sqrt(sums.squares) + math.sqrt(self.weight) * np.abs(sums.shift)
+
+    def unit_gram(self) -> tuple[Matrix, bool]:
+        """Return the Gram matrix of X's columns at unit length, and whether they are centred.
+
+        The covariance pass centres only real data with no weights. Any other is just shifted.
+        """
+        X, budget, is_real = self._X, self._budget, self._samples.dtype.kind == "f"
+        if self._weights is None and is_real and self.n_samples > 1:
+            options = {"precomputed": False, "center": self.has_intercept, "scale": True}
+            return build_covariance(X, **options, budget=budget, rows=self._rows).matrix, True
+        return gram(self._shifted_and_weighted(), normalize=True, budget=budget), False
+
+    def _shifted_and_weighted(self) -> Any:
+        X = self._X.tocsr() if is_sparse(self._X) else self._X
+        X = X if self._rows is None else X[self._rows]
+        if self._weights is None and not self.x.shift.any():
+            return X
+        roots = np.sqrt(np.ones(X.shape[0]) if self._weights is None else self._weights)[:, None]
+        if is_sparse(X):
+            return shifted(X, self.x.shift).multiply(roots)
+        if not is_dask(X):
+            remedy = phrase("pass {X} as a Dask array, or raise {memory_limit}")
+            n_bytes = 2 * X.size * self._samples.dtype.itemsize
+            require_memory(n_bytes, "Weighting or centring X", remedy, self._budget.memory_limit)
+        return (X - self.x.shift) * roots
+
+    def factor(self, index: np.ndarray, mix: np.ndarray) -> np.ndarray:
+        """Return the R of [X[:, index], Y] · mix, centred and weighted. ``index`` is sorted."""
+        shifts, weighted = (self.x.shift[index], self.y.shift), self._weights is not None
+        term = partial(_triangle, shifts, mix, self.has_intercept, weighted)
+        first = int(self.has_intercept)
+        return self._run(self._samples, [index], lambda _: term)[0].R[first:, first:]
+
+    def factor_error(self, n_columns: int) -> float:
+        """Return η: such a factor is exact for columns within η of their norms.
+
+        Householder's method on m × n has a columnwise backward error of (6m + 41) n EPS / 2
+        (Lawson and Hanson, 1974, chapter 15). The strips' errors are in separate rows, and each
+        merger of two triangles adds its own. The last terms cover the few small factorisations
+        that are made of the result.
+        """
+        n, n_rows = n_columns + 1, self._samples.n_samples
+        height = min(n_rows, max(_STRIP_ROWS, 2 * n))
+        n_mergers = math.ceil(n_rows / height) + 2 * len(self._samples.bands)
+        return 4 * EPS * n * (height + (2 * n + 8) * (n_mergers + 2))

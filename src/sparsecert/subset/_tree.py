@@ -1,0 +1,181 @@
+"""The tree's open nodes, worked in rounds that do not depend on the threads."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsecert._budget import Budget
+from sparsecert._checks import EPS
+from sparsecert._errors import phrase
+from sparsecert._memory import require_memory
+from sparsecert._threads import Workers, interruptible
+from sparsecert.subset._frames import WIDEST_COVER, rebased_frame, root_frame
+from sparsecert.subset._proof import Proof
+from sparsecert.subset._ranking import Ranking
+from sparsecert.subset._refit import find_circuit, independent_columns
+from sparsecert.subset.kernels._descend import descend
+from sparsecert.subset.kernels._node import FREE, TAKEN, Frame, allocate
+
+# A round deals the nodes to a fixed number of lanes, gives each the same work, and merges them in
+# order. Tuning: the lanes, their work, and the rows that each has for more nodes.
+_N_LANES, _CALL_WORK, _LEAST_WORK, _MOST_WORK = 16, 20_000, 1_000_000, 10_000_000
+_SPARE_ROWS, _DOUBTFUL_ROWS = 32, 4
+
+
+class Root:
+    """What the trees of one search share. They list the variables strongest first, in ``order``."""
+
+    def __init__(self, ranking: Ranking) -> None:
+        self.ranking = ranking
+        regression = ranking.regression
+        strength = (np.abs(regression.border) ** 2).sum(axis=1) / (regression.matrix.diagonal + EPS)
+        self.order = np.argsort(-strength, kind="stable")
+        self.place = np.argsort(self.order)
+
+    @property
+    def fits_in_memory(self) -> bool:
+        matrix = self.ranking.regression.matrix
+        return matrix.size <= WIDEST_COVER or self._n_bytes <= matrix.spare_bytes
+
+    @property
+    def _n_bytes(self) -> int:
+        """The frame, a copy while it is made, and what two threads form of it."""
+        matrix = self.ranking.regression.matrix
+        return (2 if self.ranking.k <= 3 else 4) * matrix.size**2 * matrix.dtype.itemsize
+
+    @functools.cached_property
+    def frame(self) -> Frame:
+        work = f"Searching {self.ranking.regression.size:,} variables"
+        require_memory(self._n_bytes, work, phrase("leave some out with {exclude}"))
+        return root_frame(self.ranking.regression, self.ranking.k, self.order)
+
+    def circuits(self) -> np.ndarray:
+        """Return the known circuits as the kernel takes them."""
+        known = self.ranking.circuits
+        table = np.full((len(known), max(map(len, known), default=1)), -1)
+        for row, circuit in zip(table, known, strict=True):
+            row[: len(circuit)] = self.place[list(circuit)]
+        return table
+
+
+class _Pile(NamedTuple):
+    """The open and the doubtful nodes of one frame, whose residuals are in ``unit``s."""
+
+    frame: Frame
+    unit: float
+    nodes: list[np.ndarray]
+    doubtful: list[np.ndarray]
+
+
+class _Lane(NamedTuple):
+    still_open: list[np.ndarray]
+    doubtful: list[np.ndarray]
+    n_nodes: int
+    work: int
+
+
+def _run_lane(
+    frame: Frame,
+    k: int,
+    circuits: np.ndarray,
+    level: float,
+    stack: list[np.ndarray],
+    max_work: int,
+    max_nodes: int,
+) -> _Lane:
+    """Work off some nodes, last first, until the work is spent or enough are doubtful."""
+    memory = allocate(frame, k)
+    left, found = (
+        np.empty((n, len(frame.matrix)), np.int8) for n in (k + _SPARE_ROWS, _DOUBTFUL_ROWS)
+    )
+    doubtful: list[np.ndarray] = []
+    n_nodes = work = 0
+    while stack and work < max_work and n_nodes < max_nodes and len(doubtful) < _DOUBTFUL_ROWS:
+        limits = max_work - work, max_nodes - n_nodes
+        n_left, n_found, n_seen, spent = descend(
+            frame, *memory, circuits, level, stack.pop(), left, found, *limits
+        )
+        stack += list(left[:n_left].copy())
+        doubtful += list(found[:n_found].copy())
+        n_nodes, work = n_nodes + n_seen, work + spent + _CALL_WORK
+    return _Lane(stack, doubtful, n_nodes, work)
+
+
+class Tree(Proof):
+    """Branch and bound over all the supports. A doubtful node gets a frame of its own."""
+
+    def __init__(self, root: Root) -> None:
+        super().__init__(root.ranking)
+        self._root = root
+        self._piles: list[_Pile] = []
+
+    def step(self, level: float, budget: Budget, pool: Workers) -> None:
+        if not self._piles:
+            with budget.paused():
+                frame = self._root.frame
+            state = np.zeros(len(frame.matrix), dtype=np.int8)
+            state[: self._regression.size] = FREE
+            state[self._root.place[self._ranking.include]] = TAKEN
+            self._piles.append(_Pile(frame, 1.0, [state], []))
+        pile = self._piles[-1]
+        if pile.doubtful:
+            self._resolve(pile.doubtful.pop(), level)
+        else:
+            self._round(pile, level, budget, pool)
+        while self._piles and not (self._piles[-1].nodes or self._piles[-1].doubtful):
+            self._piles.pop()
+        if not self._piles:
+            self.done, self.level = True, level
+
+    def _round(self, pile: _Pile, level: float, budget: Budget, pool: Workers) -> None:
+        frame, k, circuits = pile.frame, self._ranking.k, self._root.circuits()
+        nodes = np.array(pile.nodes)
+        depths = np.count_nonzero(nodes == TAKEN, axis=1)
+        nodes = nodes[np.argsort(depths, kind="stable")]  # Deepest first keeps the list short.
+        n_lanes = int(min(_N_LANES, len(nodes), budget.nodes_left))
+        max_nodes = int(min(budget.nodes_left, 2**40)) // n_lanes
+        least = max(_LEAST_WORK, min(frame.widest_cover**3, 10 * _MOST_WORK))
+        max_work = int(max(least, min(self.work / 4, _MOST_WORK)))
+
+        def run(lane: int) -> _Lane:
+            dealt = list(nodes[lane::n_lanes])
+            if budget.stop:  # Large nodes make long rounds.
+                return _Lane(dealt, [], 0, 0)
+            return _run_lane(frame, k, circuits, level / pile.unit, dealt, max_work, max_nodes)
+
+        def run_all() -> list[_Lane]:
+            return [run(0)] if n_lanes == 1 else list(pool.map(run, range(n_lanes)))
+
+        lanes = interruptible(run_all) if max_work > _MOST_WORK else run_all()
+        budget.spend(sum(lane.n_nodes for lane in lanes))
+        self.work += sum(lane.work for lane in lanes)
+        pile.nodes[:] = [node for lane in lanes for node in lane.still_open]
+        pile.doubtful[:] = [node for lane in lanes for node in lane.doubtful]
+
+    def _resolve(self, state: np.ndarray, level: float) -> None:
+        """Work out a doubtful node from the data."""
+        regression, k, order = self._regression, self._ranking.k, self._root.order
+        taken, free = (np.sort(order[np.flatnonzero(state == kind)]) for kind in (TAKEN, FREE))
+        if len(taken) == k or len(taken) + len(free) == k:
+            self._settle(self._ranking.complete(np.append(taken, free)), level)
+            return
+        if len(taken) + len(free) < k:
+            return
+        columns, resolution = (
+            regression.factor(taken)[:, : len(taken)],
+            regression.resolution[taken],
+        )
+        basis = independent_columns(columns, resolution)
+        self.work += 1e6 + 4 * regression.observations.n_samples * (len(free) + k) ** 2
+        if len(basis) < len(taken):
+            n_known = len(self._ranking.circuits)
+            self._ranking.note(taken[find_circuit(columns, resolution)])
+            if len(self._ranking.circuits) > n_known:  # The kernel may now get past it.
+                self._piles[-1].nodes.append(state)
+                return
+        self._ranking.offer(self._ranking.complete(np.append(taken, free)))
+        if rebased := rebased_frame(regression, k, order, taken[basis], free):
+            self._piles.append(_Pile(*rebased, [state], []))
+        else:
+            self._except((), 0.0)

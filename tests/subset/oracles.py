@@ -1,0 +1,187 @@
+"""Enumeration in higher precision, awkward problems, and ways to force a search's course."""
+
+import itertools
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+import numpy as np
+
+import sparsecert as sc
+from sparsecert.subset import _proof
+from sparsecert.subset._level import LevelTest
+from sparsecert.subset._perspective import Perspective
+from sparsecert.subset._proof import Laddered
+from sparsecert.subset._search import SubsetSearch
+from sparsecert.subset._starts import LocalSearch
+from sparsecert.subset._tree import Root, Tree
+from tests.soak.exact import subsets, widen
+
+
+def _least_squares(A, B, sizes):
+    """Solve a stack of problems by Gram and Schmidt. Return the residuals and the fits."""
+    count, _, k = A.shape
+    Q, R = np.zeros_like(A), np.zeros((count, k, k), A.dtype)
+    for j in range(k):
+        q = A[:, :, j]
+        for _ in range(2):
+            along = np.einsum("snk,sn->sk", Q.conj(), q)
+            q, R[:, :, j] = q - np.einsum("snk,sk->sn", Q, along), R[:, :, j] + along
+        new = np.linalg.norm(q, axis=1)
+        R[:, j, j] = length = np.where(new > 3e-16 * sizes[:, j], new, np.finfo(float).max)
+        Q[:, :, j] = q / length[:, None]
+    coef = np.einsum("snk,snt->skt", Q.conj(), B)
+    left = B - Q @ coef
+    for j in reversed(range(k)):
+        coef[:, j] -= np.einsum("sk,skt->st", R[:, j, j + 1 :], coef[:, j + 1 :])
+        coef[:, j] /= R[:, j, j, None]
+    return (np.abs(left) ** 2).sum(axis=1), coef
+
+
+def _stacked(X, y, fit_intercept=True, ridge=0.0, sample_weight=None, **_):
+    """Return centred, weighted X and y, over the rows of the ridge."""
+    p = X.shape[1]
+    both = widen(np.column_stack([X, y]))
+    w = widen(np.ones(len(X)) if sample_weight is None else sample_weight)
+    for _ in range(2 * fit_intercept):
+        both = both - w @ both / w.sum()
+    both = np.vstack([both * np.sqrt(w)[:, None], np.sqrt(widen(ridge)) * np.eye(p, both.shape[1])])
+    return both[:, :p], both[:, p:]
+
+
+def _fits(A, B, supports, sum_to_one):
+    columns, sizes = A.T[supports].transpose(0, 2, 1), np.linalg.norm(A, axis=0)[supports]
+    targets = np.repeat(B[None], len(supports), axis=0)
+    if not sum_to_one:
+        return _least_squares(columns, targets, sizes)
+    first = columns[:, :, :1]
+    values, coef = _least_squares(
+        columns[:, :, 1:] - first, targets - first, sizes[:, 1:] + sizes[:, :1]
+    )
+    return values, np.concatenate([1 - coef.sum(axis=1, keepdims=True), coef], axis=1)
+
+
+def enumerate_residuals(X, y, k, include=(), exclude=(), positive=False, sum_to_one=False, **rest):
+    """Return each allowed support's least residual."""
+    A, B = _stacked(X, y, **rest)
+    allowed = [j for j in range(X.shape[1]) if j not in exclude]
+    least = {(): np.full(B.shape[1], np.inf) if sum_to_one else (np.abs(B) ** 2).sum(axis=0)}
+    for size in range(1 if positive else k, k + 1):
+        supports = subsets(allowed, size)
+        values, coef = _fits(A, B, supports, sum_to_one)
+        if positive:  # A non-negative fit is the plain fit on the variables that it uses.
+            values[(coef < 0).any(axis=1)] = np.inf
+        for support, value in zip(map(tuple, supports.tolist()), values, strict=True):
+            fewer = itertools.combinations(support, size - 1) if positive else ()
+            least[support] = np.min([value, *(least[each] for each in fewer)], axis=0)
+    return {s: float(least[s].sum()) for s in map(tuple, subsets(allowed, k, include).tolist())}
+
+
+def objective(X, y, found, ridge=0.0, sample_weight=None, **_):
+    """Return the objective of the returned coefficients, and what their own rounding can add."""
+    w = np.ones(len(X)) if sample_weight is None else sample_weight
+    errors = (widen(y) - found.intercept - widen(X) @ found.coef).reshape(len(X), -1)
+    sizes = (abs(y) + abs(found.intercept) + abs(X) @ abs(found.coef)).reshape(len(X), -1)
+    value = (w @ abs(errors) ** 2).sum() + ridge * (abs(found.coef) ** 2).sum()
+    return float(value), 1e-14 * float(np.sqrt((w @ sizes**2).sum()))
+
+
+def assert_sound(X, y, k, **options):
+    """Solve, check every claim against enumeration, and return the answer."""
+    found = sc.best_subset(X, y, k, **options)
+    proof, truth = found.certificate, enumerate_residuals(X, y, k, **options)
+    value, noise = objective(X, y, found, **options)
+    least, own = min(truth.values()), tuple(found.support.tolist())
+    slack = 1e-17 / 1e-14 * noise * (2 * np.sqrt(least) + noise) + 1e-14 * least
+    assert own in truth
+    assert not found.coef[np.setdiff1d(np.arange(X.shape[1]), own)].any()
+    assert 0 <= proof.bound <= least + slack
+    assert abs(np.sqrt(value) - np.sqrt(proof.value)) <= noise + 1e-9 * np.sqrt(value)
+    if proof.status == "optimal":
+        assert np.sqrt(proof.value) <= np.sqrt(least * (1 + 1.1e-6)) + 50 * noise
+    if options.get("positive"):
+        assert (found.coef >= 0).all()
+    if options.get("sum_to_one"):
+        assert abs(found.coef.sum() - 1) <= 1e-14 * abs(found.coef).sum()
+    if options.get("n_best", 1) > 1:
+        listed = {own, *(other.support for other in found.runners_up)}
+        assert len(listed) == 1 + len(found.runners_up) <= options["n_best"]
+        rest = min((value for s, value in truth.items() if s not in listed), default=np.inf)
+        assert found.runners_up_bound <= rest * (1 + 1e-14) + slack
+    return found
+
+
+def _poor_start(search, given, budget):
+    ranking = search._ranking
+    ranking.offer(ranking.complete(ranking.include))
+
+
+_BOUNDS = {
+    "tree": lambda search: Laddered(lambda root=Root(search.ranking): Tree(root)),  # noqa: B008
+    "level": lambda search: Laddered(lambda: LevelTest(search.ranking)),
+    "perspective": lambda search: Perspective(search.ranking, lambda seed, budget: None),
+}
+
+
+@contextmanager
+def forced(bound, poor=True, ladder=False):
+    """Use one bound alone, perhaps from the first k variables or with rungs from the start."""
+    with ExitStack() as patches:
+
+        def patch(*what):
+            patches.enter_context(mock.patch.object(*what))
+
+        patch(SubsetSearch, "_choose_bounds", lambda search: {_BOUNDS[bound](search): 1.0})
+        if poor:
+            patch(LocalSearch, "start", _poor_start)
+            patch(SubsetSearch, "_restart_share", 0.0)
+        if ladder:
+            patch(
+                Laddered, "_is_rung_due", lambda _, target, proved: proved < 0.9 * target < np.inf
+            )
+            patch(_proof, "_TRIVIAL_WORK", 1e3)
+        yield
+
+
+def _dummies(rng, n, p):
+    levels = np.diff([0, *sorted(rng.integers(0, p + 1, 2)), p])
+    blocks = [np.eye(count)[rng.integers(count, size=n)] for count in levels[:2] if count]
+    return np.column_stack([*blocks, rng.integers(-5, 6, (n, levels[2]))])
+
+
+def _repeats(rng, n, p):
+    X = rng.integers(-9, 10, (n, p)).astype(float)
+    for _ in range(3):
+        X[:, rng.integers(p)] = rng.choice([0, 1, -2]) * X[:, rng.integers(p)] + rng.integers(2)
+    return X
+
+
+def _near_copies(rng, n, p):
+    X = rng.standard_normal((n, p))
+    for j in np.sort(rng.choice(p - 1, min(p - 1, 2), replace=False)):
+        X[:, j + 1] = X[:, j] + 10 ** rng.uniform(-10, -3) * rng.standard_normal(n)
+    return X
+
+
+DESIGNS = {
+    "gaussian": lambda rng, n, p: rng.standard_normal((n, p)),
+    "correlated": lambda rng, n, p: rng.standard_normal((n, p)).cumsum(axis=1),
+    "scales": lambda rng, n, p: rng.standard_normal((n, p)) * 10 ** rng.uniform(-4, 4, p),
+    "means": lambda rng, n, p: rng.standard_normal((n, p)) + 10 ** rng.uniform(0, 5, p),
+    "powers": lambda rng, n, p: rng.uniform(0, 1, (n, 1)) ** np.arange(1, p + 1),
+    "low rank": lambda rng, n, p: rng.integers(-4, 5, (n, 3)) @ rng.integers(-2, 3, (3, p)) * 1.0,
+    "dummies": _dummies,
+    "repeats": _repeats,
+    "near copies": _near_copies,
+}
+
+
+def draw(rng, design, n, p, noise=1.0, n_targets=None, is_complex=False):
+    """Return a design, and a target that about half of its columns explain up to ``noise``."""
+    X = DESIGNS[design](rng, n, p)
+    shape = () if n_targets is None else (n_targets,)
+    coef = (rng.integers(-2, 4, (*shape, p)) * (rng.random(p) < 0.5)).T
+    errors = rng.standard_normal((n, *shape))
+    if is_complex:
+        X = X * rng.choice([1, 1j, 1 + 1j, 2 - 1j], (n, 1)) * rng.choice([1, 1j, 1 - 1j], p)
+        errors = errors + 1j * rng.standard_normal(errors.shape)
+    return X, X @ coef + noise * errors
