@@ -3,7 +3,13 @@
 import pytest
 from matplotlib.image import imread
 
-from examples import direction_finding, fourier_operator, phase_transition, photograph
+from examples import (
+    compressed_image,
+    direction_finding,
+    fourier_operator,
+    phase_transition,
+    photograph,
+)
 
 
 @pytest.fixture
@@ -18,6 +24,11 @@ def test_photograph(folder):
     scores = photograph.main(folder, size=64)
     assert scores["Denoised"] > scores["Noisy"] + 4
     assert scores["Inpainted"] > scores["Noisy"] + 4
+
+
+def test_compressed_image(folder):
+    scores = compressed_image.main(folder, side=64)
+    assert scores["Basis pursuit"] > scores["Zeros for the rest"] + 5
 
 
 def test_direction_finding(folder):

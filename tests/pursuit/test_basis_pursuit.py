@@ -3,12 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linprog, nnls
 from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import lars_path
 
 import sparsecert as sc
 from sparsecert import datasets
-from sparsecert.pursuit import _basis_pursuit, _unit_atoms
+from sparsecert.pursuit import _unit_atoms
+from sparsecert.pursuit.l1 import _closing
 from tests.soak.basis_pursuit import WRAPS, least_objective
 from tests.test_highs import users_model_is_solved
 
@@ -65,6 +67,44 @@ def test_a_noise_limit_gives_a_point_of_the_lasso_path(rng):
         assert_array_equal(result.support, np.flatnonzero(x))
 
 
+@pytest.mark.parametrize("wrap", WRAPS)
+def test_positive_forbids_a_cheaper_negative_coefficient(wrap):
+    A = wrap(np.array([[1.0, 0, -2], [0, 1, -2]]))
+    assert_allclose(sc.basis_pursuit(A, [1, 1], normalize=False).coef, [0, 0, -0.5])
+    assert_allclose(sc.basis_pursuit(A, [1, 1], normalize=False, positive=True).coef, [1, 1, 0])
+    assert_allclose(sc.basis_pursuit(wrap(np.array([[1.0, -1]])), [-3], positive=True).coef, [0, 3])
+    with pytest.raises(ValueError, match="positive=True has no meaning"):
+        sc.basis_pursuit(A, [1j, 1], positive=True)
+
+
+@pytest.mark.parametrize("factorise", [True, False])
+def test_positive_agrees_with_linear_programming_and_the_lasso(factorise, rng, monkeypatch):
+    if not factorise:
+        monkeypatch.setattr(_unit_atoms, "_BLOCK_ENTRIES", 0)
+    A, y = datasets.gaussian_matrix(15, 60, random_state=0), rng.standard_normal(15)
+    exact = sc.basis_pursuit(aslinearoperator(A), y, positive=True)
+    assert exact.stop == "exact_fit"
+    assert_allclose(exact.coef, linprog(np.ones(60), A_eq=A, b_eq=y).x, atol=1e-5)
+    x = lars_path(A, y, method="lasso", positive=True)[2][:, 7:9].mean(axis=1)
+    noisy = sc.basis_pursuit(A, y, max_residual=np.linalg.norm(y - A @ x), positive=True)
+    assert noisy.stop == "max_residual"
+    assert_allclose(noisy.coef, x, atol=1e-3)
+    assert min(exact.coef.min(), noisy.coef.min()) >= 0
+
+
+@pytest.mark.parametrize("factorise", [True, False])
+def test_outside_the_cone_of_the_columns_is_infeasible(factorise, rng, monkeypatch):
+    if not factorise:
+        monkeypatch.setattr(_unit_atoms, "_BLOCK_ENTRIES", 0)
+    A, y = rng.standard_normal((30, 35)), rng.standard_normal(30)
+    closest, distance = nnls(A, y)
+    result = sc.basis_pursuit(A, y, max_residual=0.999 * distance, positive=True)
+    assert result.stop == "infeasible"
+    assert_allclose(result.coef, closest, atol=1e-9)
+    assert sc.basis_pursuit(A, y, max_residual=1.001 * distance, positive=True).duality_gap < 1e-6
+    assert sc.basis_pursuit(np.eye(2), [-1, 0], positive=True).stop == "infeasible"
+
+
 def test_a_complex_entry_costs_its_modulus():
     result = sc.basis_pursuit(np.eye(3), [3 + 4j, 2j, 0.5], max_residual=1.5)
     assert_allclose(result.coef, [0.8 * (3 + 4j), 1j, 0], rtol=1e-6)
@@ -76,10 +116,12 @@ def test_a_complex_entry_costs_its_modulus():
 def test_the_gap_is_true_from_poor_starts_and_after_early_stops(
     dtype, sigma, max_iter, rng, monkeypatch
 ):
-    def poor_starts(bracket):
-        yield rng.standard_normal(30).astype(dtype), rng.standard_normal(12).astype(dtype)
+    def poor_steps(program):
+        x, dual = rng.standard_normal(30).astype(dtype), rng.standard_normal(12).astype(dtype)
+        yield _closing.Pair(x, dual, program.residual(x), program.B.adjoint(dual))
 
-    monkeypatch.setattr(_basis_pursuit, "_starts", poor_starts)
+    monkeypatch.setattr(_closing, "solve_linear", lambda program: None)
+    monkeypatch.setattr(_closing, "PrimalDual", poor_steps)
     for _ in range(3):
         A, y, x = planted(rng, 12, 30, 8, sigma, dtype)
         result = sc.basis_pursuit(A, y, max_residual=sigma, normalize=False, max_iter=max_iter)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import decomposition
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -54,6 +55,19 @@ def test_residual_limit_positive_codes_and_normalising():
     assert_allclose(sc.SparseCoder(np.diag([10, 1]), normalize=True).transform([[1, 2]]), [[0, 2]])
 
 
+def test_basis_pursuit_takes_positive_codes():
+    atoms = [[1, 0], [0, 1], [-2, -2]]
+    coder = sc.SparseCoder(atoms, transform_algorithm="basis_pursuit", positive_code=True)
+    assert_allclose(coder.transform([[1, 1]]), [[1, 1, 0]])
+
+
+@pytest.mark.parametrize("algorithm", ["omp", "cosamp", "basis_pursuit"])
+def test_running_out_of_time_warns(algorithm):
+    coder = sc.SparseCoder(A.T, transform_algorithm=algorithm, time_limit=0)
+    with pytest.warns(ConvergenceWarning, match="40 of 40 codes are unfinished"):
+        coder.transform(NOISY)
+
+
 def test_in_a_pipeline_with_named_columns():
     X = np.repeat(A.T[:2], 20, axis=0) + 0.05 * NOISY
     labels = np.repeat([0, 1], 20)
@@ -86,6 +100,7 @@ def test_passes_scikit_learns_checks():
     [
         ({"dictionary": A}, "one atom in each row"),
         ({"dictionary": A.T * np.nan}, "dictionary contains NaN"),
+        ({"transform_algorithm": "lars", "time_limit": 1}, "time_limit"),
         ({"transform_algorithm": "ista"}, "transform_algorithm"),
         ({"transform_n_nonzero_coefs": 51}, "transform_n_nonzero_coefs"),
         ({"transform_algorithm": "cosamp", "positive_code": True}, "positive_code"),

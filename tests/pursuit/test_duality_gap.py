@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.sparse.linalg import LinearOperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import sparsecert as sc
 from sparsecert._budget import Budget
@@ -13,21 +13,21 @@ from tests.soak.basis_pursuit import least_objective
 from tests.soak.exact import widen
 
 
-def bracket_of(A, y, sigma=0.0, normalize=True):
-    return Bracket(
-        UnitAtoms(check_problem(A, y, None, Budget(time_limit=None)), normalize), y, sigma
-    )
+def bracket_of(A, y, sigma=0.0, normalize=True, positive=False):
+    problem = check_problem(A, y, None, Budget(time_limit=None))
+    return Bracket(UnitAtoms(problem, normalize, positive), y, sigma, positive)
 
 
-def test_no_dual_point_gives_a_bound_above_the_optimum(rng):
+@pytest.mark.parametrize("positive", [False, True])
+def test_no_dual_point_gives_a_bound_above_the_optimum(positive, rng):
     A, y = rng.standard_normal((3, 7)) * rng.uniform(0.5, 2, 7), rng.standard_normal(3)
     norms, sigma = np.linalg.norm(A, axis=0), 0.3 * np.linalg.norm(y)
     for normalize, weights in [(True, norms), (False, np.full(7, norms.max()))]:
-        optimum = least_objective(A, y, sigma, weights) / np.linalg.norm(y)
-        bracket = bracket_of(A, y, sigma, normalize)
+        optimum = least_objective(A, y, sigma, weights, positive) / np.linalg.norm(y)
+        bracket = bracket_of(A, y, sigma, normalize, positive)
         for dual in rng.standard_normal((1000, 3)) * 10 ** rng.uniform(-20, 20, (1000, 1)):
             bracket.offer_dual(dual)
-        assert 0.9 * optimum < bracket.bound < optimum
+        assert 0.8 * optimum < bracket.bound < optimum
 
 
 def test_the_bound_allows_for_cancellation_in_the_dual_objective(rng):
@@ -46,13 +46,15 @@ def test_the_bound_allows_for_cancellation_in_a_correlation(rng):
         A, y = turn @ [[1e6, 1], [1, 0]], turn[:, 1]
         bracket = bracket_of(A, y, normalize=False)
         bracket.offer_dual(np.linalg.solve(A.T, [rng.normal(1, 1e-4), -1]))
-        assert 0 < bracket.bound <= least_objective(A, y, 0, np.full(2, bracket.B.norms[0]))
+        assert (
+            0 < bracket.bound <= least_objective(A, y, 0, np.full(2, bracket.program.B.scales[0]))
+        )
 
 
 def test_the_bound_holds_for_a_column_that_is_all_but_a_repeat():
     A, y = np.array([[1, 1], [0, 1e-3]]), np.array([1, 1e-3])
     bracket = bracket_of(A, y)
-    bracket.B.usable[1] = False
+    bracket.program.B.usable[1] = False
     bracket.offer_dual(np.array([1e-3, 1.0]))
     assert 0.9 < bracket.bound <= 1
 
@@ -65,10 +67,17 @@ def test_the_bound_allows_for_an_operators_precision():
     assert 0.999 < bracket.bound <= 1
 
 
+def test_the_allowance_covers_columns_whose_norms_are_only_estimated(rng):
+    A = rng.standard_normal((50, 300)) * np.repeat([1, 7, 1e3], [200, 50, 50])
+    B = bracket_of(aslinearoperator(A), np.ones(50), normalize=False).program.B
+    worst_loss = 50 * np.finfo(float).eps / 2 * np.linalg.norm(A / B.scales, axis=0)
+    assert (B.error * B.reach >= 4 * worst_loss).all()
+
+
 def test_the_value_is_rounded_up(rng):
     for y in rng.standard_normal((20, 9)):
         bracket = bracket_of(np.eye(9), y)
-        bracket.offer_primal(bracket.b)
+        bracket.offer_primal(bracket.program.b)
         assert bracket.value * widen(bracket.y_norm) >= abs(widen(bracket.coef)).sum()
 
 

@@ -1,18 +1,21 @@
 """Basis pursuit's gap against the optimum, and the true residuals of the thresholding methods."""
 
 import itertools
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import scipy.sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import sparsecert as sc
+from sparsecert.pursuit import _unit_atoms
 from tests.soak.exact import WIDE, residuals, subsets, widen
 
 WRAPS = [np.asarray, scipy.sparse.csc_array, aslinearoperator]
 
 
-def least_objective(A, y, sigma, weights):
+def least_objective(A, y, sigma, weights, positive=False):
     """Return the optimum of a real problem, by enumerating supports and signs in wide precision.
 
     With A_S = QR and costs c, the signed weights, the best x on S solves Rx = Qᵀy − t R⁻ᵀc, where
@@ -25,11 +28,13 @@ def least_objective(A, y, sigma, weights):
         fitted = Q @ y
         missed = ((y - np.einsum("sk,skm->sm", fitted, Q)) ** 2).sum(axis=1) * (k < len(A))
         room = WIDE(sigma) ** 2 - missed
-        signs = np.array(list(itertools.product([1, -1], repeat=k)))
+        signs = np.array(list(itertools.product([1] if positive else [1, -1], repeat=k)))
         away = (weights[supports][:, None] * signs) @ inverse.mT
         with np.errstate(all="ignore"):
             away *= np.sqrt(room)[:, None, None] / np.linalg.norm(away, axis=2, keepdims=True)
-            values = (abs((fitted[:, None] - away) @ inverse) * weights[supports][:, None]).sum(2)
+            x = (fitted[:, None] - away) @ inverse
+        values = (abs(x) * weights[supports][:, None]).sum(axis=2)
+        values[(x < 0).any(axis=2) & positive] = np.inf
         best = min(best, np.nanmin(values, initial=np.inf))
     return best
 
@@ -65,13 +70,22 @@ def awkward(rng, m, n):
     return A.astype(dtype), (y * 10 ** rng.uniform(-6, 6)).astype(dtype)
 
 
-def disguise(rng, A, y):
+def disguise(rng, A, y, real=False):
     """Return the same problem as any kind of array. Turning by powers of i rounds nothing."""
-    if rng.random() < 0.3:
+    if not real and rng.random() < 0.3:
         turns = np.array([1, 1j, -1, -1j], np.result_type(A, np.complex64))
         rows, columns = (rng.choice(turns, size) for size in A.shape)
         A, y = rows[:, None] * A * columns, rows * y
     return A, y, WRAPS[rng.integers(3)](A)
+
+
+@contextmanager
+def early_stop(rng):
+    """Yield no callback, or one that soon ends the call. At times, forbid factorising too."""
+    calls, most = itertools.count(), rng.integers(6)
+    entries = 0 if rng.random() < 0.2 else _unit_atoms._BLOCK_ENTRIES
+    with mock.patch.object(_unit_atoms, "_BLOCK_ENTRIES", entries):
+        yield None if rng.random() < 0.5 else lambda so_far: next(calls) >= most
 
 
 def assert_true_residual(result, A, y, limit):
@@ -90,21 +104,25 @@ def check_duality_gap(rng):
     limit = rng.choice([0, 0, 1e-9, 0.1, 0.7, 1 - 1e-9]) * float(np.linalg.norm(signal))
     normalize, gap_tol = rng.random() < 0.5, rng.choice([0.5, 1e-3, 1e-6, 1e-12])
     options = {"normalize": normalize, "gap_tol": gap_tol, "max_iter": rng.choice([0, 1, 3, 12])}
-    A, y, wrapped = disguise(rng, real, signal)
-    result = sc.basis_pursuit(wrapped, y, max_residual=limit, **options)
+    positive = rng.random() < 0.3
+    A, y, wrapped = disguise(rng, real, signal, real=positive)
+    with early_stop(rng) as callback:
+        options |= {"positive": positive, "callback": callback}
+        result = sc.basis_pursuit(wrapped, y, max_residual=limit, **options)
 
     assert_true_residual(result, A, y, limit)
+    assert not positive or result.coef.min() >= 0
     norms = np.linalg.norm(widen(real), axis=0)
     weights = norms if normalize else np.ones_like(norms)
     if result.stop in ("exact_fit", "max_residual", "converged"):
         assert result.duality_gap <= gap_tol
     if result.stop == "infeasible":
         # Only terms that cancel to within rounding could reach the limit.
-        terms = least_objective(real, signal, limit, norms)
+        terms = least_objective(real, signal, limit, norms, positive)
         assert terms * 100 * np.finfo(y.dtype).eps > result.residual_norm - limit
     elif result.duality_gap < 1:
         bound = weights @ abs(widen(result.coef)) * (1 - WIDE(result.duality_gap))
-        assert bound <= least_objective(real, signal, limit, weights)
+        assert bound <= least_objective(real, signal, limit, weights, positive)
 
 
 def check_thresholding(rng):
@@ -112,10 +130,12 @@ def check_thresholding(rng):
     method, k = rng.choice([sc.cosamp, sc.subspace_pursuit]), rng.integers(1, 4)
     limit = rng.choice([0, 1e-9, 0.3]) * float(np.linalg.norm(y))
     options = {"normalize": rng.random() < 0.5, "max_iter": rng.choice([1, 2, 20])}
-    result = method(wrapped, y, k, max_residual=limit, **options)
+    with early_stop(rng) as callback:
+        result = method(wrapped, y, k, max_residual=limit, callback=callback, **options)
 
     rounding = assert_true_residual(result, A, y, limit)
     assert result.n_selected <= k
     assert (np.diff(result.support) > 0).all()
-    least = np.sqrt(residuals(A, y, result.support[None], dependent=1e-5)[0])
+    fitted = result.support[None, : 0 if result.stop in ("stopped", "max_residual") else k]
+    least = np.sqrt(residuals(A, y, fitted, dependent=1e-5)[0])
     assert result.residual_norm <= least + rounding + 1e-6 * np.linalg.norm(y)

@@ -6,9 +6,11 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.decomposition import sparse_encode
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, validate_data
 
 from sparsecert._checks import check_amount, check_choice, check_count
+from sparsecert._errors import warn
 from sparsecert._inputs import as_numbers, check_finite
 from sparsecert.pursuit._basis_pursuit import basis_pursuit
 from sparsecert.pursuit._omp import omp
@@ -24,7 +26,7 @@ _FLOATS = [np.float64, np.float32]
 class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Turn each row of X into sparse coefficients, with ``X ≈ code @ dictionary``.
 
-    It takes the parameters of ``sklearn.decomposition.SparseCoder``, and two more. It needs no
+    It takes the parameters of ``sklearn.decomposition.SparseCoder``, and three more. It needs no
     fitting.
 
     Parameters
@@ -44,13 +46,16 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     n_jobs : int, optional
         The number of threads. By default, one for each core.
     positive_code : bool
-        Keep the coefficients non-negative. For "omp", the two lassos and "threshold".
+        Keep the coefficients non-negative. For "omp", "basis_pursuit", the two lassos and
+        "threshold".
     transform_max_iter : int
         The most iterations of the two lassos.
     transform_max_residual : float, optional
         The norm of each row's residual to stop at, for the first four algorithms.
     normalize : bool
         Let those four compare atoms as if they had unit norm. Off by default, as in scikit-learn.
+    time_limit : float, optional
+        The seconds that those four may take for one ``transform``. Running out gives a warning.
 
     Examples
     --------
@@ -59,6 +64,8 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     >>> coder.fit_transform([[3.0, 0.5, -2.0]])
     array([[ 3.,  0., -2.]])
     """
+
+    time_limit: float | None = None  # For pickles from before it was a parameter.
 
     def __init__(
         self,
@@ -73,6 +80,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         transform_max_iter: int = 1000,
         transform_max_residual: float | None = None,
         normalize: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self.dictionary = dictionary
         self.transform_algorithm = transform_algorithm
@@ -84,6 +92,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self.transform_max_iter = transform_max_iter
         self.transform_max_residual = transform_max_residual
         self.normalize = normalize
+        self.time_limit = time_limit
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters against X, and record its feature names."""
@@ -122,11 +131,16 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         name = check_choice(
             self.transform_algorithm, "transform_algorithm", (*_OURS, *_SCIKIT_LEARNS)
         )
-        if self.positive_code and name in _OURS and name != "omp":
-            raise ValueError(f"positive_code does not work with {name!r}; use 'omp'.")
+        if self.positive_code and name in ("subspace_pursuit", "cosamp"):
+            raise ValueError(
+                f"positive_code does not work with {name!r}; use 'omp' or 'basis_pursuit'."
+            )
         if self.transform_max_residual is not None:
             check_amount(self.transform_max_residual, "transform_max_residual")
             check_choice(name, "With transform_max_residual, transform_algorithm", _OURS)
+        if self.time_limit is not None:
+            check_amount(self.time_limit, "time_limit", allow_infinite=True)
+            check_choice(name, "With time_limit, transform_algorithm", _OURS)
         dictionary = as_numbers(self.dictionary, "dictionary", allow_complex=False)
         check_finite(dictionary, "dictionary")
         if dictionary.shape[1] != X.shape[1]:
@@ -155,6 +169,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         options: dict[str, Any] = {
             "max_residual": self.transform_max_residual,
             "normalize": self.normalize,
+            "time_limit": self.time_limit,
             "n_threads": None if self.n_jobs is None else effective_n_jobs(self.n_jobs),
         }
         if count is None and (name != "omp" or self.transform_max_residual is None):
@@ -163,6 +178,10 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             options["n_nonzero"] = count
         if self.positive_code:
             options["positive"] = True
-        coef = _OURS[name](dictionary.T, X.T, **options).coef
+        result = _OURS[name](dictionary.T, X.T, **options)
+        if self.time_limit is not None and (late := np.count_nonzero(result.stop == "time_limit")):
+            message = f"{late:,} of {len(X):,} codes are unfinished; raise time_limit."
+            warn(message, ConvergenceWarning)
+        coef = result.coef
         coef.flags.writeable = True  # Nobody else sees the result, so a copy would be wasted.
         return coef.T

@@ -7,9 +7,17 @@ import numpy as np
 
 from sparsecert._budget import Budget
 from sparsecert._checks import check_count
-from sparsecert.pursuit._problem import check_max_residual, check_problem
+from sparsecert.pursuit._atoms import norm
+from sparsecert.pursuit._problem import RecoveryProblem, check_max_residual, check_problem
 from sparsecert.pursuit._recovery import Outcome, Recovery
-from sparsecert.pursuit._unit_atoms import UnitAtoms, largest, norm
+from sparsecert.pursuit._unit_atoms import Halt, UnitAtoms, largest
+
+# Tuning: a fit that is too large to factorise resumes from the last, so it may end early: after
+# this many coefficients times steps, and no fewer steps than the second number.
+_FIT_WORK = 2**21
+_LEAST_STEPS = 16
+# Tuning: such fits never repeat exactly, so this many iterations with no better iterate end them.
+_PATIENCE = 10
 
 
 def subspace_pursuit(
@@ -20,9 +28,11 @@ def subspace_pursuit(
     max_residual: float | None = None,
     normalize: bool = True,
     max_iter: int = 100,
+    time_limit: float | None = None,
     column_norms: Any = None,
     n_threads: int | None = None,
     progress: bool = False,
+    callback: Callable[[Recovery], bool | None] | None = None,
 ) -> Recovery:
     """Recover k-sparse coefficients by Dai and Milenkovic's subspace pursuit.
 
@@ -45,19 +55,25 @@ def subspace_pursuit(
         are returned in A's own units either way.
     max_iter : int
         The most iterations for each signal.
+    time_limit : float, optional
+        The seconds for the whole call. Signals that it leaves no time for get no atoms.
     column_norms : float or array of shape (n,), optional
-        The norms of the columns, if known. Finding an operator's takes min(m, n) products.
+        The norms of the columns, if known. ``normalize`` needs them, and finding an operator's
+        takes min(m, n) products.
     n_threads : int, optional
         The threads that share a batch. By default, one for each core.
     progress : bool
-        Show a long batch's progress on standard error.
+        Show the progress of a long call on standard error.
+    callback : callable, optional
+        Is given one signal's ``Recovery`` so far, at each iteration. Return True to end the call.
 
     Returns
     -------
     Recovery
         The least-squares fit on the best support found, which is sorted. ``stop`` is the first
         that holds of "exact_fit", "max_residual", "max_iter", "n_nonzero" (settled on k atoms)
-        and "no_progress" (settled on fewer).
+        and "no_progress" (settled on fewer). After "time_limit", or "stopped" by the callback, the
+        result is the best iterate as it stood.
 
     Examples
     --------
@@ -66,8 +82,11 @@ def subspace_pursuit(
     >>> result.support, result.residual_norm, result.stop
     (array([0, 2]), 0.5, 'n_nonzero')
     """
-    options = max_residual, normalize, max_iter, column_norms, n_threads, progress
-    return _recover(_subspace_step, A, y, n_nonzero, *options)
+    budget = Budget(
+        time_limit=time_limit, n_threads=n_threads, progress=progress, callback=callback
+    )
+    problem = check_problem(A, y, column_norms, budget)
+    return _recover(_subspace_step, problem, n_nonzero, max_residual, normalize, max_iter)
 
 
 def cosamp(
@@ -78,16 +97,18 @@ def cosamp(
     max_residual: float | None = None,
     normalize: bool = True,
     max_iter: int = 100,
+    time_limit: float | None = None,
     column_norms: Any = None,
     n_threads: int | None = None,
     progress: bool = False,
+    callback: Callable[[Recovery], bool | None] | None = None,
 ) -> Recovery:
     """Recover k-sparse coefficients by Needell and Tropp's CoSaMP.
 
     Each iteration adds the 2k atoms that correlate most with the residual, fits y and keeps the k
     largest coefficients. The residual can rise, so it goes on until a set of atoms comes round
-    again, and returns the least-squares fit on the support of its best iterate. The method is
-    meant for 3k ≤ m.
+    again, or, where its fits are iterative, until ten iterations bring no better iterate. It
+    returns the least-squares fit on the support of its best one. The method is meant for 3k ≤ m.
 
     The arguments and the result are those of :func:`subspace_pursuit`.
 
@@ -100,11 +121,16 @@ def cosamp(
     >>> result.stop, bool(np.allclose(result.coef, coef))
     ('exact_fit', True)
     """
-    options = max_residual, normalize, max_iter, column_norms, n_threads, progress
-    return _recover(_cosamp_step, A, y, n_nonzero, *options)
+    budget = Budget(
+        time_limit=time_limit, n_threads=n_threads, progress=progress, callback=callback
+    )
+    problem = check_problem(A, y, column_norms, budget)
+    return _recover(_cosamp_step, problem, n_nonzero, max_residual, normalize, max_iter)
 
 
 class _Iterate(NamedTuple):
+    """Coefficients of B's columns for the unit vector b."""
+
     support: np.ndarray
     values: np.ndarray
     residual: np.ndarray
@@ -115,43 +141,48 @@ _Step = Callable[[UnitAtoms, np.ndarray, _Iterate, int], _Iterate | None]
 
 def _subspace_step(B: UnitAtoms, b: np.ndarray, now: _Iterate, k: int) -> _Iterate | None:
     """Return the next iterate, or None if it is no better."""
-    support, _ = _add_and_prune(B, b, now, k, k)
-    values, residual = B.fit(support, b)
-    return _Iterate(support, values, residual) if norm(residual) < norm(now.residual) else None
+    new = _refit(B, b, _add_and_prune(B, b, now, k, k))
+    return new if norm(new.residual) < norm(now.residual) else None
 
 
 def _cosamp_step(B: UnitAtoms, b: np.ndarray, now: _Iterate, k: int) -> _Iterate:
-    support, values = _add_and_prune(B, b, now, 2 * k, k)
-    return _Iterate(support, values, b - B.forward(B.scatter(support, values)))
+    return _add_and_prune(B, b, now, 2 * k, k)
 
 
-def _add_and_prune(
-    B: UnitAtoms, b: np.ndarray, now: _Iterate, n_added: int, k: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit the unit vector b on the support and the best new atoms; return the k largest terms."""
+def _add_and_prune(B: UnitAtoms, b: np.ndarray, now: _Iterate, n_added: int, k: int) -> _Iterate:
+    """Fit b on the support and the best new atoms, and keep the k largest terms."""
     eps = B.problem.eps
     scores = np.abs(B.adjoint(now.residual))
     scores *= B.sizes * (B.usable & (scores > 4 * eps))
     merged = np.union1d(now.support, largest(scores, n_added, eps))
-    values, _ = B.fit(merged, b)
+    start = _Iterate(merged, B.scatter(now.support, now.values)[merged], now.residual)
+    values = _refit(B, b, start).values
     kept = largest(np.abs(values) / B.sizes[merged] * (np.abs(values) > 8 * eps), k, eps)
-    return merged[kept], values[kept]
+    support, values = merged[kept], values[kept]
+    return _Iterate(support, values, b - B.forward(B.scatter(support, values)))
+
+
+def _refit(B: UnitAtoms, b: np.ndarray, start: _Iterate, *, fully: bool = False) -> _Iterate:
+    """Fit b on the same atoms: afresh by a factorisation, or else by steps from ``start``."""
+    max_steps = None if fully else _steps_per_fit(B)
+    if B.can_factorise(len(start.support), max_steps):
+        return _Iterate(start.support, *B.fit(start.support, b))
+    change, residual = B.fit(start.support, start.residual, goal=B.eps, max_steps=max_steps)
+    return _Iterate(start.support, start.values + change, residual)
+
+
+def _steps_per_fit(B: UnitAtoms) -> int:
+    return max(_LEAST_STEPS, _FIT_WORK // B.shape[1])
 
 
 def _recover(
     step: _Step,
-    A: Any,
-    y: Any,
+    problem: RecoveryProblem,
     n_nonzero: int,
     max_residual: float | None,
     normalize: bool,
     max_iter: int,
-    column_norms: Any,
-    n_threads: int | None,
-    progress: bool,
 ) -> Recovery:
-    budget = Budget(time_limit=None, n_threads=n_threads, progress=progress)
-    problem = check_problem(A, y, column_norms, budget)
     k = problem.check_n_nonzero(n_nonzero)
     limit = check_max_residual(max_residual)
     max_iter = check_count(max_iter, "max_iter")
@@ -162,33 +193,59 @@ def _recover(
         y_norm = norm(y)
         if stop := problem.residual_stop(y_norm, y_norm, limit):
             return Outcome(np.zeros(0, np.intp), y[:0], y_norm, stop)
-        b = y / y_norm
-        support, ended = _iterate(step, B, b, k, limit / y_norm, max_iter)
-        coef = B.to_coef(support, B.fit(support, b)[0], y_norm)
-        residual_norm = B.residual_norm(support, coef, y)
-        why = "max_iter" if not ended else "n_nonzero" if len(support) == k else "no_progress"
-        stop = problem.residual_stop(residual_norm, y_norm, limit) or why
-        return Outcome(support, coef, residual_norm, stop)
+        return _Pursuit(B, y, limit).run(step, k, max_iter)
 
     return problem.solve_each(solve)
 
 
-def _iterate(
-    step: _Step, B: UnitAtoms, b: np.ndarray, k: int, sigma: float, max_iter: int
-) -> tuple[np.ndarray, bool]:
-    """Return the best iterate's support, and whether the method ended by itself."""
-    best = now = _Iterate(np.zeros(0, np.intp), b[:0], b)
-    seen = set()
-    for n_done in range(max_iter):
-        following = step(B, b, now, k)
-        if following is None:
-            return best.support, True
-        now = following
-        size = norm(now.residual)
-        if not n_done or size < norm(best.residual):
-            best = now
-        # An iterate depends only on the atoms that it was fitted on, so a repeat is a cycle.
-        if B.problem.residual_stop(size, 1.0, sigma) or (size, hash(now.support.tobytes())) in seen:
-            return best.support, True
-        seen.add((size, hash(now.support.tobytes())))
-    return best.support, False
+class _Pursuit:
+    """The iterations on one signal, and the best of their iterates."""
+
+    def __init__(self, B: UnitAtoms, y: np.ndarray, limit: float) -> None:
+        self._B, self._y, self._y_norm, self._limit = B, y, norm(y), limit
+        self._b = y / self._y_norm
+        self._empty = self._best = _Iterate(np.zeros(0, np.intp), y[:0], self._b)
+
+    def run(self, step: _Step, k: int, max_iter: int) -> Outcome:
+        try:
+            settled = self._iterate(step, k, max_iter)
+            fit = _refit(self._B, self._b, self._best, fully=True)
+        except Halt as halt:
+            return self._so_far(halt.stop)
+        # A fit that ended early can leave atoms which the full one finds to be only rounding.
+        needed = np.abs(fit.values) > 8 * self._B.problem.eps
+        fit = _Iterate(fit.support[needed], fit.values[needed], fit.residual)
+        why = "n_nonzero" if len(fit.support) == k else "no_progress"
+        return self._outcome(fit, why if settled else "max_iter")
+
+    def _iterate(self, step: _Step, k: int, max_iter: int) -> bool:
+        """Return whether the method ended by itself."""
+        B, problem, now, seen = self._B, self._B.problem, self._empty, set()
+        patience = max_iter if B.can_factorise(3 * k, _steps_per_fit(B)) else _PATIENCE
+        for n_done in range(max_iter):
+            if (following := step(B, self._b, now, k)) is None:
+                return True
+            now, size = following, norm(following.residual)
+            if not n_done or size < norm(self._best.residual):
+                self._best, best_at = now, n_done
+            note = f"iteration {n_done + 1}, residual {size * self._y_norm:.4g}"
+            if stop := problem.report(note, self._so_far):
+                raise Halt(stop)
+            # An iterate depends only on the atoms that it was fitted on, so a repeat is a cycle.
+            state = f"{size:.6e}", hash(now.support.tobytes())
+            met = problem.residual_stop(size, 1.0, self._limit / self._y_norm)
+            if met or state in seen or n_done - best_at == patience:
+                return True
+            seen.add(state)
+        return False
+
+    def _so_far(self, why: str = "stopped") -> Outcome:
+        """Until it is fitted again, CoSaMP's best iterate can be worse than no atoms."""
+        return self._outcome(self._best if norm(self._best.residual) < 1 else self._empty, why)
+
+    def _outcome(self, found: _Iterate, why: str) -> Outcome:
+        B = self._B
+        coef = B.to_coef(found.support, found.values, self._y_norm)
+        residual_norm = B.residual_norm(found.support, coef, self._y)
+        stop = B.problem.residual_stop(residual_norm, self._y_norm, self._limit) or why
+        return Outcome(found.support, coef, residual_norm, stop)

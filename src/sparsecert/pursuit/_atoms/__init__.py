@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse
 
 from sparsecert._inputs import as_numbers, check_finite, check_shape, is_operator, is_sparse
-from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type, reciprocal
+from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type, norm, reciprocal
 from sparsecert.pursuit._atoms._matrix import DenseAtoms, SparseAtoms, dense_atoms, sparse_norms
-from sparsecert.pursuit._atoms._operator import OperatorAtoms
+from sparsecert.pursuit._atoms._operator import OperatorAtoms, random_unit
 from sparsecert.pursuit._atoms._stack import StackedAtoms
 
 # Released pickles look for the three kinds of atoms here.
@@ -20,6 +20,8 @@ __all__ = [
     "StackedAtoms",
     "column_norms_of",
     "float_type",
+    "norm",
+    "random_unit",
     "reciprocal",
 ]
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 from sparsecert._budget import Budget
 
@@ -22,6 +23,11 @@ def float_type(*dtypes: np.dtype) -> np.dtype:
 def reciprocal(norms: np.ndarray) -> np.ndarray:
     """Return 1 / norms, and 0 for a zero column. One whose reciprocal would overflow is zero."""
     return 1 / np.where(norms > 1e-300, norms, np.inf)
+
+
+def norm(vector: np.ndarray) -> float:
+    """Return the Euclidean norm, also where its square would overflow or vanish."""
+    return float(scipy.linalg.norm(vector, check_finite=False))
 
 
 def column_norms_of(block: np.ndarray) -> np.ndarray:
@@ -67,6 +73,9 @@ class Atoms:
     def norms_for(self, normalize: bool, budget: Budget) -> np.ndarray:
         """Return ``norms``, or an estimate where they are costly and are unneeded or too late."""
         return self.norms
+
+    def check_adjoint(self) -> None:
+        """Refuse an operator whose two products are not those of one matrix."""
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """Return A x for x of shape (n,) or (n, s)."""

@@ -1,9 +1,4 @@
-"""What is proved about one basis pursuit problem. No solver's own claim is trusted.
-
-With B the unit columns, b = y/‖y‖ and σ the limit on that scale, the problem and its dual are
-
-    min Σ w_j |x_j|  with ‖b − Bx‖ ≤ σ,        max Re⟨b, λ⟩ − σ‖λ‖  with |Bᴴλ| ≤ w.
-"""
+"""What is proved about one basis pursuit problem. No solver's own claim is trusted."""
 
 import math
 
@@ -11,8 +6,11 @@ import numpy as np
 
 from sparsecert._certificate import relative_gap
 from sparsecert._checks import EPS
-from sparsecert.pursuit._problem import EXACT_FIT_EPS
-from sparsecert.pursuit._unit_atoms import UnitAtoms, largest, norm
+from sparsecert.pursuit._atoms import norm
+from sparsecert.pursuit._rules import EXACT_FIT_EPS
+from sparsecert.pursuit._unit_atoms import UnitAtoms
+from sparsecert.pursuit.l1._feasible import restore, restore_by_growing
+from sparsecert.pursuit.l1._program import L1Program
 
 
 class Bracket:
@@ -21,15 +19,11 @@ class Bracket:
     Until a point is feasible, ``value`` is infinite and the closest fit is kept.
     """
 
-    def __init__(self, B: UnitAtoms, y: np.ndarray, max_residual: float) -> None:
-        self.B = B
-        self._y = y.astype(B.dtype)
-        self.y_norm = norm(self._y)
-        self._max_residual = max_residual
-        self.b = self._y / self.y_norm
-        self.sigma = max_residual / self.y_norm
-        self.weights = 1 / B.sizes
-        self._eps = max(B.eps, B.problem.eps)
+    def __init__(self, B: UnitAtoms, y: np.ndarray, max_residual: float, positive: bool) -> None:
+        self._y, self._max_residual = y, max_residual
+        self.y_norm = norm(y)
+        b, sigma = y / self.y_norm, max_residual / self.y_norm
+        self.program = L1Program(B, b, sigma, 1 / B.sizes, positive)
 
         self.support = np.zeros(0, np.intp)
         self.coef = np.zeros(0, B.problem.dtype)
@@ -45,89 +39,87 @@ class Bracket:
         # A point that uses the slack left for rounding can lie just below the exact optimum.
         return relative_gap(self.value, min(self.bound, self.value), 0.0)
 
-    def offer_dual(self, dual: np.ndarray) -> None:
-        """Raise the bound by weak duality, after scaling ``dual`` until it is feasible."""
+    def offer_dual(self, dual: np.ndarray, correlations: np.ndarray | None = None) -> None:
+        """Raise the bound by weak duality, after scaling ``dual`` until it is feasible.
+
+        ``correlations`` is Bᴴλ, if the caller has just computed it from this very vector.
+        """
+        B, b, sigma, weights, _ = self.program
         size = norm(dual)
         if not 0 < size < math.inf:
             return
-        dual = dual / size
-        # Proof: twice what a sum of m terms can lose, and the precision of an operator.
-        error = (len(dual) + 8) * EPS + 2 * self.B.eps
-        gain = np.vdot(self.b, dual).real - self.sigma - 2 * error
-        excess = np.max((np.abs(self.B.adjoint(dual)) + error) / self.weights)
+        correlations = B.adjoint(dual / size) if correlations is None else correlations / size
+        gain = np.vdot(b, dual / size).real - sigma - 2 * B.error
+        excess = np.max((self.program.pull(correlations) + B.error * B.reach) / weights)
         self.bound = max(self.bound, float(gain / excess))
+
+    def offer_matching_dual(self, dual: np.ndarray) -> None:
+        """Offer the λ nearest to ``dual`` with Bᴴλ = w sign(x) on the best point's support.
+
+        The optimal λ has that property, so this often restores digits that a solver lost.
+        """
+        B, support = self.program.B, self.support
+        if len(support) and B.can_factorise(len(support)):
+            rows = B.block(support).conj().T
+            wanted = self.program.weights[support] * np.sign(self.coef.astype(B.dtype))
+            self.offer_dual(dual + B.solve(rows, wanted - rows @ dual))
 
     def offer_primal(self, x: np.ndarray) -> None:
         """Make ``x`` feasible by least squares, with as few small entries as will do."""
-        x, residual = self._restore(self._significant(x), grow=True)
+        (x, residual), infeasible = restore_by_growing(self.program, self._significant(x))
         self._keep(x)
-        if self.sigma:
+        self.infeasible |= infeasible
+        if self.program.sigma:
             self.offer_dual(residual)
         trimmed = self._significant(x)
         if np.count_nonzero(trimmed) < np.count_nonzero(x):
-            self._keep(self._restore(trimmed, grow=False)[0])
+            self._keep(restore(self.program, trimmed, np.flatnonzero(trimmed)).x)
+
+    def offer_in_haste(self, x: np.ndarray, max_steps: int) -> None:
+        """Try to make ``x`` feasible in a few steps: on its own support, or else on every atom.
+
+        It ignores the time limit, since it is what turns the last iterate into an answer.
+        """
+        B = self.program.B.untimed()
+        program, own = self.program._replace(B=B), np.flatnonzero(x)
+        # An exact fit on nearly as many atoms as rows is too ill-conditioned for a few steps.
+        if program.sigma or 2 * len(own) <= B.shape[0] or B.can_factorise(len(own), max_steps):
+            x = restore(program, x, own, max_steps).x
+            if self._keep(x):
+                return
+        self._keep(restore(program, x, np.flatnonzero(B.usable), max_steps).x)
 
     def _significant(self, x: np.ndarray) -> np.ndarray:
-        size = np.abs(x) * self.B.usable
-        return np.where(size > 1e-2 * math.sqrt(self._eps) * size.max(), x, 0)
+        size = self.program.pull(x) * self.program.B.usable
+        return np.where(size > 1e-2 * math.sqrt(self.program.eps) * size.max(), x, 0)
 
-    def _rounding(self, x: np.ndarray) -> float:
-        """Return the residual that storing x and forming Bx can leave by rounding alone."""
-        # Beyond half the digits, a point no longer counts as explaining y.
-        return min(2 * self._eps * float(np.abs(x).sum()), math.sqrt(self._eps))
+    def _keep(self, x: np.ndarray) -> bool:
+        """Keep x if it is the best so far, and return whether it is feasible.
 
-    def _restore(self, x: np.ndarray, *, grow: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Move x on its support until it meets the limit. Return it and its residual.
-
-        Where the support is too small, ``grow`` adds the atoms nearest to the residual, more each
-        time. If no atom correlates with that residual, it proves the problem infeasible.
+        It is judged as the caller will receive it: in their units, rounded to their precision.
         """
-        B = self.B
-        support = np.flatnonzero(x)
-        start = self.b - B.forward(x)
-        n_added = 1
-        while True:
-            change, rest = B.fit(support, start, passes=2)
-            step = B.scatter(support, change)
-            distance = norm(rest)
-            target = self.sigma - 2 * self._rounding(x + step) - 4 * self._eps
-            if distance < target:
-                # The residual is rest + t (start − rest), in orthogonal parts: go to the limit.
-                room = math.sqrt((target - distance) * (target + distance))
-                t = room / max(norm(start - rest), room / 2)
-                return x + (1 - t) * step, rest + t * (start - rest)
-            if not grow or distance <= max(self.sigma, EXACT_FIT_EPS / 2 * self._eps):
-                return x + step, rest
-            scores = np.abs(B.adjoint(rest / distance))
-            noise = 4 * B.eps * math.sqrt(len(rest) + 8)
-            if scores.max() <= noise:
-                margin = np.vdot(self.b, rest / distance).real - self.sigma
-                slack = max(noise, self._eps) * np.abs(x + step).sum()
-                self.infeasible |= bool(margin > EXACT_FIT_EPS * self._eps + slack)
-            scores[support] = 0
-            added = largest(scores * (scores > noise) * B.usable, n_added, B.eps)
-            if not len(added):
-                return x + step, rest
-            support = np.union1d(support, added)
-            n_added *= 2
-
-    def _keep(self, x: np.ndarray) -> None:
-        """Judge x as the caller will receive it: in their units, rounded to their precision."""
-        B = self.B
+        B, eps = self.program.B, self.program.eps
         support = np.flatnonzero(x)
         coef = B.to_coef(support, x[support], self.y_norm)
         support, coef = support[coef != 0], coef[coef != 0]
         if not np.isfinite(coef).all():
-            return
+            return False
         residual_norm = B.residual_norm(support, coef, self._y)
-        slack = max(EXACT_FIT_EPS * self._eps, self._rounding(x)) * self.y_norm
-        if residual_norm <= self._max_residual + slack:
-            scale = self.weights[support] * B.norms[support] / self.y_norm
-            value = float(np.abs(coef.astype(B.dtype)) @ scale) * (1 + (len(coef) + 8) * EPS)
-            tie = EXACT_FIT_EPS * self._eps if len(support) < len(self.support) else 0
-            if value >= self.value * (1 + tie):
-                return
-            self.value = value
-        elif self.value < math.inf or residual_norm >= self.residual_norm:
-            return
-        self.support, self.coef, self.residual_norm = support, coef, residual_norm
+        # Proof: storing x and forming Bx can leave this much. Beyond half the digits, a point no
+        # longer counts as explaining y.
+        rounding = min(2 * eps * float(np.abs(x).sum()), math.sqrt(eps))
+        slack = max(EXACT_FIT_EPS * eps, rounding) * self.y_norm
+        feasible = residual_norm <= self._max_residual + slack
+        value = self._objective(support, coef) if feasible else math.inf
+        tie = EXACT_FIT_EPS * eps if len(support) < len(self.support) else 0
+        closer = math.isinf(self.value) and residual_norm < self.residual_norm
+        if value < self.value * (1 + tie) or closer:
+            self.support, self.coef = support, coef
+            self.value, self.residual_norm = value, residual_norm
+        return feasible
+
+    def _objective(self, support: np.ndarray, coef: np.ndarray) -> float:
+        B = self.program.B
+        costs = self.program.weights[support] * B.scales[support] / self.y_norm
+        # Proof: twice what a sum of this many terms can lose.
+        return float(np.abs(coef.astype(B.dtype)) @ costs) * (1 + (len(coef) + 8) * EPS)

@@ -18,7 +18,8 @@ import scipy.linalg
 from scipy.optimize import brentq
 from scipy.sparse.linalg import LinearOperator, cg
 
-from sparsecert.pursuit._unit_atoms import UnitAtoms, norm
+from sparsecert.pursuit._atoms import norm
+from sparsecert.pursuit.l1._program import L1Program
 
 # Tuning: the c above is _DAMPING over ‖tλ₀‖², so that it fades as t grows by _GROWTH a round.
 _DAMPING = 1e-3
@@ -28,50 +29,41 @@ _CHOLESKY_WORK = 2**32
 
 
 def rounds(
-    B: UnitAtoms, b: np.ndarray, sigma: float, weights: np.ndarray, x: np.ndarray, dual: np.ndarray
+    program: L1Program, x: np.ndarray, dual: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield ever better pairs (x, λ) from a start, until rounding ends the progress."""
-    weights = np.where(B.usable, weights, np.inf)
-    e = _project(b - B.forward(x), sigma)
-    t = np.max(np.abs(B.adjoint(b)) / weights)  # Then tλ starts on the scale of b.
-    while 0 < t * norm(dual) * math.sqrt(B.eps) < 1e2:  # x(λ) is a difference of terms of size tλ.
-        x, e, dual, n_steps = _round(B, b, sigma, t * weights, x, e, t * dual)
+    B, costs = program.B, program.costs
+    e = _project(program.residual(x), program.sigma)
+    t = np.max(program.pull(B.adjoint(program.b)) / costs)  # Then tλ starts on the scale of b.
+    while t * norm(dual) * math.sqrt(B.eps) < 1e2:  # x(λ) is a difference of terms of size tλ.
+        x, e, dual, n_steps = _round(program, t * costs, x, e, t * dual)
         dual /= t
         yield x, dual
         t *= _GROWTH if n_steps < _NEWTON_STEPS else 1
 
 
 def _round(
-    B: UnitAtoms,
-    b: np.ndarray,
-    sigma: float,
-    threshold: np.ndarray,
-    x0: np.ndarray,
-    e0: np.ndarray,
-    start: np.ndarray,
+    program: L1Program, threshold: np.ndarray, x0: np.ndarray, e0: np.ndarray, start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Solve one round's equation for z = tλ. Return x, e, z and the number of Newton steps."""
-    z = start
+    B, b, sigma, z = program.B, program.b, program.sigma, start
     damping = _DAMPING / max(1.0, norm(start)) ** 2
     u = x0 + B.adjoint(z)
     for n_steps in range(_NEWTON_STEPS + 1):
-        x, e = _shrink(u, threshold), _project(e0 + z, sigma)
+        x, e = program.shrink(u, threshold), _project(e0 + z, sigma)
         gradient = B.forward(x) + e - b + damping * (z - start)
-        moved = math.hypot(norm(x - x0), norm(e - e0))
+        # A long move, along a direction that B nearly loses, must not excuse a miss as long as b.
+        moved = min(math.hypot(norm(x - x0), norm(e - e0)), 0.1)
         if n_steps == _NEWTON_STEPS or norm(gradient) <= 0.01 * moved + 10 * B.eps * (1 + norm(z)):
             break
-        d = _direction(B, u, threshold, e0 + z, sigma, damping, gradient)
+        d = _direction(program, u, threshold, e0 + z, damping, gradient)
         du = B.adjoint(d)
         linear = np.vdot(d, damping * (z - start) - b).real
-        length = _line_search(u, du, threshold, e0 + z, d, sigma, linear, damping)
+        length = _line_search(program, u, du, threshold, e0 + z, d, linear, damping)
         if not length:
             break
         z, u = z + length * d, u + length * du
     return x, e, z, n_steps
-
-
-def _shrink(u: np.ndarray, threshold: np.ndarray) -> np.ndarray:
-    return np.sign(u) * np.maximum(np.abs(u) - threshold, 0)
 
 
 def _project(v: np.ndarray, sigma: float) -> np.ndarray:
@@ -80,24 +72,24 @@ def _project(v: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def _line_search(
+    program: L1Program,
     u: np.ndarray,
     du: np.ndarray,
     threshold: np.ndarray,
     v: np.ndarray,
     d: np.ndarray,
-    sigma: float,
     linear: float,
     damping: float,
 ) -> float:
     """Return the best length up to 1, as the root of the slope: values would lose their digits."""
     # |u + s du| is convex in s, so an atom that is zero at both ends is zero between them.
-    live = np.maximum(np.abs(u), np.abs(u + du)) > threshold
+    live = np.maximum(program.pull(u), program.pull(u + du)) > threshold
     u, du, threshold = u[live], du[live], threshold[live]
     curvature = damping * norm(d) ** 2
 
     def slope(s: float) -> float:
-        along = np.vdot(du, _shrink(u + s * du, threshold)) + np.vdot(d, _project(v + s * d, sigma))
-        return along.real + linear + s * curvature
+        x, e = program.shrink(u + s * du, threshold), _project(v + s * d, program.sigma)
+        return (np.vdot(du, x) + np.vdot(d, e)).real + linear + s * curvature
 
     if not slope(0) < 0:
         return 0.0
@@ -105,11 +97,10 @@ def _line_search(
 
 
 def _direction(
-    B: UnitAtoms,
+    program: L1Program,
     u: np.ndarray,
     threshold: np.ndarray,
     v: np.ndarray,
-    sigma: float,
     damping: float,
     gradient: np.ndarray,
 ) -> np.ndarray:
@@ -117,7 +108,8 @@ def _direction(
 
     On an active entry J is 1 along its phase, and ``across`` at right angles to it.
     """
-    (active,) = np.nonzero(np.abs(u) > threshold)
+    B, sigma = program.B, program.sigma
+    (active,) = np.nonzero(program.pull(u) > threshold)
     phase, across = np.sign(u[active]), 1 - threshold[active] / np.abs(u[active])
     size = norm(v)
     beta = sigma / size if size > sigma else 0.0
@@ -125,8 +117,7 @@ def _direction(
     radial = v.view(float) / (size or 1)
     rhs = -gradient.view(float)
 
-    block = B.block(active, _CHOLESKY_WORK)
-    if block is None:
+    if not B.can_factorise(len(active), work=_CHOLESKY_WORK):
         columns = B.restricted(active)
 
         def product(d: np.ndarray) -> np.ndarray:
@@ -137,7 +128,7 @@ def _direction(
         hessian = LinearOperator((len(rhs), len(rhs)), product, dtype=float)
         return cg(hessian, rhs, rtol=1e-2, maxiter=500)[0].view(B.dtype)
 
-    rows = block.T * phase[:, None]
+    rows = B.block(active).T * phase[:, None]
     if B.dtype.kind == "c":
         rows = np.vstack([rows, rows * (1j * np.sqrt(across))[:, None]])
     d, w = _solve_ridge(np.ascontiguousarray(rows).view(float), alpha, np.stack([rhs, radial], 1)).T

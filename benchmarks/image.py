@@ -1,0 +1,76 @@
+"""An image from a third of its cosine coefficients, beside spgl1: python -m benchmarks.image"""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+from sklearn.datasets import load_sample_image
+
+import sparsecert as sc
+from benchmarks._harness import in_fresh_process, print_table, run, timed
+from examples.compressed_image import measure
+
+SIDE = 256
+N_NONZERO = 4000
+
+
+class Counted(LinearOperator):
+    """An operator that counts its products, in both directions."""
+
+    def __init__(self, A):
+        super().__init__(A.dtype, A.shape)
+        self.inner, self.n_products = A, 0
+
+    def _matvec(self, x):
+        self.n_products += 1
+        return self.inner.matvec(x)
+
+    def _rmatvec(self, r):
+        self.n_products += 1
+        return self.inner.rmatvec(r)
+
+
+def problem(folder):
+    """Return the counting operator, y, and the norm of the noise."""
+    if folder is None:
+        image = load_sample_image("china.jpg").mean(axis=2)[:SIDE, :SIDE]
+    else:
+        with np.load(folder / "images.npz") as images:
+            image = images["cameraman"].astype(float)
+    A, y = measure(image, np.random.default_rng(0))
+    return Counted(A), y, np.sqrt(len(y))
+
+
+def basis_pursuit(folder):
+    """Count the products to each gap. spgl1's gap is the one that its own residual proves."""
+    from spgl1 import spgl1
+
+    A, y, noise = problem(folder)
+    (x, residual, gradient, _), seconds = timed(lambda: spgl1(A, y, sigma=noise))
+    bound = (y @ residual - noise * np.linalg.norm(residual)) / abs(gradient).max()
+    theirs = A.n_products
+    rows = [["spgl1", 1 - bound / abs(x).sum(), theirs, "", seconds]]
+    for gap_tol, target in [(1e-2, 2 * theirs), (1e-6, 3000)]:
+        A.n_products = 0
+        options = {"max_residual": noise, "normalize": False, "gap_tol": gap_tol}
+        result, seconds = timed(lambda options=options: sc.basis_pursuit(A, y, **options))
+        rows.append([f"gap_tol={gap_tol:g}", result.duality_gap, A.n_products, target, seconds])
+    print_table("basis_pursuit on an image", ["Solver", "Gap", "Products", "Target", "s"], rows)
+
+
+def _threshold(method, folder):
+    A, y, _ = problem(folder)
+    result, seconds = timed(lambda: method(A, y, N_NONZERO, normalize=False))
+    return result.stop, result.residual_norm / np.linalg.norm(y), A.n_products, seconds
+
+
+def thresholding(folder):
+    """The targets are 30 s and 500 MB, for the whole process."""
+    rows = []
+    for method in (sc.subspace_pursuit, sc.cosamp):
+        figures, peak = in_fresh_process(_threshold, method, folder)
+        rows.append([method.__name__, *figures, round(peak / 1e6)])
+    header = ["Method", "Stop", "Relative residual", "Products", "s (target 30)", "MB (target 500)"]
+    print_table(f"{N_NONZERO:,} atoms of an image", header, rows)
+
+
+if __name__ == "__main__":
+    run(basis_pursuit, thresholding)
