@@ -13,8 +13,9 @@ from sklearn.datasets import load_wine
 import sparsecert
 from sparsecert.cli import _output
 from sparsecert.cli._terminal import rounded
-from sparsecert.cli.commands import _demo, _recover
-from sparsecert.cli.commands.pca import _command
+from sparsecert.cli.commands import _demo
+from sparsecert.cli.commands.pca import _source
+from sparsecert.cli.commands.recover import _results
 
 
 def test_demo(run):
@@ -75,7 +76,7 @@ def fail_with(error):
 )
 def test_an_output_path_is_checked_before_any_work(run, table, monkeypatch, flags, words):
     os.link("table.csv", "link.csv")
-    monkeypatch.setattr(_command, "load", fail_with(AssertionError("work began")))
+    monkeypatch.setattr(_source, "load", fail_with(AssertionError("work began")))
     assert words in run(f"pca table.csv {flags}").error
 
 
@@ -85,7 +86,7 @@ def test_an_interrupted_write_leaves_the_old_file(run, system, monkeypatch, erro
         handle.write(b"half")
         raise error
 
-    monkeypatch.setitem(_recover._WRITERS, ".npy", write_half)
+    monkeypatch.setitem(_results.WRITERS, ".npy", write_half)
     Path("x.npy").write_text("old")
     result = run("recover A.npy y.npy -k 3 --out x.npy")
     if isinstance(error, OSError):

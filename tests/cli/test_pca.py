@@ -90,6 +90,39 @@ def test_several_components_with_their_files(run, table):
     assert "Ordinary PCA" in text and "not say that these components together" in text
 
 
+def test_near_copies_are_named_with_a_remedy_that_works(run, rng):
+    factors = rng.standard_normal((60, 3)) * [6, 4, 3]
+    X = factors.repeat([6, 2, 2], axis=1) + 0.5 * rng.standard_normal((60, 10))
+    np.save("X.npy", X)
+    line = "pca X.npy -k 2 --components 3"
+    result = run(f"{line} --json --scores s.csv --report r.html")
+    scores = pd.read_csv("s.csv", index_col=0)
+    assert_allclose(result.json["score_correlation"], scores.corr())
+    adjusted = np.linalg.cholesky(scores.cov()).diagonal() ** 2 / X.var(axis=0, ddof=1).sum()
+    assert_allclose(result.json["adjusted_variance_ratio"], adjusted)
+    pairs = sorted(pair["components"] for pair in result.json["near_copies"])
+    assert pairs == [[0, 1], [0, 2], [1, 2]]
+    for text in (result.err, run(line).out, Path("r.html").read_text(encoding="utf-8")):
+        assert text.count("near cop") == 1 and "--deflation schur" in text
+    distinct = run(f"{line} --deflation schur --json")
+    assert distinct.json["near_copies"] == [] and distinct.err == ""
+    assert "after regression on the earlier scores" in run(f"{line} --deflation schur").out
+
+
+def test_auto_says_when_it_picks_its_largest_candidate(run, table):
+    assert "largest" in run("pca table.csv -k auto --candidates 1,2").out
+    result = run("pca table.csv -k auto --candidates 1,2 --json")
+    assert result.json["cross_validation"]["chose_largest"] and "--candidates" in result.err
+
+
+def test_each_component_has_its_own_frequencies(run, table):
+    line = "pca table.csv -k 3,2 --deflation disjoint --resample 4"
+    resampling = run(f"{line} --json").json["resampling"]
+    assert resampling["features"] == ["a", "b", "d", "e", "f"]
+    assert resampling["component_frequency"] == [[0, 1, 1, 1, 0], [1, 0, 0, 0, 1]]
+    assert run(line).out.split("in component 2")[1].split() == ["a", "100%", "f", "100%"]
+
+
 def test_auto_prints_the_path_and_picks_the_planted_size(run, table):
     lines = run("pca table.csv -k auto --candidates 1,2,3,6").out.splitlines()
     assert [line.split()[0] for line in lines[4:8]] == ["1", "2", "3", "6"]
@@ -150,14 +183,29 @@ def test_missing_values_are_settled_on_request(run, holes, name, rule):
     value, support = ranked(clean.cov().to_numpy(), 5)[0]
     assert list(holes.columns[first(result)["support"]]) == list(clean.columns[support])
     assert_allclose(first(result)["variance"], value)
-    assert "missing value" in result.err
+    record = result.json["missing"]
+    assert "missing value" in result.err and record["method"] == rule
+    if rule.startswith("drop"):
+        assert record["n_dropped"] == 2
+    else:
+        assert (record["n_missing"], record["support"], record["counts"]) == (3, [0, 2], [2, 1])
+        assert_allclose(record["fill"], holes.agg(rule)[["a", "c"]])
+
+
+def test_pairwise_covariance_is_recorded_and_its_scores_take_the_mean(run, holes):
+    result = run("pca table.csv -k 5 --missing pairwise --json --scores s.csv --report r.html")
+    assert_allclose(first(result)["variance"], ranked(holes.cov().to_numpy(), 5)[0][0])
+    centred = (holes - holes.mean()).fillna(0)[first(result)["features"]]
+    assert_allclose(pd.read_csv("s.csv").PC1, centred @ first(result)["loadings"])
+    assert result.json["missing"]["method"] == "pairwise"
+    assert "3 missing values left out pair by pair" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_constant_and_repeated_columns_get_notes(run, table):
     table.assign(c=5.0).set_axis(list("abcbefg"), axis=1).to_csv("table.csv", index=False)
     result = run("pca table.csv -k 3 --scale --json")
     assert first(result)["features"] == ["b", "b (2)", "e"]
-    assert "never chosen: 'c'" in result.err and "repeats of the name 'b'" in result.err
+    assert "never chosen: c." in result.err and "repeats of the name 'b'" in result.err
     assert result.err.count("\n") == 2
 
 
@@ -196,6 +244,7 @@ def test_names_stay_text(run, table):
         ("--precomputed", "needs a square matrix"),
         ("--precomputed --scores s.csv", "--scores needs samples"),
         ("--candidates 2,3", "add -k auto"),
+        ("--color height --report r.html", "height"),
         ("--missing zero", "--missing"),
         ("--header 0", "number from 1, or none"),
         ("--header 500", "row 500 is no header"),

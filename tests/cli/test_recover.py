@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +39,72 @@ def test_json_and_text(run, system):
         "-k 3 --method subspace-pursuit --max-iter 50",
         "-k 3 --method CoSaMP",
         "--method basis-pursuit --gap-tol 1e-8",
+        "--method basis-pursuit --non-negative",
+        "-k 3 --method best-subset",
     ],
 )
 def test_every_method_recovers_a_batch(run, system, flags):
     A, x = system
     X = np.column_stack([x, 2 * x])
     np.save("y.npy", A @ X)
-    assert_allclose(dense(run(f"recover A.npy y.npy --json {flags}")), X, atol=1e-6)
+    assert_allclose(
+        dense(run(f"recover A.npy y.npy --json --time-limit 600 {flags}")), X, atol=1e-6
+    )
     assert "2 signals" in run(f"recover A.npy y.npy {flags}").out
+
+
+@pytest.fixture
+def coherent(rng):
+    """Write six noisy signals of close atoms, and return each one's least squared residual."""
+    A = np.exp(-((np.linspace(0, 1, 20)[:, None] - np.linspace(0, 1, 12)) ** 2) / 0.03)
+    Y = A[:, [3, 5, 8]] @ rng.uniform(1, 2, (3, 6)) + 0.01 * rng.standard_normal((20, 6))
+    np.save("A.npy", A)
+    np.save("Y.npy", Y)
+    fits = [np.linalg.lstsq(A[:, s], Y)[1] for s in itertools.combinations(range(12), 3)]
+    return A, Y, np.min(fits, axis=0)
+
+
+def test_best_subset_proves_each_signals_own_fit(run, coherent):
+    A, Y, least = coherent
+    result = run("recover A.npy Y.npy -k 3 --method best-subset --json --out x.npz")
+    certificates = pd.DataFrame(signal["certificate"] for signal in result.json["signals"])
+    assert set(certificates.status) == {"optimal"} and (certificates.bound <= least).all()
+    assert_allclose(certificates.value, least)
+    assert_allclose(((Y - A @ np.load("x.npz")["coef"]) ** 2).sum(axis=0), least)
+    greedy = run("recover A.npy Y.npy -k 3 --json").json["signals"]
+    assert max(signal["residual_norm"] ** 2 for signal in greedy) > 10 * least.max()
+    assert "6 signals: optimal 6" in run("recover A.npy Y.npy -k 3 --method best-subset").out
+
+
+@pytest.mark.parametrize("limit", ["--time-limit 0", "--node-limit 1"])
+def test_best_subset_out_of_budget_keeps_a_fit_and_a_true_bound(run, coherent, limit):
+    A, Y, least = coherent
+    result = run(f"recover A.npy Y.npy -k 3 --method best-subset --json {limit}")
+    certificates = pd.DataFrame(signal["certificate"] for signal in result.json["signals"])
+    assert_allclose(certificates.value, np.linalg.norm(Y - A @ dense(result, 12), axis=0) ** 2)
+    assert (certificates.bound <= least).all() and certificates.status.iloc[-1] != "optimal"
+    assert f"raise {limit.split()[0]}" in result.err
+
+
+@pytest.mark.parametrize("method", ["omp", "simultaneous-omp", "cosamp", "basis-pursuit"])
+def test_a_pursuit_out_of_time_says_so(run, system, method):
+    result = run(f"recover A.npy y.npy -k 3 --json --time-limit 0 --method {method}")
+    assert result.json["signals"][0]["stop"] == "time_limit" and "--time-limit" in result.err
+
+
+def test_a_limit_for_each_signal_and_blocks(run, system):
+    A, x = system
+    np.save("Y.npy", np.outer(A @ x, [1, 1]))
+    Path("k.csv").write_text("k\n1\n2\n")
+    Path("noise.csv").write_text("1e3,1e-6\n")
+    for flags, counts in (("-k k.csv", [1, 2]), ("--max-residual noise.csv", [0, 3])):
+        signals = run(f"recover A.npy Y.npy --json {flags}").json["signals"]
+        assert [len(signal["support"]) for signal in signals] == counts
+    np.save("y.npy", A[:, 8:12].sum(axis=1))
+    np.savetxt("blocks.txt", np.arange(40) // 4)
+    for blocks in ("4", "blocks.txt"):
+        (signal,) = run(f"recover A.npy y.npy -k 1 --json --blocks {blocks}").json["signals"]
+        assert sorted(signal["support"]) == [8, 9, 10, 11]
 
 
 def test_column_norms_decide_only_when_asked(run):
@@ -92,7 +151,9 @@ def test_missing_measurements(run, system):
     A, x = system
     np.save("y.npy", np.where(np.arange(24) == 5, np.nan, A @ x))
     assert "first in row 6; pass --skip-missing" in run("recover A.npy y.npy -k 3").error
-    assert_allclose(dense(run("recover A.npy y.npy -k 3 --json --skip-missing")), x, atol=1e-9)
+    for method in ("omp", "best-subset"):
+        result = run(f"recover A.npy y.npy -k 3 --json --skip-missing --method {method}")
+        assert_allclose(dense(result), x, atol=1e-9)
 
 
 def test_a_missed_limit_is_reported(run):
@@ -110,6 +171,11 @@ def test_a_missed_limit_is_reported(run):
         ("A.npy y.npy --method cosamp", "--method cosamp needs -k"),
         ("A.npy y.npy -k 3 --max-iter 9", "--max-iter does not apply"),
         ("A.npy y.npy -k 41", "-k 41"),
+        ("A.npy y.npy -k 2.5", "-k 2.5 is neither a whole number nor a file"),
+        ("A.npy y.npy -k y.npy", "-k y.npy is neither"),
+        ("A.npy y.npy --blocks 0", "--blocks 0 is too small"),
+        ("A.npy y.npy --method best-subset", "--method best-subset needs -k"),
+        ("A.npy y.npy -k 3 --node-limit 9", "--node-limit does not apply"),
         ("A.npy y.npy --max-residual -1", "--max-residual -1"),
         ("A.npy y.npy --out x.docx", "no known extension"),
         ("A.npy y.npy --transpose", "24 rows of numbers and A.npy has 40"),

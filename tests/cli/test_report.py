@@ -26,17 +26,22 @@ PROBE = """<!doctype html><iframe src="r.html" style="width:WIDTHpx;height:900px
 <script>onload = () => {
   const page = frames[0].document, all = (s, within = page) => [...within.querySelectorAll(s)];
   const box = e => e.getBoundingClientRect();
-  const outside = svg => all("circle, text", svg).map(box).filter(b => b.left < box(svg).left - 1
-    || b.right > box(svg).right + 1 || b.top < box(svg).top - 1 || b.bottom > box(svg).bottom + 1);
+  const height = page.body.scrollHeight;
+  all("details").forEach(e => e.open = true);
+  const outside = f => all("circle, text", f).map(box).filter(b => b.left < box(f).left - 1
+    || b.right > box(f).right + 1 || b.top < box(f).top - 1 || b.bottom > box(f).bottom + 1);
   document.body.textContent = JSON.stringify({
     title: page.title,
     active: all("script, img, link, a, iframe").length,
     headings: all("h1, h2").map(e => e.textContent),
     rows: all("#component-1 tbody tr").map(r => [r.cells[0].textContent, +r.cells[1].textContent,
       box(r.querySelector("div")).width]),
-    points: all("#scores circle").map(c => [box(c).x, box(c).y, c.textContent]),
+    points: all("#scores circle").map(c => [box(c).x, box(c).y, c.textContent,
+      getComputedStyle(c).fill]),
     path: all("#path circle").map(c => c.textContent),
-    clipped: all("svg").flatMap(outside).length,
+    clipped: all("figure").flatMap(outside).length,
+    scrolling: all(".wide, .heat").filter(e => e.scrollWidth > e.clientWidth + 1).length,
+    height,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   });
 }</script>"""
@@ -57,13 +62,16 @@ def in_browser(width):
 @pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 def test_the_page_in_chromium_on_a_narrow_screen(run, table):
     labels = [f"<b>{i}</b>" for i in range(len(table))]
-    table.set_axis(NAMES, axis=1).set_axis(labels).to_csv("<t>.csv")
-    result = run("pca <t>.csv -k 7,2 --report r.html --scores s.csv --json")
+    kinds = ["<i>", "b"] * 40
+    table.set_axis(NAMES, axis=1).set_axis(labels).assign(kind=kinds).to_csv("<t>.csv")
+    result = run("pca <t>.csv -k 7,2 --report r.html --scores s.csv --color kind --json")
     page, component = in_browser(380), result.json["components"][0]
     assert page["title"] == "Sparse principal components of <t>.csv"
-    assert page["active"] == page["clipped"] == page["overflow"] == 0
+    assert page["active"] == page["clipped"] == page["overflow"] == page["scrolling"] == 0
     assert page["headings"][1:] == [
         "Summary",
+        "Variance by component",
+        "Correlations of the scores",
         "Component 1",
         "Component 2",
         "Scores",
@@ -78,10 +86,31 @@ def test_the_page_in_chromium_on_a_narrow_screen(run, table):
         assert shown == round(loadings[name], 4)
         assert width == pytest.approx(abs(shown) * longest, abs=1)
     scores = np.loadtxt("s.csv", delimiter=",", skiprows=1, usecols=(1, 2))
-    xs, ys, tips = zip(*page["points"], strict=True)
-    assert list(tips) == labels
+    xs, ys, tips, fills = zip(*page["points"], strict=True)
+    assert list(tips) == [f"{label}: {kind}" for label, kind in zip(labels, kinds, strict=True)]
+    assert fills == fills[:2] * 40 and fills[0] != fills[1]
     assert np.corrcoef(xs, scores[:, 0])[0, 1] > 0.999 < -np.corrcoef(ys, scores[:, 1])[0, 1]
     assert sum(tip.endswith("optimal") for tip in page["path"]) == 7
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
+def test_twenty_large_components_make_a_short_page_that_holds_every_loading(run, rng):
+    np.save("X.npy", rng.standard_normal((30, 24)))
+    assert run("pca X.npy -k 21 --components 20 --node-limit 0 --report r.html").status == 0
+    page = in_browser(380)
+    assert page["clipped"] == page["overflow"] == page["scrolling"] == 0
+    assert page["height"] < 7000 and len(page["rows"]) == 21
+
+
+def test_a_number_shades_the_scores_in_its_order(run, table):
+    table.assign(dose=[np.nan, *np.geomspace(1e3, 1e-3, 79)]).to_csv("table.csv", index=False)
+    page = page_of(run, "table.csv -k 3 --color dose")
+    first, *shades = re.findall(r'circle class="sample (\w+)"', page)
+    assert first == "unknown" and shades == sorted(shades, reverse=True) and len(set(shades)) == 9
+    assert "of 7 variables" in page and "dose:" in page
+    page = page_of(run, "table.csv -k 3 --color b --keep b --ignore dose")
+    shades = re.findall(r'circle class="sample s(\d)"', page)
+    assert "of 7 variables" in page and np.corrcoef(np.int_(shades), table.b)[0, 1] > 0.9
 
 
 def page_of(run, flags):

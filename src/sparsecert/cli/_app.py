@@ -14,8 +14,8 @@ from sparsecert.cli._options import switch, with_groups
 from sparsecert.cli._terminal import held_notes, in_flags, note
 from sparsecert.cli.commands._certify import certify
 from sparsecert.cli.commands._demo import demo
-from sparsecert.cli.commands._recover import recover
 from sparsecert.cli.commands.pca._command import pca
+from sparsecert.cli.commands.recover._command import recover
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (demo, pca, recover, certify):

@@ -195,3 +195,4 @@ class FitOutput(Output):
     """What every command that chooses variables can write."""
 
     report: Annotated[Path | None, output_option("Write one HTML page.", "FILE.html")] = None
+    save: Annotated[Path | None, output_option("Save the model for apply.", "MODEL.json")] = None

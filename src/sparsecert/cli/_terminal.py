@@ -3,6 +3,7 @@
 import decimal
 import json
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from sparsecert._errors import Argument, respell
+from sparsecert._certificate import Certificate
+from sparsecert._errors import Argument, Message, respell
 from sparsecert._wording import counted, printable
 
 _held: list[str] = []
@@ -29,6 +31,11 @@ _FLAGS = {
     "cv": "--folds",
     "positive": "--non-negative",
     "observed": "--skip-missing",
+}
+REMEDIES = {
+    "time_limit": "The time ran out; raise --time-limit.",
+    "node_limit": "The nodes ran out; raise --node-limit.",
+    "precision": "The arithmetic cannot narrow the gap further; raise --gap-tol.",
 }
 _INPUTS = {"X": "the table", "A": "A", "y": "y", "Y": "Y"}
 
@@ -58,6 +65,23 @@ def held_notes() -> Iterator[None]:
         _release_notes()
     finally:
         _held.clear()
+
+
+@contextmanager
+def kept_warnings() -> Iterator[list[str]]:
+    """Gather the library's warnings, each once, to show with the result. Others stay notes."""
+    kept: list[str] = []
+
+    def keep(warning: Warning, *_: Any, **__: Any) -> None:
+        if not (warning.args and isinstance(warning.args[0], Message)):
+            note(warning)
+        elif (text := in_flags(warning)) not in kept:
+            kept.append(text)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = keep  # type: ignore[assignment]
+        yield kept
 
 
 def _spell(argument: Argument) -> str:
@@ -106,6 +130,19 @@ def print_json(document: dict[str, Any]) -> None:
     text = json.dumps(document, allow_nan=False, default=lambda z: [z.real, z.imag])
     _release_notes()
     print(text, flush=True)
+
+
+def certificate_json(certificate: Certificate) -> dict[str, Any]:
+    """Return a certificate as every command prints it in JSON."""
+    fields = ("objective", "value", "bound", "gap", "status")
+    return {field: getattr(certificate, field) for field in fields}
+
+
+def certificate_text(certificate: Certificate, measure: str) -> str:
+    """Return a certificate in figures. ``measure`` says what its value is."""
+    bound = rounded(certificate.bound, 8, up=certificate.bound >= certificate.value)
+    figures = f"{measure} {certificate.value:.8g}, bound {bound}, gap {certificate.gap:.2g}"
+    return f"{certificate.status} ({figures})"
 
 
 def rounded(value: float, digits: int, *, up: bool) -> str:

@@ -9,6 +9,7 @@ from sparsecert._checks import EPS
 from sparsecert._errors import phrase
 from sparsecert._inputs import column_names
 from sparsecert._memory import default_room, require_memory
+from sparsecert._variables import Names
 from sparsecert._wording import format_bytes
 from sparsecert.covariance._covariance import Covariance
 from sparsecert.covariance._dense import Dense, as_square, blur_of, checked_symmetric, strips
@@ -92,8 +93,9 @@ def _correlation(array: np.ndarray, scale: np.ndarray, usable: np.ndarray) -> De
     return Dense(result, blur_of(result, 4 * EPS))
 
 
-def _from_covariance(X: Any, center: bool, is_scaled: bool, limit: float | None) -> Covariance:
-    names = column_names(X)
+def _from_covariance(
+    X: Any, center: bool, is_scaled: bool, limit: float | None, names: Names
+) -> Covariance:
     array, tolerance = as_square(X, "X", limit=limit, allow_complex=False)
     array, blur = checked_symmetric(array, "X", tolerance, names, limit)
     variances, size = array.diagonal(), len(array)
@@ -129,20 +131,23 @@ def build_covariance(
     budget: Budget,
     rows: np.ndarray | None = None,
     missing: str | None = None,
+    names: Names = None,
 ) -> Covariance:
     """Check X and return its covariance, formed only if that is faster and fits.
 
     ``rows`` are the sorted positions of the samples to use, if not all. With ``scale`` but not
     ``center``, the scale is the root mean square, so that the diagonal is still 1. ``missing``
-    is None where the user has no such option.
+    is None where the user has no such option. ``names`` stand in for those of X's columns.
     """
     center, scale, allow_gaps = bool(center), bool(scale), missing not in (None, "error")
     if precomputed and allow_gaps:
         fault = "{missing} needs samples, and {precomputed} gives none; leave one of them out."
         raise ValueError(phrase(fault, missing=missing, precomputed=True))
+    names = names or column_names(X)
     if precomputed:
-        return _from_covariance(X, center, scale, budget.memory_limit)
+        return _from_covariance(X, center, scale, budget.memory_limit, names)
     data = open_data(X, "X", rows=rows, limit=budget.memory_limit, allow_gaps=allow_gaps)
+    data.names = names
     if data.n_samples < 2:
         raise ValueError(phrase("{X} has 1 sample, which gives no variance; pass at least 2 rows."))
     if missing is not None:

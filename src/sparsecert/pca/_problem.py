@@ -12,7 +12,7 @@ import numpy as np
 from sparsecert._budget import Budget
 from sparsecert._checks import check_amount, check_choice, check_count
 from sparsecert._errors import argument, phrase, warn
-from sparsecert._variables import Columns, Variables, pick_names
+from sparsecert._variables import Columns, Names, Variables, pick_names
 from sparsecert._wording import listing, printable
 from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance
 from sparsecert.pca._results import Component, RunnerUp
@@ -226,6 +226,7 @@ def prepare(
     start: Variables | None = None,
     positive: bool = False,
     n_best: int = 1,
+    names: Names = None,
     **limits: Any,
 ) -> ComponentProblem:
     """Check the options of :func:`sparse_pca`, read the data, and start the call's clock."""
@@ -241,6 +242,7 @@ def prepare(
         scale=scale,
         missing=check_choice(missing, "missing", MISSING),
         budget=budget,
+        names=names,
     )
     covariance = build(X)
     columns = Columns(covariance.matrix.size, covariance.names)
@@ -270,5 +272,5 @@ def _eligible(covariance: Covariance, required: np.ndarray, barred: np.ndarray) 
         )
         raise ValueError(phrase(fault, scale=True))
     if len(constant):
-        warn(f"Constant columns cannot be scaled and are never chosen: {named(constant)}.")
+        warn(phrase("Constant columns cannot be scaled and are never chosen: {}.", named(constant)))
     return kept

@@ -9,8 +9,10 @@ import numpy as np
 import sparsecert
 from sparsecert.cli._terminal import say
 from sparsecert.cli.commands._certify import print_guarantee
-from sparsecert.cli.commands._recover import print_recovery
-from sparsecert.cli.commands.pca._analysis import Analysis, print_analysis
+from sparsecert.cli.commands.pca._analysis import Analysis
+from sparsecert.cli.commands.pca._source import Source
+from sparsecert.cli.commands.pca._text import print_analysis
+from sparsecert.cli.commands.recover._results import print_recovery
 from sparsecert.cli.files import FileMatrix
 
 _WINE_NAMES = (
@@ -58,7 +60,7 @@ def _show_component(k: int) -> None:
         f"standardised, carry the most variance? There are {math.comb(p, k):,} choices."
     )
     problem = prepare(data.values, scale=True)
-    print_analysis(Analysis(data, problem, fit_components(problem, 1, k)))
+    print_analysis(Analysis(Source(data), problem, fit_components(problem, 1, k)))
 
 
 def _show_recovery(m: int, k: int) -> None:

@@ -14,18 +14,39 @@ def escape(text: object) -> str:
 
 
 def paragraph(text: str, style: str = "") -> str:
+    """Return a paragraph. The style "soft" is for an aside, and "claim" draws a box."""
     return f'<p class="{style}">{escape(text)}</p>'
 
 
-def section(name: str, title: str, *parts: str) -> str:
-    return f'<section id="{name}"><h2>{escape(title)}</h2>\n' + "\n".join(parts) + "</section>"
+def details(summary: str, *parts: str) -> str:
+    """Return parts that stay hidden until the reader opens ``summary``."""
+    return f"<details><summary>{escape(summary)}</summary>{''.join(parts)}</details>"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str | float]], align: str) -> str:
+def section(name: str, title: str, *parts: str, folded: str = "") -> str:
+    """Return a section. Given a line as ``folded``, it shows only that until it is opened."""
+    heading, body = f"<h2>{escape(title)}</h2>", "\n".join(parts)
+    if folded:
+        body = f"<details><summary>{heading} {escape(folded)}</summary>{body}</details>"
+    return f'<section id="{name}">{"" if folded else heading}\n{body}</section>'
+
+
+def table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[str | float]],
+    align: str,
+    rows_shown: int | None = None,
+) -> str:
     """Return a table of text. A float, from -1 to 1, is drawn as a bar.
 
-    ``align`` holds "<" or ">" for each column, or "±" for bars that start in the middle.
+    ``align`` holds "<" or ">" for each column, or "±" for bars that start in the middle. A table
+    that is much longer than ``rows_shown`` folds the other rows away.
     """
+    rows = list(rows)
+    if rows_shown is not None and len(rows) > 1.5 * rows_shown:
+        rest = table(header, rows[rows_shown:], align)
+        more = details(f"{len(rows) - rows_shown:,} more rows", rest)
+        return table(header, rows[:rows_shown], align) + more
 
     def cell(tag: str, content: str | float, side: str) -> str:
         if isinstance(content, str):

@@ -1,12 +1,13 @@
 """What the pca command found, and the words that the terminal and the report both use for it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sparsecert._wording import counted
-from sparsecert.cli._terminal import percent, print_table, rounded, say
+from sparsecert.cli._terminal import REMEDIES, certificate_text, percent, rounded
+from sparsecert.cli.commands.pca._source import Source
 from sparsecert.cli.files import FileMatrix
 
 if TYPE_CHECKING:
@@ -18,48 +19,64 @@ if TYPE_CHECKING:
         Selection,
     )
 
-_REMEDIES = {
-    "time_limit": "The time ran out; raise --time-limit.",
-    "node_limit": "The nodes ran out; raise --node-limit.",
-    "precision": "The arithmetic cannot narrow the gap further; raise --gap-tol.",
+_AFTER = {
+    "projection": " after the earlier components are taken out",
+    "schur": " after regression on the earlier scores",
+    "disjoint": "",
 }
 NO_JOINT_OPTIMUM = (
     "Each certificate is about one component, given the earlier ones. It does not say that these "
     "components together are the best set."
 )
+MATCHING = "Each half's components were matched to those of all the samples."
 
 Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """The components of one data set, and the extras that were asked for."""
+    """The components of one data set, and the extras that were asked for.
 
-    data: FileMatrix
+    ``cautions`` are the library's warnings about the result.
+    """
+
+    source: Source
     problem: "ComponentProblem"
     found: "Decomposition"
     validation: "CrossValidation | None" = None
     selection: "Selection | None" = None
     path: "list[Component] | None" = None
     scores: np.ndarray | None = None
+    cautions: tuple[str, ...] = ()
+
+    @property
+    def data(self) -> FileMatrix:
+        return self.source.data
 
     def overview(self) -> str:
         """Say what was analysed."""
         covariance = self.problem.covariance
         variables = counted(covariance.matrix.size, "variable")
-        scaled = ", standardised" * bool((covariance.scale != 1).any())
+        treated = ", standardised" * bool((covariance.scale != 1).any())
+        if (gaps := self.found.missing) is not None and gaps.n_missing:
+            rule = (
+                "left out pair by pair"
+                if gaps.method == "pairwise"
+                else f"set to the {gaps.method}"
+            )
+            treated += f", with {counted(gaps.n_missing, 'missing value')} {rule}"
         if covariance.n_samples is None:
-            return f"a covariance of {variables}{scaled}"
-        return f"{counted(covariance.n_samples, 'sample')} of {variables}{scaled}"
+            return f"a covariance of {variables}{treated}"
+        return f"{counted(covariance.n_samples, 'sample')} of {variables}{treated}"
 
     def heading(self, t: int) -> str:
         """Say how large component ``t`` is, and what it explains."""
         component = self.found.components[t]
-        share = f"{percent(self.found.explained_variance_ratio[t])} of the total"
-        return (
-            f"{counted(len(component.support), 'variable')}, variance {component.variance:.6g} "
-            f"({'adds ' * (t > 0)}{share})"
-        )
+        share = f"{'adds ' * (t > 0)}{percent(self.found.explained_variance_ratio[t])} of the total"
+        if t:
+            share += f"; adjusted, {percent(self.found.adjusted_variance_ratio[t])}"
+        size = counted(len(component.support), "variable")
+        return f"{size}, variance {component.variance:.6g} ({share})"
 
     def loadings(self, t: int) -> list[tuple[str, float]]:
         """Return component ``t``'s variables with their loadings, largest magnitude first."""
@@ -69,16 +86,11 @@ class Analysis:
 
     def certificate(self, t: int) -> str:
         """Return component ``t``'s certificate in figures."""
-        certificate = self.found.components[t].certificate
-        bound = rounded(certificate.bound, 8, up=True)
-        return (
-            f"{certificate.status} ({self._measure(t)} {certificate.value:.8g}, bound {bound}, "
-            f"gap {certificate.gap:.2g})"
-        )
+        return certificate_text(self.found.components[t].certificate, self._measure(t))
 
     def _measure(self, t: int) -> str:
         measure = "variance" if self.problem.objective.name == "variance" else "regression gain"
-        return f"remaining {measure}" if t and self.found.deflation == "projection" else measure
+        return f"remaining {measure}" if t and self.found.deflation != "disjoint" else measure
 
     def claim(self, t: int) -> str:
         """Say in words what was proved about component ``t``, with every condition on it."""
@@ -96,7 +108,7 @@ class Analysis:
         ]
         rivals = f"no choice of {counted(len(component.support), 'variable')}"
         rivals += f" ({', '.join(conditions)})" if conditions else ""
-        after = " after the earlier components are taken out" * bool(t and not disjoint)
+        after = _AFTER[self.found.deflation] if t else ""
         measure = self._measure(t)
         if certificate.status == "optimal":
             slack = rounded(max(certificate.gap, 1e-12), 1, up=True)
@@ -105,7 +117,7 @@ class Analysis:
         return (
             f"Not proved to be the best. Proved: {rivals} has a {measure} above "
             f"{rounded(certificate.bound, 6, up=True)}{after}; this one reaches "
-            f"{certificate.value:.6g}. {_REMEDIES.get(certificate.status, '')}"
+            f"{certificate.value:.6g}. {REMEDIES.get(certificate.status, '')}"
         )
 
     def _n_varying(self) -> int:
@@ -113,12 +125,24 @@ class Analysis:
 
     def against_pca(self) -> str:
         """Compare the variance explained with ordinary PCA's."""
-        n = len(self.found.components)
+        found, n = self.found, len(self.found.components)
+        adjusted = percent(found.adjusted_variance_ratio.sum())
+        adjusted = f", or {adjusted} adjusted for the scores' correlations" * (n > 1)
         return (
-            f"Variance explained: {percent(self.found.explained_variance_ratio.sum())} with "
-            f"{counted(len(self.found.used_variables()), 'variable')}. Ordinary PCA explains "
-            f"{percent(self.found.pca_variance_ratio.sum())} in {counted(n, 'component')}, with "
+            f"Variance explained: {percent(found.explained_variance_ratio.sum())} with "
+            f"{counted(len(found.used_variables()), 'variable')}{adjusted}. Ordinary PCA explains "
+            f"{percent(found.pca_variance_ratio.sum())} in {counted(n, 'component')}, with "
             f"all {self.problem.covariance.matrix.size:,}."
+        )
+
+    def strongest_correlation(self) -> str:
+        """Say which two of several components have the most correlated scores."""
+        first, second = np.triu_indices(len(self.found.components), 1)
+        pairs = self.found.score_correlation[first, second]
+        i = np.abs(pairs).argmax()
+        return (
+            f"The strongest correlation between two scores is {pairs[i]:z.2f}, for components "
+            f"{first[i] + 1} and {second[i] + 1}."
         )
 
     def next_best(self, t: int) -> Rows:
@@ -151,12 +175,18 @@ class Analysis:
             for k, mean, error in zip(cv.candidates, cv.mean, cv.standard_error, strict=True)
         ]
 
-    def frequencies(self, most: int = 30) -> list[tuple[str, float]]:
-        """Return how often the components' variables, and their main rivals, were chosen."""
+    def frequencies(self, t: int | None = None, most: int = 30) -> list[tuple[str, float]]:
+        """Return how often the chosen variables, and their main rivals, were chosen again.
+
+        That is in component ``t``, or else in any component.
+        """
         assert self.selection is not None
-        frequency = self.selection.frequency
+        frequency, ours = self.selection.frequency, self.found.used_variables()
+        if t is not None:
+            frequency = self.selection.component_frequency[t]
+            ours = self.found.components[t].support.tolist()
         order = np.argsort(-frequency, kind="stable").tolist()
-        shown = {*order[: min(most, np.count_nonzero(frequency))], *self.found.used_variables()}
+        shown = {*order[: min(most, np.count_nonzero(frequency))], *ours}
         return [(self.data.name(j), float(frequency[j])) for j in order if j in shown]
 
     def resampling(self) -> str:
@@ -170,71 +200,3 @@ class Analysis:
 
 VALIDATION_HEADER = ("k", "held-out variance", "standard error", "")
 NEXT_BEST_HEADER = ("next best", "short by", "takes", "in place of")
-
-
-def print_analysis(analysis: Analysis) -> None:
-    """Print the components for a reader."""
-    if analysis.validation is not None:
-        say()
-        say("Cross-validation: the least k within one standard error of the best", bold=True)
-        print_table(VALIDATION_HEADER, analysis.validation_rows(), ">>><")
-    for t, component in enumerate(analysis.found.components):
-        say()
-        say(f"Component {t + 1}: {analysis.heading(t)}", bold=True)
-        rows = [(name, f"{loading:+.4f}") for name, loading in analysis.loadings(t)]
-        print_table(("variable" if analysis.data.names else "position", "loading"), rows, "<>")
-        say(f"Certificate: {analysis.certificate(t)}")
-        say(analysis.claim(t))
-        if component.runners_up:
-            print_table(NEXT_BEST_HEADER, analysis.next_best(t), ">><<")
-            say(analysis.unlisted(t))
-    say()
-    say(analysis.against_pca())
-    if len(analysis.found.components) > 1:
-        say(NO_JOINT_OPTIMUM)
-    if analysis.selection is not None:
-        say()
-        say(analysis.resampling(), bold=True)
-        rows = [(name, f"{share:.0%}") for name, share in analysis.frequencies()]
-        print_table(("variable", "chosen"), rows, "<>")
-
-
-def to_json(analysis: Analysis) -> dict[str, Any]:
-    """Return the components for a program."""
-    data, found = analysis.data, analysis.found
-
-    def variables(support: Any) -> dict[str, Any]:
-        names = data.names and [data.names[j] for j in support]
-        return {"features": names, "support": data.positions[list(support)].tolist()}
-
-    document: dict[str, Any] = {"components": []}
-    for component in found.components:
-        fields = ("objective", "value", "bound", "gap", "status")
-        entry = variables(component.support) | {
-            "loadings": component.loadings[component.support].tolist(),
-            "variance": component.variance,
-            "certificate": {field: getattr(component.certificate, field) for field in fields},
-        }
-        if (bound := component.runners_up_bound) is not None:
-            others = component.runners_up
-            entry["next_best"] = [variables(r.support) | {"value": r.value} for r in others]
-            entry["next_best_bound"] = bound if np.isfinite(bound) else None
-        document["components"].append(entry)
-    if len(found.components) > 1:
-        document["explained_variance_ratio"] = found.explained_variance_ratio.tolist()
-        document["pca_variance_ratio"] = found.pca_variance_ratio.tolist()
-    if (cv := analysis.validation) is not None:
-        document["cross_validation"] = {
-            "k": cv.n_nonzero,
-            "candidates": cv.candidates.tolist(),
-            "mean": cv.mean.tolist(),
-            "standard_error": cv.standard_error.tolist(),
-        }
-    if (selection := analysis.selection) is not None:
-        chosen = np.flatnonzero(selection.frequency)
-        document["resampling"] = variables(chosen) | {
-            "frequency": selection.frequency[chosen].tolist(),
-            "n_resamples": selection.n_resamples,
-            "n_proved": selection.n_proved,
-        }
-    return document

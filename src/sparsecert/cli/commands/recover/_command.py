@@ -1,20 +1,20 @@
-"""``sparsecert recover``."""
+"""The flags of the recover command, and its steps."""
 
 import inspect
-from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 import sparsecert
-from sparsecert._checks import check_choice
+from sparsecert._checks import check_choice, check_count
 from sparsecert._errors import argument, phrase
 from sparsecert._inputs import dense
-from sparsecert._wording import counted, listing
+from sparsecert._wording import counted
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import (
     READING,
@@ -35,43 +35,55 @@ from sparsecert.cli._terminal import (
     note,
     on_terminal,
     print_json,
-    print_table,
-    say,
 )
-from sparsecert.cli.files import FileMatrix, find_missing, load
+from sparsecert.cli.commands.recover._best_subset import best_subsets
+from sparsecert.cli.commands.recover._results import (
+    WRITERS,
+    note_early_stops,
+    print_recovery,
+    signals_json,
+)
+from sparsecert.cli.files import FileMatrix, Reading, find_missing, load
 
-if TYPE_CHECKING:
-    from sparsecert.pursuit import Recovery
-
-METHODS = ("omp", "simultaneous_omp", "subspace_pursuit", "cosamp", "basis_pursuit")
-_SIGNALS_SHOWN = 20
-_WARNINGS = {
-    "no_progress": "no column of A could lower the residual further",
-    "max_iter": "the iterations ran out; raise --max-iter",
-    "infeasible": "no coefficients meet the residual limit; raise --max-residual",
-}
+METHODS = ("omp", "simultaneous_omp", "subspace_pursuit", "cosamp", "basis_pursuit", "best_subset")
+_METHOD_HELP = f"One of {', '.join(METHODS).replace('_', '-')}; by default omp."
 
 
 @dataclass(frozen=True)
 class Pursuit:
     """The flags that some methods take, under the library's names."""
 
-    n_nonzero: Annotated[int | None, option("The most non-zeros.", "K", "-k")] = None
-    max_residual: Annotated[float | None, option("The residual norm to reach.", "NORM")] = None
+    n_nonzero: Annotated[
+        str | None, option("The most non-zeros, or a file of one a signal.", "K|FILE", "-k")
+    ] = None
+    max_residual: Annotated[
+        str | None, option("The residual norm to reach, or a file of them.", "NORM|FILE")
+    ] = None
+    blocks: Annotated[
+        str | None,
+        option(
+            "Take atoms in blocks of this size, or by a file of their block numbers.", "SIZE|FILE"
+        ),
+    ] = None
     positive: Annotated[bool, switch("--non-negative", "Allow no negative coefficient.")] = False
     observed: Annotated[
         bool, switch("--skip-missing", "Fit each signal to the measurements that it has.")
     ] = False
     max_iter: Annotated[int | None, limit_option("The most iterations.", "N")] = None
-    gap_tol: Annotated[float | None, limit_option("Basis pursuit's relative gap.", "X")] = None
+    gap_tol: Annotated[float | None, limit_option("The relative gap to reach.", "X")] = None
+    time_limit: Annotated[
+        float | None,
+        limit_option("For all the signals; by default none, or 60 for best-subset.", "SECONDS"),
+    ] = None
+    node_limit: Annotated[int | None, limit_option("The most nodes for best-subset.", "N")] = None
 
-    def keywords(self, name: str) -> dict[str, Any]:
+    def keywords(self, name: str, function: Callable[..., Any]) -> dict[str, Any]:
         """Return the arguments that the flags set. Refuse a flag that the method would not use."""
         given = {key: v for key, v in vars(self).items() if v is not None and v is not False}
         # So that one line can try every method.
         if name == "basis_pursuit" and given.pop("n_nonzero", None) is not None:
             note("basis pursuit finds the number of non-zeros itself, so -k is not used.")
-        parameters = inspect.signature(getattr(sparsecert, name)).parameters
+        parameters = inspect.signature(function).parameters
         method = f"--method {name.replace('_', '-')}"
         for key in vars(self):
             if key in given and key not in parameters:
@@ -81,7 +93,25 @@ class Pursuit:
             required = key in parameters and parameters[key].default is inspect.Parameter.empty
             if required and key not in given:
                 raise ValueError(phrase("{} needs {}; add it.", method, argument(key)))
+        for key, kind in (("n_nonzero", int), ("max_residual", float), ("blocks", int)):
+            if key in given:
+                given[key] = _number_or_file(given[key], key, kind)
         return given
+
+
+def _number_or_file(text: str, name: str, kind: type) -> Any:
+    """Return the number that a flag gives, or the numbers in the file that it names."""
+    with suppress(ValueError):
+        return kind(text)
+    number = "whole number" if kind is int else "number"
+    if Path(text).exists():
+        listed = load(Path(text), Reading())
+        find_missing(listed, "every entry is needed")
+        values = dense(listed.values)
+        if 1 in values.shape and values.dtype.kind != "c" and (values == values.astype(kind)).all():
+            return values.ravel().astype(kind)
+    fault = "{} is neither a {} nor a file with one column of them; correct it."
+    raise ValueError(phrase(fault, argument(name, text), number))
 
 
 @dataclass(frozen=True)
@@ -94,8 +124,8 @@ class MeasurementFlags:
     y_ignore: Annotated[list[str] | None, read_option("--ignore for y.", "COLUMN")] = None
 
     def load(self, path: Path, shared: ReadingFlags) -> FileMatrix:
-        own = replace(shared, header=self.y_header, key=self.y_key, ignore=self.y_ignore, keep=None)
-        own = replace(own, ignore_row=None)
+        own = replace(shared, header=self.y_header, key=self.y_key, ignore=self.y_ignore)
+        own = replace(own, keep=None, ignore_row=None)
         return load(path, own.checked("--y-", usual_keys=["y", "Y", "b"]), self.y_transpose)
 
 
@@ -108,8 +138,8 @@ class RecoveryOutput(Output):
 
     def check(self, *inputs: Path) -> None:
         super().check(*inputs)
-        if self.out is not None and self.out.suffix.lower() not in _WRITERS:
-            known = ", ".join(_WRITERS)
+        if self.out is not None and self.out.suffix.lower() not in WRITERS:
+            known = ", ".join(WRITERS)
             raise ValueError(f"--out {self.out} has no known extension; use one of {known}.")
 
 
@@ -120,7 +150,7 @@ def recover(
     method: Annotated[
         str,
         option(
-            "omp (the default), simultaneous-omp, subspace-pursuit, cosamp or basis-pursuit.",
+            _METHOD_HELP,
             "NAME",
         ),
     ] = "omp",
@@ -135,27 +165,29 @@ def recover(
     """Recover sparse coefficients x from measurements y = Ax."""
     name = check_choice(word(method), "method", METHODS)
     output.check(matrix, measurements)
-    options = pursuit.keywords(name)
+    function = best_subsets if name == "best_subset" else getattr(sparsecert, name)
+    options = pursuit.keywords(name, function)
     options |= {"normalize": normalize, "n_threads": n_threads, "progress": on_terminal()}
     A = load(matrix, reading.checked(usual_keys=["A"]), reading.transpose)
     find_missing(A, "the matrix needs every entry")
     y = _measurements(y_reading.load(measurements, reading), A, pursuit.observed)
     if pursuit.observed:
         options["observed"] = ~np.isnan(y)
+    if isinstance(size := options.get("blocks"), int):
+        options["blocks"] = np.arange(A.values.shape[1]) // check_count(size, "blocks")
     if scheduler is not None and (name != "omp" or y.ndim == 1):
         raise ValueError("--scheduler shares out the signals of a batch for omp; leave it out.")
     with placed(y, scheduler, by_columns=True) as Y:
-        result = getattr(sparsecert, name)(A.values, Y, **options)
+        result = function(A.values, Y, **options)
+    result, certificates = result if function is best_subsets else (result, [])
     if output.out is not None:
         with whole_file(output.out) as handle:
-            _WRITERS[output.out.suffix.lower()](handle, result)
-    for stop, count in Counter(np.atleast_1d(result.stop).tolist()).items():
-        if stop in _WARNINGS:
-            note(f"{counted(count, 'signal')} ended with {stop}: {_WARNINGS[stop]}.")
+            WRITERS[output.out.suffix.lower()](handle, result)
+    note_early_stops(result, certificates)
     if output.as_json:
-        print_json({"signals": _signals(result)})
+        print_json({"signals": signals_json(result, certificates)})
     else:
-        print_recovery(result, A.names)
+        print_recovery(result, A.names, certificates)
 
 
 def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarray:
@@ -180,79 +212,3 @@ def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarra
             + " ".join(A.notes + y.notes)
         )
     return values[:, 0] if values.shape[1] == 1 else values
-
-
-def _signals(result: "Recovery", most: int | None = None) -> list[dict[str, Any]]:
-    """Return each signal's result, with ``coef`` aligned to ``support``."""
-    per_signal = (result.n_selected, result.residual_norm, result.stop)
-    signals = [
-        {"support": support[:n], "coef": values[:n], "residual_norm": norm, "stop": stop}
-        for support, values, n, norm, stop in zip(
-            *(np.atleast_2d(array)[:most].tolist() for array in (result.support, result.values)),
-            *(np.atleast_1d(array)[:most].tolist() for array in per_signal),
-            strict=True,
-        )
-    ]
-    if result.duality_gap is not None:
-        for signal, gap in zip(signals, np.atleast_1d(result.duality_gap).tolist(), strict=False):
-            signal["duality_gap"] = gap if np.isfinite(gap) else None
-    return signals
-
-
-def print_recovery(result: "Recovery", names: list[str] | None = None) -> None:
-    """Print one signal's coefficients, or a line for each of the first signals of a batch."""
-    signals = _signals(result, _SIGNALS_SHOWN)
-
-    def terms(signal: dict[str, Any]) -> list[tuple[str, str]]:
-        pairs = zip(signal["support"], signal["coef"], strict=True)
-        return [(names[j] if names else str(j), f"{value:.6g}") for j, value in pairs]
-
-    if result.support.ndim == 1:
-        print_table(("atom", "coefficient"), terms(signals[0]), "<>")
-        say(
-            f"{counted(result.n_selected, 'atom')}, residual norm {result.residual_norm:.3g}, "
-            f"stop: {result.stop}"
-        )
-    else:
-        rows = []
-        for i, signal in enumerate(signals):
-            listed = terms(signal)
-            shown = listing(listed, 8, ": ".join)
-            rows.append((i, len(listed), f"{signal['residual_norm']:.3g}", signal["stop"], shown))
-        print_table(("signal", "atoms", "residual norm", "stop", "coefficients"), rows, ">>><<")
-        stops = ", ".join(f"{stop} {n:,}" for stop, n in Counter(result.stop.tolist()).items())
-        say(f"{counted(len(result.stop), 'signal')}: {stops}. --json and --out give everything.")
-    if result.duality_gap is not None:
-        say(f"Duality gap: {np.max(result.duality_gap):.3g} at most")
-
-
-def _arrays(result: "Recovery") -> dict[str, Any]:
-    return {"coef": result.coef, "residual_norm": result.residual_norm, "stop": result.stop}
-
-
-def _write_mat(handle: BinaryIO, result: "Recovery") -> None:
-    import scipy.io
-
-    scipy.io.savemat(handle, _arrays(result), oned_as="column")
-
-
-def _write_matrix_market(handle: BinaryIO, result: "Recovery") -> None:
-    import scipy.io
-
-    coef = result.sparse_coef
-    scipy.io.mmwrite(handle, coef.reshape((coef.shape[0], -1)), symmetry="general")
-
-
-def _write_text(handle: BinaryIO, result: "Recovery", sep: str) -> None:
-    for row in result.coef.reshape(len(result.coef), -1):
-        handle.write(sep.join(repr(value).strip("()") for value in row.tolist()).encode() + b"\n")
-
-
-_WRITERS: dict[str, Callable[[BinaryIO, "Recovery"], None]] = {
-    ".npy": lambda handle, result: np.save(handle, result.coef),
-    ".npz": lambda handle, result: np.savez_compressed(handle, **_arrays(result)),
-    ".mat": _write_mat,
-    ".mtx": _write_matrix_market,
-    ".csv": lambda handle, result: _write_text(handle, result, ","),
-    ".tsv": lambda handle, result: _write_text(handle, result, "\t"),
-}

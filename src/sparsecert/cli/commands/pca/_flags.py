@@ -1,0 +1,101 @@
+"""The groups of flags that only the pca command has."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from sparsecert.cli._options import FitOutput, Seed, counts, option, output_option, switch, word
+from sparsecert.cli.files import FileMatrix, find_variables
+
+_trust_option = partial(option, panel="Choosing and trusting")
+_Names = list[str] | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """The components that are wanted."""
+
+    k: Annotated[
+        str | None,
+        option(
+            "Variables a component: a count (by default 10), one for each (5,4,3), or auto.",
+            "K|auto",
+            "-k",
+        ),
+    ] = None
+    components: Annotated[int | None, option("How many components; by default 1.", "N")] = None
+    precomputed: Annotated[bool, switch("--precomputed", "The file is a covariance.")] = False
+    scale: Annotated[bool, switch("--scale", "Standardise the variables.")] = False
+    center: Annotated[bool, option("Subtract the means.", show_default=True)] = True
+    deflation: Annotated[
+        str,
+        option(
+            "projection (the default), schur for distinct scores, or disjoint supports.", "NAME"
+        ),
+    ] = "projection"
+    objective: Annotated[str, option("variance (the default) or regression.", "NAME")] = "variance"
+    solver: Annotated[
+        str,
+        option("branch-and-bound (the default), or outer-approximation for regression.", "NAME"),
+    ] = "branch_and_bound"
+    ridge: Annotated[float, option("The regression's ridge penalty.", "X")] = 0.0
+    include: Annotated[
+        _Names, option("Variables to choose, by name or position from 0.", "NAME,...")
+    ] = None
+    exclude: Annotated[_Names, option("Variables that must not be chosen.", "NAME,...")] = None
+    positive: Annotated[bool, switch("--non-negative", "Allow no negative loading.")] = False
+
+    @property
+    def validated(self) -> bool:
+        return word(self.k or "") == "auto"
+
+    @property
+    def sizes(self) -> int | list[int] | None:
+        """The one count that -k gives, or its several."""
+        if self.k is None or self.validated:
+            return None
+        first, *others = counts(self.k, "-k")
+        return [first, *others] if others else first
+
+    @property
+    def n_components(self) -> int:
+        implied = len(sizes) if isinstance(sizes := self.sizes, list) else 1
+        return implied if self.components is None else self.components
+
+    def keywords(self, data: FileMatrix) -> dict[str, Any]:
+        """Return the arguments of the library that do not depend on the sizes."""
+        plain = ("precomputed", "center", "scale", "ridge", "positive")
+        return {name: getattr(self, name) for name in plain} | {
+            "objective": word(self.objective),
+            "solver": word(self.solver),
+            "include": find_variables(self.include, data, "--include"),
+            "exclude": find_variables(self.exclude, data, "--exclude"),
+        }
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How to choose k, and what to find out about the choice of variables."""
+
+    candidates: Annotated[str | None, _trust_option("What -k auto tries.", "K,...")] = None
+    folds: Annotated[int, _trust_option("The folds of -k auto; by default 5.", "N", min=0)] = 5
+    next_best: Annotated[int, _trust_option("List the N next-best supports.", "N", min=0)] = 0
+    resample: Annotated[int, _trust_option("Count the choices in N random halves.", "N", min=0)] = 0
+    seed: Seed = 0
+
+    @property
+    def tried(self) -> list[int] | None:
+        return None if self.candidates is None else counts(self.candidates, "--candidates")
+
+
+@dataclass(frozen=True)
+class PCAOutput(FitOutput):
+    loadings: Annotated[Path | None, output_option("Write the loadings.", "FILE.csv")] = None
+    scores: Annotated[Path | None, output_option("Write the samples' scores.", "FILE.csv")] = None
+    color: Annotated[
+        str | None,
+        output_option(
+            "Colour the report's scores by this column.", "COLUMN", "--color", "--colour"
+        ),
+    ] = None

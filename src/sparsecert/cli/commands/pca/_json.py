@@ -1,0 +1,97 @@
+"""The result of the pca command, for a program."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sparsecert.cli._terminal import certificate_json
+from sparsecert.cli.commands.pca._analysis import Analysis
+from sparsecert.cli.files import FileMatrix
+
+if TYPE_CHECKING:
+    from sparsecert.pca import Component, CrossValidation, Decomposition, Selection
+
+Json = dict[str, Any]
+
+
+def to_json(analysis: Analysis) -> Json:
+    """Return the components, and a key for each extra that was asked for."""
+    data, found = analysis.data, analysis.found
+    document: Json = {"components": [_component(data, c) for c in found.components]}
+    if len(found.components) > 1:
+        document |= _shares(found)
+    if analysis.validation is not None:
+        document["cross_validation"] = _validation(analysis.validation)
+    if analysis.selection is not None:
+        document["resampling"] = _selection(data, analysis.selection)
+    if analysis.source.missing != "error":
+        document["missing"] = _missing(analysis)
+    if found.indefinite:
+        document["indefinite"] = True
+    return document
+
+
+def _variables(data: FileMatrix, support: Iterable[int]) -> Json:
+    columns = list(support)
+    names = data.names and [data.names[j] for j in columns]
+    return {"features": names, "support": data.positions[columns].tolist()}
+
+
+def _component(data: FileMatrix, component: "Component") -> Json:
+    entry = _variables(data, component.support) | {
+        "loadings": component.loadings[component.support].tolist(),
+        "variance": component.variance,
+        "certificate": certificate_json(component.certificate),
+    }
+    if (bound := component.runners_up_bound) is not None:
+        others = component.runners_up
+        entry["next_best"] = [_variables(data, r.support) | {"value": r.value} for r in others]
+        entry["next_best_bound"] = bound if np.isfinite(bound) else None
+    return entry
+
+
+def _shares(found: "Decomposition") -> Json:
+    return {
+        "explained_variance_ratio": found.explained_variance_ratio.tolist(),
+        "pca_variance_ratio": found.pca_variance_ratio.tolist(),
+        "adjusted_variance_ratio": found.adjusted_variance_ratio.tolist(),
+        "score_correlation": found.score_correlation.tolist(),
+        "near_copies": [
+            {"components": [s, t], "correlation": r} for s, t, r in found.near_copies()
+        ],
+    }
+
+
+def _validation(cv: "CrossValidation") -> Json:
+    return {
+        "k": cv.n_nonzero,
+        "candidates": cv.candidates.tolist(),
+        "mean": cv.mean.tolist(),
+        "standard_error": cv.standard_error.tolist(),
+        "chose_largest": cv.chose_largest,
+    }
+
+
+def _selection(data: FileMatrix, selection: "Selection") -> Json:
+    chosen = np.flatnonzero(selection.frequency)
+    return _variables(data, chosen) | {
+        "frequency": selection.frequency[chosen].tolist(),
+        "component_frequency": selection.component_frequency[:, chosen].tolist(),
+        "n_resamples": selection.n_resamples,
+        "n_proved": selection.n_proved,
+    }
+
+
+def _missing(analysis: Analysis) -> Json:
+    entry, record = {"method": analysis.source.missing.replace("_", "-")}, analysis.found.missing
+    if record is None:
+        return entry | {"n_dropped": analysis.source.n_dropped}
+    gaps = np.flatnonzero(record.counts)
+    return {
+        **entry,
+        "n_missing": record.n_missing,
+        **_variables(analysis.data, gaps),
+        "counts": record.counts[gaps].tolist(),
+        "fill": record.fill[gaps].tolist(),
+    }
