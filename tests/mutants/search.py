@@ -3,7 +3,8 @@
 from tests.mutants import Mutant
 
 TIGHT = "tests/search/test_tightness.py"
-CLIQUE = f"{TIGHT} -k clique"
+CLIQUE = f"{TIGHT} -k clique -p tests.mutants._interpreted"
+LARGE = "tests/search/test_large_k.py"
 LEADERS = "tests/search/test_leaders.py -k clique"
 RELAXATION = "tests/search/test_relaxation.py"
 DRIVER = "tests/test_driver.py"
@@ -40,7 +41,7 @@ MUTANTS = [
     *_in(
         "search/_wide.py",
         CLIQUE,
-        ("wide Gershgorin", "sums + v * _largest", "sums + 0.999 * v * _largest"),
+        ("wide Gershgorin", "sums + v * largest", "sums + 0.999 * v * largest"),
         ("wide row squares", "+ v * along", "+ 0.999 * v * along"),
         ("wide close", ".sum() <= 1:", ".sum() <= 1.001:"),
         ("wide drop", "shares > 1 -", "shares > 1.001 -"),
@@ -89,8 +90,42 @@ MUTANTS = [
     *_in(
         "search/_relaxation.py",
         RELAXATION,
-        ("relaxation's penalty", "self._problem.k * np.abs", "0.9 * self._problem.k * np.abs"),
+        ("relaxation's penalty", "self._k * np.abs", "0.9 * self._k * np.abs"),
         ("relaxation's allowance", "penalty + rounding", "penalty"),
+    ),
+    *_in(
+        "search/_factor.py",
+        f"{LARGE} -k factor",
+        ("factor's next eigenvalue", "self.shift + following", "self.shift + 0.99 * following"),
+        ("factor's rotation", "float(shift + rounding)", "float(shift)"),
+        ("factor's eigensolver", "values[0] + rounding", "values[0]"),
+        ("factor's lift for a fetch", "matrix.error / problem.scale + 2", "2"),
+        ("factor's trace", "left.clip(min=0), k)", "left.clip(min=0), 1)"),
+        ("factor's remainder", "max() + remainder + rounding", "max() + remainder / 2 + rounding"),
+        ("factor's remainder's allowance", "remainder + rounding", "remainder"),
+    ),
+    *_in(
+        "search/_spectral.py",
+        f"{LARGE} -k spectral",
+        ("spectral threshold", "N = r * R", "N = 0.999 * r * R"),
+        ("spectral length", "np.sqrt(excess / D)", "np.sqrt(0.999 * excess / D)"),
+        ("spectral length's allowance", "slip = 8", "slip = 0"),
+        ("spectral shift", "values[-1] + self._shift", "values[-1]"),
+        ("spectral allowance", "self._shift + rounding", "self._shift"),
+        ("spectral fixing in", "level)) >= 1", "level)) >= 0.9"),
+        ("spectral fixing out", "values)) <= 1", "values)) <= 1.01"),
+    ),
+    *_in(
+        "search/_frobenius.py",
+        f"{LARGE} -k frobenius",
+        ("Frobenius cuts", "(k - 1) * self._cuts", "(k - 1.001) * self._cuts"),
+        ("Frobenius short lists", "(lists.unlisted / problem.scale) ** 2", "0 * lists.unlisted"),
+        ("Frobenius allowance", "8 * k * len(loads) * EPS", "0"),
+    ),
+    *_in(
+        "search/kernels/_excess.py",
+        f"{LARGE} -k frobenius",
+        ("Frobenius parts", "loads[j] += (1.0 - part)", "loads[j] += 0.99 * (1.0 - part)"),
     ),
     *_in(
         "_certificate.py",

@@ -5,6 +5,9 @@ import itertools
 import numpy as np
 import scipy.linalg
 
+from sparsecert.covariance import Matrix
+from sparsecert.covariance._dense import Dense
+
 
 def all_values(M, k, include=()):
     """Return every k-subset that contains ``include``, and its largest eigenvalue."""
@@ -87,3 +90,10 @@ def clique(rng, k, size):
     M = strength * np.outer(signs, signs)
     np.fill_diagonal(M, np.where(signs, 1.0, 0.5))
     return M, strength
+
+
+def unformed(M, blur=None, rank=np.inf):
+    """Return a semidefinite matrix that is searched as if its entries came from data."""
+    store = Dense(M, blur, semidefinite=True)
+    store.in_memory, store.rank = False, rank
+    return Matrix(store)

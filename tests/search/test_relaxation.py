@@ -10,8 +10,11 @@ from tests.soak import exact
 
 def levels(M, k, value, n_steps):
     problem = Eigenproblem(dense(M), k, np.empty(0, dtype=np.int64), positive=False, n_threads=1)
-    relaxation = Relaxation(problem)
-    return [relaxation.step(value) for _ in range(n_steps)]
+    relaxation, found = Relaxation(problem, value / problem.scale), []
+    for _ in range(n_steps):
+        found.append(relaxation.bound() * problem.scale)
+        relaxation.move()
+    return found
 
 
 @pytest.mark.parametrize("kind", KINDS)

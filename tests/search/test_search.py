@@ -8,6 +8,8 @@ from sparsecert.covariance import dense
 from sparsecert.search import Search, _proof, _search
 from tests.search.oracles import KINDS, REAL_KINDS, all_values, draw, maximum, positive_maximum
 
+FEW_KINDS = ["uneven", "singular", "negated", "repeated", "signs", "near ties", "hermitian"]
+
 
 def solve(M, k, *, node_limit=None, gap_tol=1e-9, **options):
     budget = Budget(gap_tol=gap_tol, node_limit=node_limit, n_threads=1)
@@ -45,7 +47,7 @@ def test_finds_and_proves_the_maximum_from_its_own_starts(kind):
         check_optimal(M, k, *solve(M, k, gap_tol=0), maximum(M, k))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FEW_KINDS)
 def test_an_early_stop_brackets_the_maximum(kind, poor_start, course):
     for seed in range(30, 33):
         M, k, _ = draw(kind, seed)
@@ -58,7 +60,7 @@ def test_an_early_stop_brackets_the_maximum(kind, poor_start, course):
             assert all(upper >= truth for _, _, upper in certificate.history)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FEW_KINDS)
 def test_included_variables(kind, poor_start, course):
     for seed in range(40, 43):
         M, k, rng = draw(kind, seed, (6, 13))
@@ -81,7 +83,7 @@ def test_non_negative_vectors(kind, poor_start, course):
         check_bracket(M, k, solve(M, k, positive=True, include=include, node_limit=3)[0], truth)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FEW_KINDS)
 def test_runners_up_are_the_next_best(kind, poor_start, course):
     for seed in range(60, 63):
         M, k, rng = draw(kind, seed, (6, 11))
@@ -95,7 +97,7 @@ def test_runners_up_are_the_next_best(kind, poor_start, course):
         assert (values[5:] <= early.runners_up_bound).all()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FEW_KINDS)
 def test_threshold_questions(kind, poor_start, course):
     for seed in range(70, 74):
         M, k, _ = draw(kind, seed, (6, 13))

@@ -8,15 +8,8 @@ from sparsecert.covariance import Matrix, dense
 from sparsecert.covariance._dense import Dense
 from sparsecert.search import Search
 from tests.search.courses import forced
-from tests.search.oracles import clique, draw, maximum
+from tests.search.oracles import clique, draw, maximum, unformed
 from tests.soak import exact
-
-
-def unformed(M, blur=None):
-    """Return a semidefinite matrix that is searched as if its entries came from data."""
-    matrix = Matrix(Dense(M, blur, semidefinite=True))
-    matrix.in_memory = False
-    return matrix
 
 
 @pytest.mark.parametrize("k", [2, 3, 7])

@@ -7,7 +7,8 @@ import numpy as np
 from sparsecert._budget import Budget
 from sparsecert.covariance import build_covariance, dense
 from sparsecert.search import Search
-from tests.search.courses import COURSES, POOR_START, forced
+from sparsecert.search.kernels._tree import OUT, TAKEN
+from tests.search.courses import COURSES, FACTOR_ROUTES, POOR_START, forced
 from tests.search.oracles import KINDS, REAL_KINDS, draw, positive_maximum
 from tests.soak import exact
 
@@ -16,7 +17,8 @@ from tests.soak import exact
 def _any_course(rng):
     """Yield a budget that may stop the search early."""
     settings = {**COURSES[rng.choice(list(COURSES))], **(POOR_START if rng.random() < 0.8 else {})}
-    with forced({**settings, "_search._SCREEN_POOL": 1}):
+    route = FACTOR_ROUTES[rng.choice(list(FACTOR_ROUTES))]
+    with forced({**settings, **route, "_search._SCREEN_POOL": 1}):
         yield Budget(
             gap_tol=rng.choice([0, 1e-6, 0.05]), node_limit=rng.choice([0, 2, 8, 60]), n_threads=1
         )
@@ -78,7 +80,23 @@ def check_samples(rng):
     with _any_course(rng) as budget:
         options = {"precomputed": False, "center": True, "scale": scale}
         matrix = build_covariance(X, budget=budget, **options).matrix
-        matrix.in_memory = False
+        matrix.in_memory, matrix.store.rank, matrix.rank = False, n, n
         certificate = Search(matrix, k, budget).certify(budget, "soak")
     truth = _values(exact.covariance(X, scale=scale), k)[0]
     _assert_brackets(certificate, truth, budget.gap_tol, 1e-10 * truth)
+
+
+def check_bounds_for_large_k(rng):
+    """Every step's bound and fixed variables hold for all the supports above a level."""
+    M, k, include = _problem(rng)
+    k, supports = max(k, 2), exact.subsets(range(len(M)), max(k, 2), include)
+    values = exact.top_eigenvalues(M, supports)
+    with forced({**COURSES["root bounds"], **FACTOR_ROUTES[rng.choice(["whole", "remainder"])]}):
+        search = Search(dense(M), k, Budget(n_threads=1), include=include)
+        root, allowance = search._root, search._problem.allowance
+        level = float(np.sort(values)[-min(len(values), rng.integers(1, 6))]) - 2 * allowance
+        for _ in range(12):
+            assert not root.is_due(np.inf) or root.step(level, np.inf) + allowance >= values.max()
+    for support in supports[values > level + allowance]:
+        assert np.isin(np.flatnonzero(root.state == TAKEN), support).all()
+        assert (root.state[support] != OUT).all()

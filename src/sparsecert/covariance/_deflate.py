@@ -75,7 +75,7 @@ class Deflated(Store):
         self._less = Correction(Z, images - (images @ U.T) @ Z / 2, error)
         self.diagonal = base.diagonal - 2 * np.einsum("sj,sj->j", Z, self._less.W)
         self.dtype = base.dtype
-        self.semidefinite = base.semidefinite
+        self.semidefinite, self.rank = base.semidefinite, base.rank
         self.in_memory = base.in_memory
         self.spare_bytes = max(base.spare_bytes - 8 * U.nbytes, base.spare_bytes / 2)
 

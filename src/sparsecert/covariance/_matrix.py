@@ -1,5 +1,6 @@
 """What a search may ask of a symmetric or Hermitian matrix, however it is stored."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -13,6 +14,7 @@ class Store(ABC):
     diagonal: np.ndarray
     dtype: np.dtype
     semidefinite: bool
+    rank = math.inf
     in_memory: bool
     spare_bytes: float
 
@@ -52,6 +54,8 @@ class Matrix:
         A bound on how far any fetched entry, the diagonal included, lies from the true one.
     semidefinite
         Whether the true matrix is known to be positive semidefinite by construction.
+    rank
+        A number that the true matrix's rank is known not to exceed. It only guides the work.
     in_memory
         Whether rows and blocks are mere copies, not products with the data.
     spare_bytes
@@ -70,6 +74,7 @@ class Matrix:
         self.dtype = store.dtype
         self.error = store.error(self.kept)
         self.semidefinite = store.semidefinite and not negative
+        self.rank = store.rank
         self.in_memory = store.in_memory
         self.spare_bytes = store.spare_bytes
         self._lists: dict[int, Neighbours] = {}

@@ -38,7 +38,7 @@ class Tiled(Store):
 
     def __init__(self, product: Product, plan: Plan, budget: Budget) -> None:
         self.diagonal = product.diagonal
-        self.dtype = product.data.dtype
+        self.dtype, self.rank = product.data.dtype, product.data.n_samples
         self.spare_bytes = plan.spare_bytes
         self._product, self._plan, self._budget = product, plan, budget
         self._everything = np.arange(len(self.diagonal))

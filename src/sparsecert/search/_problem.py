@@ -9,6 +9,12 @@ from sparsecert._memory import require_memory
 from sparsecert.covariance import Matrix
 
 _BLOCK_LIMIT = 2048  # Tuning: the most variables in a dense block.
+_LARGE_K = 25  # Tuning: from here, starts and bounds that move many variables at once pay.
+
+
+def largest(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the ``count`` largest along the last axis, in no order."""
+    return np.partition(values, -count)[..., values.shape[-1] - count :]
 
 
 def _list_length(k: int) -> int:
@@ -37,6 +43,7 @@ class Eigenproblem:
         self, matrix: Matrix, k: int, include: np.ndarray, *, positive: bool, n_threads: int
     ) -> None:
         self.matrix, self.k, self.include, self.positive = matrix, k, include, positive
+        self.is_large = k >= _LARGE_K
         # Each thread has a block's worth of frames, and two proofs each hold a block and its W.
         # Where memory is short the threads give way, since the blocks decide the search's course.
         n_entries = matrix.spare_bytes / matrix.dtype.itemsize
@@ -50,10 +57,10 @@ class Eigenproblem:
         )
         self.neighbours = matrix.neighbours(_list_length(k))
         magnitude, diagonal = self.neighbours.magnitude, matrix.diagonal
-        largest = max(magnitude[:, 0].max(), np.abs(diagonal).max())
-        self.scale = 2.0 ** (math.frexp(largest)[1] - 1)
-        if largest > 0 and not 1e-280 < largest < 1e280:
-            raise ValueError(f"The matrix's largest entry is {largest:.1e}; rescale it towards 1.")
+        peak = max(magnitude[:, 0].max(), np.abs(diagonal).max())
+        self.scale = 2.0 ** (math.frexp(peak)[1] - 1)
+        if peak > 0 and not 1e-280 < peak < 1e280:
+            raise ValueError(f"The matrix's largest entry is {peak:.1e}; rescale it towards 1.")
         self.row_bound = float((diagonal + self.neighbours.sums(k - 1)).max())
         self.row_squares = self.neighbours.sums(k - 1, lambda sizes: (sizes / self.scale) ** 2)
         if matrix.semidefinite:
@@ -61,7 +68,7 @@ class Eigenproblem:
         # Proof: elimination is Cholesky's method on lI - M, whose backward error on a k-subset is
         # of order k² · eps · max(l - d). Each rule adds a sum or two over one row of a block.
         terms = 8 * k * k + 4 * min(matrix.size, _BLOCK_LIMIT + k) + 64
-        self.allowance = float(terms * EPS * (abs(self.row_bound) + largest) + k * matrix.error)
+        self.allowance = float(terms * EPS * (abs(self.row_bound) + peak) + k * matrix.error)
 
     def block(self, variables: np.ndarray) -> np.ndarray:
         """Return the block to prune with, in units of ``scale``."""

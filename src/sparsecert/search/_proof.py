@@ -26,11 +26,16 @@ class Proof:
     """
 
     def __init__(
-        self, problem: Eigenproblem, best: Best, wide: Wide, *, restarts: bool = True
+        self,
+        problem: Eigenproblem,
+        best: Best,
+        wide: Wide,
+        root: np.ndarray,
+        *,
+        restarts: bool = True,
     ) -> None:
         self._problem, self._best, self._wide, self._restarts_wanted = problem, best, wide, restarts
-        self._root = np.full(problem.matrix.size, FREE, dtype=np.int8)
-        self._root[problem.include] = TAKEN
+        self._root = root.copy()
         self._wide_nodes = [self._root]
         self._n_wide_steps = 0
         self._tree: OpenNodes | None = None
@@ -80,7 +85,7 @@ class Proof:
         problem = self._problem
         state = self._wide_nodes.pop()
         taken, free = np.flatnonzero(state == TAKEN), np.flatnonzero(state == FREE)
-        self.work += 400 * len(free) + 500_000
+        self.work += 7 * (problem.neighbours.index.shape[1] + problem.k) * len(free) + 500_000
         free, is_above = self._wide.prune(level, taken, free)
         if is_above:
             self._wide_nodes += settle(problem, self._best, np.arange(len(state)), state, free)

@@ -1,7 +1,7 @@
 """The search as its callers see it: a best support and a proved bound, both improving on demand."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from sparsecert.search import _starts
 from sparsecert.search._best import Best
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._proof import Proof
-from sparsecert.search._relaxation import Relaxation
+from sparsecert.search._root import RootBounds
 from sparsecert.search._wide import Wide
+from sparsecert.search.kernels._tree import FREE
 
 Indices = Sequence[int] | np.ndarray
 
@@ -62,13 +63,14 @@ class Search(Solver):
         self.typical, self.max_threads = typical_size(matrix.diagonal), problem.n_threads
         self._best = Best(matrix, k, fixed, positive=positive, n_best=n_best)
         self._wide = Wide(problem)
-        self._main = Proof(problem, self._best, self._wide)
+        self._root = RootBounds(problem, self._best)
+        self._first_root = self._root.state.copy()
+        self._begin_main()
         self._main_level = -math.inf
         self._proved = min(problem.row_bound, ceiling)  # Only ranked supports can exceed this.
         self.work = 0
         self._ladder, self._ladder_work = Ladder(_TRIVIAL_WORK), 0
         self._rung: tuple[float, Proof] | None = None
-        self._relaxation = Relaxation(problem)
         self._question: tuple[float, Proof] | None = None
         with serial_blas:
             self._start(given, budget)
@@ -124,12 +126,18 @@ class Search(Solver):
 
     def step(self, budget: Budget, pool: Workers) -> None:
         target = self._target(budget.gap_tol)
-        if self._relaxation_is_due():
-            self._proved = min(self._proved, self._relaxation.step(self.value))
+        if self._root.is_due(self.work - _HEAD_START):
+            self._root_step(target)
         elif self._ladder_is_due(target):
             self._ladder_step(target, budget, pool)
         else:
             self._main_step(target, budget, pool)
+
+    def advance(self, budget: Budget, on_step: Callable[[], None] = lambda: None) -> None:
+        super().advance(budget, on_step)
+        if self.is_open(budget.gap_tol):
+            with serial_blas:
+                self._proved = min(self._proved, self._root.ceiling(self._proved))
 
     def decide(self, level: float, budget: Budget) -> bool | None:
         """Say whether the maximum is strictly below ``level``, or None if the budget runs out.
@@ -145,7 +153,7 @@ class Search(Solver):
     def step_below(self, level: float, budget: Budget, pool: Workers) -> bool | None:
         """Take one step of :meth:`decide` if the budget allows, and return its answer if known."""
         if self._question is None or self._question[0] != level:
-            self._question = level, Proof(self._problem, self._best, self._wide)
+            self._question = level, Proof(self._problem, self._best, self._wide, self._first_root)
         proof, below = self._question[1], level - 1.5 * self._problem.allowance
         reached = level - self.rounding
         if self.value < reached and level <= self.bound and not (proof.done or budget.stop):
@@ -167,9 +175,16 @@ class Search(Solver):
         if self._main.done:
             self._proved = min(self._proved, target)
 
-    def _relaxation_is_due(self) -> bool:
-        spent = self._main.work + self._ladder_work - 10 * _HEAD_START
-        return self._relaxation.work + self._relaxation.step_work < 0.5 * spent
+    def _begin_main(self) -> None:
+        self._main = Proof(self._problem, self._best, self._wide, self._root.state)
+        self._n_free = np.count_nonzero(self._root.state == FREE)
+
+    def _root_step(self, target: float) -> None:
+        """Lower the root's bound. The full proof begins anew each time that its root halves."""
+        self._main_level = target
+        self._proved = min(self._proved, self._root.step(target, self._proved))
+        if 2 * np.count_nonzero(self._root.state == FREE) < self._n_free:
+            self._begin_main()
 
     def _ladder_is_due(self, target: float) -> bool:
         """Share the work: most goes to the full proof while that looks likely to end."""
@@ -183,7 +198,7 @@ class Search(Solver):
 
     def _ladder_step(self, target: float, budget: Budget, pool: Workers) -> None:
         if self._rung is None or self._rung[0] >= self._proved:
-            proof = Proof(self._problem, self._best, self._wide, restarts=False)
+            proof = Proof(self._problem, self._best, self._wide, self._root.state, restarts=False)
             self._rung = self._ladder.next_level(target, self._proved), proof
         level, proof = self._rung
         work = proof.step(level, budget, pool)
@@ -213,13 +228,15 @@ def _screen(
     diagonal, everything = matrix.diagonal, np.arange(matrix.size)
     order = np.argsort(-diagonal, kind="stable")
     pool = np.union1d(order[: _SCREEN_POOL + k], include)
-    if len(pool) > matrix.size / 2:
+    reach = diagonal + diagonal[order[: k - 1]].sum()
+    # A pass over everything is kept for later searches, so it is worth more than its share.
+    enough = 0.7 * matrix.size
+    is_futile = np.count_nonzero(reach >= (1 - 1e-9) * reach[order[k - 1]]) >= enough
+    if is_futile or len(pool) > matrix.size / 2 or (starts and budget.seconds_left <= 0):
         return everything, []
     inside = np.searchsorted(pool, include)
     among = Search(matrix.restrict(pool), k, budget, include=inside, positive=positive)
     found = pool[among.support]
-    reach = diagonal + diagonal[order[: k - 1]].sum()
     kept = np.flatnonzero(reach > among.value - among.rounding - 2 * k * matrix.error)
     kept = np.unique(np.concatenate([kept, found, *starts]))
-    # A pass over everything is kept for later searches, so it is worth more than its share.
-    return kept if len(kept) < 0.7 * matrix.size else everything, [found]
+    return kept if len(kept) < enough else everything, [found]

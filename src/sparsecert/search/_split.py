@@ -8,7 +8,7 @@ from sparsecert._budget import Budget
 from sparsecert._threads import Workers
 from sparsecert.search._best import Best
 from sparsecert.search._block import N_LANES, Block, OpenNodes
-from sparsecert.search._problem import Eigenproblem
+from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search._wide import cholesky_rows
 from sparsecert.search.kernels._leaders import MARGIN, extend
 from sparsecert.search.kernels._tree import FREE, TAKEN
@@ -143,5 +143,5 @@ class LeaderSplit:
 
 def _least(sizes: np.ndarray, count: int, need: float) -> float:
     """Return what one of ``count`` sizes must exceed, if they are to sum to more than ``need``."""
-    top = np.sort(np.partition(sizes, -count)[-count:])
+    top = np.sort(largest(sizes, count))
     return math.inf if top.sum(dtype=float) <= need else need - float(top[1:].sum(dtype=float))

@@ -1,15 +1,17 @@
 """Good supports to start from, found on a small dense block around the strongest rows."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from sparsecert.search._best import Best
-from sparsecert.search._problem import Eigenproblem
+from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search.kernels._climb import climb
 
 # Tuning: the rows to grow a support from, and the matrix entries that one climb may touch.
 _N_SEEDS, _WORK = 12, 5e7
+_N_POWER_SEEDS, _N_POWER_STEPS = 128, 25  # Tuning: for truncated power iterations.
 
 
 def start(problem: Eigenproblem, best: Best) -> None:
@@ -74,9 +76,42 @@ def grow(
         value = climb(block, support, len(given), len(fixed), 0)
         grown[frozenset(support.tolist())] = value, support
     supports = [pair[1] for pair in sorted(grown.values(), key=lambda pair: -pair[0])[:n_polished]]
+    if problem.is_large:  # Swaps would take too long to move so many variables.
+        vectors = block[[support[0] for support in supports]]
+        supports[1:] = [_truncated_power(lambda rows: rows @ block, vectors, k, fixed)]
     max_swaps = int(min(4 * k, _WORK / (k * (len(pool) + 8 * k))))
     values = [climb(block, support, k, len(fixed), max_swaps) for support in supports]
     best.offer(pool[supports[int(np.argmax(values))]])
+
+
+def from_factor(problem: Eigenproblem, best: Best, A: np.ndarray) -> float:
+    """Look among all the variables, through a factor of the matrix. Return the work."""
+    spread = np.random.default_rng(0).permutation(len(A))[: _N_POWER_SEEDS // 2]
+    strongest = _by_strength(problem, np.arange(len(A)))[: _N_POWER_SEEDS // 2]
+    vectors = A[np.union1d(spread, strongest)[: 2 * A.shape[1]]] @ A.conj().T
+    fixed = problem.include.tolist()
+    support = _truncated_power(lambda rows: rows @ A @ A.conj().T, vectors, problem.k, fixed)
+    best.offer(support)
+    polish(problem, best, support)
+    return vectors.size * 5 * (30 + 0.2 * A.shape[1])
+
+
+def _truncated_power(
+    multiply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, k: int, fixed: list[int]
+) -> np.ndarray:
+    """Keep each row's k largest entries and multiply, again and again; return the best support.
+
+    The worse rows leave as it goes. The support begins with the ``fixed`` variables.
+    """
+    for step in range(_N_POWER_STEPS):
+        sizes = np.abs(vectors)
+        sizes[:, fixed] = np.inf
+        kept = vectors * (sizes >= largest(sizes, k).min(axis=1, keepdims=True))
+        kept /= np.linalg.norm(kept, axis=1, keepdims=True) + 1e-300
+        vectors = multiply(kept)
+        order = np.argsort(-(vectors * kept.conj()).real.sum(axis=1), kind="stable")
+        vectors = vectors[order[: math.ceil(len(order) * (0.7 if step > 1 else 1))]]
+    return np.argsort(-sizes[order[0]], kind="stable")[:k]
 
 
 def _by_strength(problem: Eigenproblem, variables: np.ndarray) -> np.ndarray:

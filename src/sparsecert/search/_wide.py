@@ -7,12 +7,8 @@ With F taken in, the node's matrix is M' = M + VᴴV, where V needs only the row
 import numpy as np
 
 from sparsecert.covariance import RowCache
-from sparsecert.search._problem import Eigenproblem
+from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search.kernels._sums import list_sums
-
-
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    return np.partition(values, len(values) - count)[len(values) - count :]
 
 
 def cholesky_rows(
@@ -53,15 +49,15 @@ class Wide:
             return np.append(taken, free[np.argmin(room)]), True
         while (count := min(r, len(free)) - 1) > 0:
             sums = self._sums(free, np.ones(len(free)), count, power=1)
-            if (sums + v * _largest(v, count).sum() <= room).all():  # Gershgorin.
+            if (sums + v * largest(v, count).sum() <= room).all():  # Gershgorin.
                 break
             sums = self._sums(free, 1 / room, count, power=2)
-            along = np.sqrt(_largest(v * v / room, count).sum())
+            along = np.sqrt(largest(v * v / room, count).sum())
             squares = (np.sqrt(sums) + v * along) ** 2 / room
             shares = squares / (1 + squares)
-            if _largest(shares, count + 1).sum() <= 1:
+            if largest(shares, count + 1).sum() <= 1:
                 break
-            kept = shares > 1 - _largest(shares, count).sum()
+            kept = shares > 1 - largest(shares, count).sum()
             free, v, room, shares = free[kept], v[kept], room[kept], shares[kept]
             if 8 * len(free) >= 7 * len(kept):
                 self._likely = free[np.argsort(-shares, kind="stable")]
@@ -72,7 +68,7 @@ class Wide:
         problem = self._problem
         weights = np.zeros(problem.matrix.size)
         weights[free] = weight
-        heaviest, unit = _largest(weight, count), 1 / problem.scale
+        heaviest, unit = largest(weight, count), 1 / problem.scale
         sums, terms = np.empty(len(free)), np.empty(problem.neighbours.index.shape[1] + count)
         list_sums(*self._lists, unit, free, weights, heaviest, power, terms, sums)
         return sums

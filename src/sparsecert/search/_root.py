@@ -1,0 +1,128 @@
+"""The bounds on the whole problem that serve where k is too large for a tree to get far."""
+
+import math
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sparsecert.search import _starts
+from sparsecert.search._best import Best
+from sparsecert.search._factor import Factor, exact_work, factorise, most_directions
+from sparsecert.search._frobenius import FrobeniusBound
+from sparsecert.search._problem import Eigenproblem
+from sparsecert.search._relaxation import Relaxation
+from sparsecert.search._spectral import SpectralBound
+from sparsecert.search.kernels._tree import FREE, TAKEN
+
+# Tuning: a bound is given up when its last steps, at least _WINDOW and _WINDOW_WORK, took less than
+# _STALLED off its gap, or when _PATIENCE times their gain would not bring it down to the best.
+_WINDOW, _WINDOW_WORK, _STALLED, _PATIENCE = 10, 1.5e8, 0.01, 5
+_MOST_DIRECTIONS = 128  # Tuning: of a factor, since a step's work grows with their square.
+# Tuning: the work of a bound for large k, and of the relaxation, beside that of the trees; the work
+# that the relaxation waits for; and its largest order, at which a step takes about a second.
+_SHARE, _RELAXATION_SHARE, _RELAXATION_DELAY, _LARGEST_RELAXED = 2.0, 0.5, 4.5e8, 1500
+_CHEAP_WORK = 1e9  # Tuning: what the largest eigenvalue of the whole matrix may cost.
+
+_Steps = Iterator[tuple[float, float]]  # A bound, or infinity while there is none, and its work.
+
+
+@dataclass
+class _Contender:
+    steps: _Steps
+    share: float
+    work: float = 0.0
+    lowest: list[float] = field(default_factory=list)  # Its best bound after each step.
+
+    def is_useful(self, level: float, proved: float) -> bool:
+        window = max(_WINDOW, int(_WINDOW_WORK * len(self.lowest) / self.work))
+        if len(self.lowest) <= window:
+            return True
+        now = self.lowest[-1]
+        gain = self.lowest[-1 - window] - now
+        return gain > _STALLED * (now - level) and _PATIENCE * gain > now - proved
+
+
+class RootBounds:
+    """Steps several bounds in turn, each for as long as it pays.
+
+    ``state`` is the root node, with the variables that they have fixed: every support above the
+    levels given so far agrees with it.
+    """
+
+    def __init__(self, problem: Eigenproblem, best: Best) -> None:
+        self._problem, self._best = problem, best
+        self.state = np.full(problem.matrix.size, FREE, dtype=np.int8)
+        self.state[problem.include] = TAKEN
+        self._level = -math.inf
+        self._ceiling: float | None = None
+        large = [self._frobenius(), self._spectral()] if problem.is_large else []
+        self._contenders = [_Contender(steps, _SHARE) for steps in large]
+        if problem.matrix.size <= min(_LARGEST_RELAXED, problem.block_limit):
+            self._contenders.append(_Contender(self._relaxation(), _RELAXATION_SHARE))
+
+    def is_due(self, spent: float) -> bool:
+        """Say whether some bound has had less than its share of the work ``spent`` elsewhere."""
+        return any(each.work < each.share * spent for each in self._contenders)
+
+    def step(self, level: float, proved: float) -> float:
+        """Return a proved level, no lower than ``level``. Levels may rise and never fall."""
+        contender = min(self._contenders, key=lambda each: each.work / each.share)
+        scale = self._problem.scale
+        self._level = level / scale
+        bound, work = next(contender.steps)
+        contender.work += work
+        if bound < math.inf:
+            contender.lowest.append(min([bound, *contender.lowest[-1:]]))
+        if not contender.is_useful(self._level, proved / scale):
+            self._contenders.remove(contender)
+        return max(level, bound * scale)
+
+    def ceiling(self, proved: float) -> float:
+        """Return the whole matrix's top eigenvalue if that is cheap and may be below ``proved``."""
+        problem, found = self._problem, self._best.ranking[0]
+        if self._ceiling is None and exact_work(problem) <= _CHEAP_WORK:
+            image = found.vector.conj() @ problem.matrix.rows(found.support) / problem.scale
+            # In a semidefinite matrix, no vector is stretched by more than that eigenvalue.
+            if not problem.matrix.semidefinite or np.linalg.norm(image) < proved / problem.scale:
+                for _ in self._factorise():
+                    pass
+        return math.inf if self._ceiling is None else self._ceiling * problem.scale
+
+    def _factorise(self) -> Generator[tuple[float, float], None, Factor]:
+        steps = factorise(self._problem)
+        try:
+            while True:
+                yield math.inf, next(steps)
+        except StopIteration as end:
+            self._ceiling = end.value.ceiling
+            return end.value
+
+    def _frobenius(self) -> _Steps:
+        problem, found = self._problem, self._best.ranking[0]
+        # The mean of a block's other eigenvalues is the shift that suits it best.
+        shift = (problem.matrix.diagonal[found.support].sum() - found.value) / (problem.k - 1)
+        frobenius = FrobeniusBound(problem, shift / problem.scale)
+        while True:
+            yield frobenius.step(), frobenius.step_work
+
+    def _spectral(self) -> _Steps:
+        problem = self._problem
+        factor = yield from self._factorise()
+        n_notable = np.count_nonzero(factor.squares > 1e-9 * factor.squares[0])
+        d = min(n_notable, most_directions(problem), _MOST_DIRECTIONS)
+        factor = factor.leading(max(1, int(d)))
+        yield factor.ceiling, _starts.from_factor(problem, self._best, factor.A)
+        score = np.linalg.svd(factor.A[self._best.ranking[0].support], False)[2][0].conj()
+        spectral = SpectralBound(factor, problem.k, self.state, score)
+        while True:
+            yield spectral.step(self._level), spectral.step_work
+
+    def _relaxation(self) -> _Steps:
+        work = 1e6 + 0.8 * self._problem.matrix.size**3
+        yield math.inf, _RELAXATION_DELAY + work
+        relaxation = Relaxation(self._problem, self._best.ranking[0].value / self._problem.scale)
+        while True:
+            yield relaxation.bound(), 0.3 * work
+            relaxation.move()
+            yield math.inf, 0.7 * work
