@@ -3,10 +3,12 @@
 Run with ``python -m benchmarks.cli``. Every figure is for a whole process.
 """
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ import numpy as np
 from benchmarks._harness import THREADS, in_fresh_process, print_table, run, timed
 from sparsecert.datasets import spiked_model
 
+RELEASE = "c28b27f"
 COMMAND = ("-m", "sparsecert")
 PYTHON_CALL = (
     "import sys, pandas, sparsecert; "
@@ -37,11 +40,29 @@ def measure(*arguments, **variables):
     return in_fresh_process(_run_child, arguments, variables)[0]
 
 
-def demo(data):
+def _demo_runs(source):
+    """Return the seconds of a first run, with nothing compiled, and of the quickest later one."""
     with tempfile.TemporaryDirectory() as cache:
-        first, *later = (measure(*COMMAND, "demo", NUMBA_CACHE_DIR=cache)[0] for _ in range(4))
-    rows = [("first, with nothing compiled", first, "about 30"), ("later", min(later), "about 3")]
-    print_table("sparsecert demo", ("run", "seconds", "target"), rows)
+        variables = {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": str(source)}
+        first, *later = (measure(*COMMAND, "demo", **variables)[0] for _ in range(3))
+    return first, min(later)
+
+
+def demo(data):
+    root = Path(__file__).parent.parent
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder) / "release.zip"
+        subprocess.run(["git", "archive", "-o", archive, RELEASE, "src"], cwd=root, check=True)
+        with zipfile.ZipFile(archive) as release:
+            release.extractall(folder)
+        compileall.compile_dir(folder, quiet=1)  # As an installation does.
+        times = zip(_demo_runs(root / "src"), _demo_runs(Path(folder) / "src"), strict=True)
+    runs = ("first, with nothing compiled", "at most 0.67"), ("later", "about 1")
+    rows = [
+        (name, ours, theirs, ours / theirs, target)
+        for (name, target), (ours, theirs) in zip(runs, times, strict=True)
+    ]
+    print_table("sparsecert demo", ("run", "seconds", "the release", "ratio", "target"), rows)
 
 
 def csv(data, shape=(1000, 10_000)):

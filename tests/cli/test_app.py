@@ -1,5 +1,6 @@
 """The demo, and what all the commands have in common."""
 
+import io
 import itertools
 import os
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 import sparsecert
-from sparsecert.cli import _output
+from sparsecert.cli import _output, main
 from sparsecert.cli._terminal import rounded
 from sparsecert.cli.commands import _demo
 from sparsecert.cli.commands.pca import _source
@@ -55,6 +56,18 @@ def test_a_process_in_an_ascii_locale_needs_no_heavy_library_for_an_array(system
     assert "mu < 1" in done.stdout and "\\" not in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported and not imported & {"pandas", "sklearn", "matplotlib", "dask"}
+
+
+def test_a_windows_redirect_gets_readable_and_aligned_text(table, system, monkeypatch):
+    table.rename(columns={"b": "δ温"}).to_csv("table.csv", index=False)
+    screen = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr(sys, "stdout", screen)
+    for line in ("pca table.csv -k 3", "certify A.npy -k 2", "recover A.npy y.npy", "pca --help"):
+        assert main(line.split()) == 0
+    screen.flush()
+    lines = screen.buffer.getvalue().decode("ascii").splitlines()
+    (spelt,) = [line for line in lines if "\\" in line]
+    assert "\\u03b4\\u6e29" in spelt and {len(line) for line in lines[3:7]} == {len(spelt)}
 
 
 def fail_with(error):

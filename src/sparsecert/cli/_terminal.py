@@ -120,9 +120,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], align: 
         for title, side in zip(header, align, strict=True)
     )
     table = Table(*columns, box=None, padding=(0, 0, 0, 2))
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    _console().print(table)
+    console = _console()
+    for row in rows:  # A name that the encoding lacks is spelt out before it is measured.
+        cells = (printable(cell).encode(console.encoding, "backslashreplace") for cell in row)
+        table.add_row(*(Text(cell.decode(console.encoding)) for cell in cells))
+    console.print(table)
 
 
 def print_json(document: dict[str, Any]) -> None:
