@@ -10,6 +10,10 @@ from sparsecert.covariance import RowCache
 from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search.kernels._sums import list_sums
 
+# Tuning: by how much Gershgorin's test may fail and be tried again, and the part of that which the
+# next try may leave.
+_NARROW_MISS, _PROGRESS = 0.4, 0.8
+
 
 def cholesky_rows(
     rows: np.ndarray, level: float, taken: np.ndarray, free: np.ndarray
@@ -48,8 +52,7 @@ class Wide:
         if len(free) and not room.min() > 0:
             return np.append(taken, free[np.argmin(room)]), True
         while (count := min(r, len(free)) - 1) > 0:
-            sums = self._sums(free, np.ones(len(free)), count, power=1)
-            if (sums + v * largest(v, count).sum() <= room).all():  # Gershgorin.
+            if self._is_dominant(free, v, room, count):
                 break
             sums = self._sums(free, 1 / room, count, power=2)
             along = np.sqrt(largest(v * v / room, count).sum())
@@ -63,6 +66,19 @@ class Wide:
                 self._likely = free[np.argsort(-shares, kind="stable")]
                 return self._likely, False
         return free[:0], False
+
+    def _is_dominant(self, free: np.ndarray, v: np.ndarray, room: np.ndarray, count: int) -> bool:
+        """Gershgorin's test, which holds under any positive weights on the variables.
+
+        Where it fails narrowly, steps of the power method even out the rows.
+        """
+        weight, allowed = np.ones(len(free)), _NARROW_MISS
+        while True:
+            sums = self._sums(free, weight, count, power=1)
+            ratios = (sums + v * largest(v * weight, count).sum()) / (room * weight)
+            if not 0 < (miss := ratios.max() - 1) < allowed:
+                return bool(miss <= 0)
+            weight, allowed = weight * np.maximum(ratios, 0.5), _PROGRESS * miss
 
     def _sums(self, free: np.ndarray, weight: np.ndarray, count: int, power: int) -> np.ndarray:
         problem = self._problem
