@@ -38,6 +38,12 @@ def check_level_test(rng):
         assert_sound(X, y, k, **{"node_limit": 60, **options})
 
 
+def check_dominance(rng):
+    X, y, k, options = _case(rng, 7)
+    with forced("dominance", poor=rng.random() < 0.7):
+        assert_sound(X, y, k, **options)
+
+
 def check_perspective(rng):
     X, y, k, options = _case(rng, 8)
     with forced("perspective", poor=rng.random() < 0.7):

@@ -8,6 +8,7 @@ import numpy as np
 
 import sparsecert as sc
 from sparsecert.subset import _proof
+from sparsecert.subset._dominance import Dominance
 from sparsecert.subset._level import LevelTest
 from sparsecert.subset._perspective import Perspective
 from sparsecert.subset._proof import Laddered
@@ -37,7 +38,7 @@ def _least_squares(A, B, sizes):
     return (np.abs(left) ** 2).sum(axis=1), coef
 
 
-def _stacked(X, y, fit_intercept=True, ridge=0.0, sample_weight=None, **_):
+def stacked(X, y, fit_intercept=True, ridge=0.0, sample_weight=None, **_):
     """Return centred, weighted X and y, over the rows of the ridge."""
     p = X.shape[1]
     both = widen(np.column_stack([X, y]))
@@ -62,7 +63,7 @@ def _fits(A, B, supports, sum_to_one):
 
 def enumerate_residuals(X, y, k, include=(), exclude=(), positive=False, sum_to_one=False, **rest):
     """Return each allowed support's least residual."""
-    A, B = _stacked(X, y, **rest)
+    A, B = stacked(X, y, **rest)
     allowed = [j for j in range(X.shape[1]) if j not in exclude]
     least = {(): np.full(B.shape[1], np.inf) if sum_to_one else (np.abs(B) ** 2).sum(axis=0)}
     for size in range(1 if positive else k, k + 1):
@@ -118,6 +119,7 @@ def _poor_start(search, given, budget):
 _BOUNDS = {
     "tree": lambda search: Laddered(lambda root=Root(search.ranking): Tree(root)),  # noqa: B008
     "level": lambda search: Laddered(lambda: LevelTest(search.ranking)),
+    "dominance": lambda search: Laddered(lambda: Dominance(search.ranking)),
     "perspective": lambda search: Perspective(search.ranking, lambda seed, budget: None),
 }
 

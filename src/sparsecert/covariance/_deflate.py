@@ -116,28 +116,29 @@ class Deflated(Store):
     ) -> tuple[Neighbours, bool]:
         """Return this matrix's lists given ``earlier``'s, and whether later steps may use them."""
 
-    def _mend(
-        self, old: Neighbours, kept: np.ndarray, is_read: np.ndarray, sway: np.ndarray
-    ) -> Neighbours:
-        """Read some rows again. Any other entry (i, j) has moved by at most swayᵢ · swayⱼ."""
-        size, length = old.index.shape
-        mask, again = _keys.index_mask(size), np.flatnonzero(is_read)
-        moved = (old.magnitude + sway[:, None] * sway[old.index]) * (1 + 4 * EPS)
-        keys = _keys.pack(moved, np.maximum(old.index, 0), mask)
-        keys[np.append(is_read, True)[old.index]] = _keys.EMPTY  # The last answers for -1.
-        own = np.empty((len(again), length), np.int64)
-        for part in split(len(again), BATCH_ROWS):
-            at = again[part]
-            fresh = _keys.ceilings(self.rows(kept[at], kept), self._less.error)
-            keys[:] = _keys.largest(np.hstack([keys, _keys.pack(fresh.T.copy(), at, mask)]), length)
-            own[part] = _keys.of_rows(fresh, at, length)
-        keys[again] = own
 
-        # What the list of a row that was not read left out is still there.
-        floor = (old.unlisted + sway * sway[~is_read].max(initial=0)) * (1 + 4 * EPS)
-        new = _keys.unpack(keys, mask)
-        np.maximum(new.magnitude, np.where(is_read, 0.0, floor)[:, None], out=new.magnitude)
-        return new
+def mend_lists(
+    store: Store, old: Neighbours, kept: np.ndarray, is_read: np.ndarray, sway: np.ndarray
+) -> Neighbours:
+    """Read some rows again. Any other entry (i, j) has moved by at most swayᵢ · swayⱼ."""
+    size, length = old.index.shape
+    mask, again = _keys.index_mask(size), np.flatnonzero(is_read)
+    moved = (old.magnitude + sway[:, None] * sway[old.index]) * (1 + 4 * EPS)
+    keys = _keys.pack(moved, np.maximum(old.index, 0), mask)
+    keys[np.append(is_read, True)[old.index]] = _keys.EMPTY  # The last answers for -1.
+    own = np.empty((len(again), length), np.int64)
+    for part in split(len(again), BATCH_ROWS):
+        at = again[part]
+        fresh = _keys.ceilings(store.rows(kept[at], kept), store.error(kept))
+        keys[:] = _keys.largest(np.hstack([keys, _keys.pack(fresh.T.copy(), at, mask)]), length)
+        own[part] = _keys.of_rows(fresh, at, length)
+    keys[again] = own
+
+    # What the list of a row that was not read left out is still there.
+    floor = (old.unlisted + sway * sway[~is_read].max(initial=0)) * (1 + 4 * EPS)
+    new = _keys.unpack(keys, mask)
+    np.maximum(new.magnitude, np.where(is_read, 0.0, floor)[:, None], out=new.magnitude)
+    return new
 
 
 class Projected(Deflated):
@@ -151,7 +152,7 @@ class Projected(Deflated):
         self, old: Neighbours, earlier: _Earlier, kept: np.ndarray, length: int
     ) -> tuple[Neighbours, bool]:
         is_changed = np.abs(self.steps.U[earlier.n_steps :, kept]).sum(axis=0) > 0
-        return self._mend(old, kept, is_changed, np.zeros(len(kept))), True
+        return mend_lists(self, old, kept, is_changed, np.zeros(len(kept))), True
 
 
 class Regressed(Deflated):
@@ -169,7 +170,7 @@ class Regressed(Deflated):
         if is_read.mean() > _MOST_READ_AGAIN and isinstance(store, Dense | Tiled):
             less = self._less.placed(base.kept, len(store.diagonal))
             return store.neighbours(base.kept[kept], length, less), True
-        return self._mend(old, kept, is_read, np.sqrt(lost)), False
+        return mend_lists(self, old, kept, is_read, np.sqrt(lost)), False
 
 
 def _one_more(matrix: Matrix, loadings: np.ndarray, kind: type[Deflated]) -> Steps:

@@ -36,6 +36,15 @@ _HOPELESS = 0.01
 Groups = tuple[np.ndarray, np.ndarray]  # Each variable's group or -1, and whether it is basic.
 
 
+def allowance(error: float, n_nonzero: int, depth: int) -> float:
+    """Return τ, for entries that err by ``error`` and sums of up to ``depth`` terms.
+
+    The fit side needs one γ, the inverse one, a border of squared norm up to 2 two, and the running
+    sums two. (depth + 8) EPS is twice γ, which covers complex arithmetic.
+    """
+    return (n_nonzero + 1) * (error + 8 * (depth + 8) * EPS)
+
+
 def _frame(
     regression: Regression,
     k: int,
@@ -48,24 +57,23 @@ def _frame(
     size = len(matrix)
     group, is_basic = groups or (np.full(size, -1), np.zeros(size, dtype=bool))
     widest = min(WIDEST_COVER, size if groups else regression.most_rank)
-    # Proof: gamma is twice the γ above, which covers complex arithmetic. The fit side needs one γ,
-    # the inverse one, a border of squared norm up to 2 two, and the running sums two. The inflation
-    # needs five. A group's basis stands in for its members, so it adds to z's nonzeros.
-    gamma = (max(widest, k) + regression.n_targets + 8) * EPS
-    allowance = (k + int(is_basic.sum()) + 1) * (error + 8 * gamma)
-    inflation = 1 + 8 * widest * gamma
+    depth = max(widest, k) + regression.n_targets
+    # A group's basis stands in for its members, so it adds to z's nonzeros.
+    tau = allowance(error, k + int(is_basic.sum()), depth)
+    # Proof: five of these nγ are needed, and (depth + 8) EPS is twice γ, for complex arithmetic.
+    inflation = 1 + 8 * widest * (depth + 8) * EPS
 
     # A variable that is exactly zero changes no fit, and nor does one orthogonal to everything.
     diagonal = matrix.diagonal().real
-    np.fill_diagonal(matrix, np.where(diagonal == 0, 1.0, diagonal - allowance))
+    np.fill_diagonal(matrix, np.where(diagonal == 0, 1.0, diagonal - tau))
     extra = -size % LANES
     return Frame(
         np.pad(matrix, (0, extra)) if extra else matrix,
         np.ascontiguousarray(np.pad(border.T, ((0, 0), (0, extra)))),
-        total - allowance,
+        total - tau,
         inflation,
-        _LEAST_PIVOT * allowance,
-        _FAINT * allowance,
+        _LEAST_PIVOT * tau,
+        _FAINT * tau,
         widest,
         np.append(group, np.full(extra, -1)),
         np.append(is_basic, np.zeros(extra, dtype=bool)),

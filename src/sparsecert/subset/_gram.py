@@ -4,17 +4,19 @@ import numpy as np
 
 from sparsecert._checks import EPS
 from sparsecert.covariance import Matrix, Neighbours
+from sparsecert.covariance._deflate import mend_lists
 from sparsecert.covariance._matrix import Store
+
+_ROWS_READ = 48  # Tuning: the rows, those that the terms move most, whose lists are made anew.
 
 
 class Rescaled(Store):
     """The matrix with entries sᵢsⱼ · baseᵢⱼ + Σ ± ūᵢuⱼ off the diagonal, and ``diagonal`` on it.
 
-    Each of ``terms`` is a sign and its vector u. The caller vouches for ``error``, for |s| ≤ 1 and
-    |u| ≤ 1, and that the true matrix is semidefinite.
+    Each of ``terms`` is a sign and its vector u. The caller vouches for ``error``.
     """
 
-    semidefinite = True
+    semidefinite = False  # It may be, but nothing here needs to know.
 
     def __init__(
         self,
@@ -61,9 +63,14 @@ class Rescaled(Store):
 
     def neighbours(self, kept: np.ndarray, length: int) -> Neighbours:
         lists, scale = self._base.restrict(kept).neighbours(length), self._scale[kept]
-        added = sum(np.abs(u[kept]) * np.abs(u[kept]).max() for _, u in self._terms) + self._error
-        magnitude = lists.magnitude * (scale * scale.max())[:, None] + np.reshape(added, (-1, 1))
-        return Neighbours(lists.index, magnitude * (1 + 8 * EPS))
+        magnitude = lists.magnitude * (scale * scale.max())[:, None] + self._error
+        lists = Neighbours(lists.index, magnitude * (1 + 4 * EPS))
+        if not self._terms:
+            return lists
+        sway = np.linalg.norm([u[kept] for _, u in self._terms], axis=0) * (1 + 4 * EPS)
+        is_read = np.zeros(len(kept), dtype=bool)
+        is_read[np.argsort(-sway, kind="stable")[:_ROWS_READ]] = True
+        return mend_lists(self, lists, kept, is_read, sway)
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         scale = self._scale[:, None]

@@ -38,10 +38,15 @@ class LevelTest(Proof):
         self._search: tuple[np.ndarray, Search] | None = None
 
     def step(self, level: float, budget: Budget, pool: Workers) -> None:
-        regression = self._regression
-        level = min(level, 0.999 * regression.total)
-        if len(self._nodes[-1].out) == regression.size:
-            self._nodes[-1] = self._nodes[-1]._replace(out=self._nodes[-1].out[1:])
+        level = min(level, 0.999 * self._regression.total)
+        if len(self._nodes[-1].out) == self._regression.size:  # Any support is as good as none.
+            self._settle(self._ranking.complete(self._nodes.pop().taken), level)
+        else:
+            self._search_on(level, budget, pool)
+        if not self._nodes:
+            self.done, self.level = True, level
+
+    def _search_on(self, level: float, budget: Budget, pool: Workers) -> None:
         if self._question is None or self._question[0] != level:
             self._question, self._search = (level, self._matrix(level)), None
         if self._search is None:
@@ -49,13 +54,11 @@ class LevelTest(Proof):
         variables, search = self._search
         before = search.work
         is_below = search.step_below(-self._ranking.k * self._error, budget, pool)
-        self.work += (search.work - before) / 2
+        self.work += search.work - before
         if is_below is not None:
             node, self._search = self._nodes.pop(), None
             if not is_below:
                 self._nodes += self._cut_out(node, variables[search.support], level)
-        if not self._nodes:
-            self.done, self.level = True, level
 
     def _matrix(self, level: float) -> Matrix:
         """Return bbᴴ/l − C, for a gain l so small that no residual is then at or below ``level``.
@@ -69,7 +72,6 @@ class LevelTest(Proof):
         C, error = regression.matrix, regression.error + 4 * EPS * (1 + np.abs(u).max() ** 2)
         diagonal = C.diagonal - np.abs(u[0]) ** 2
         store = Rescaled(C, np.ones(C.size), [(-1, u[0])], diagonal, C.dtype, error)
-        store.semidefinite = False
         return Matrix(store).negated()
 
     def _open(self, matrix: Matrix, node: _Node, budget: Budget) -> tuple[np.ndarray, Search]:

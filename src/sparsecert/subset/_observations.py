@@ -19,7 +19,8 @@ from sparsecert.covariance.passes._plan import make_plan
 from sparsecert.covariance.passes._samples import Job, Samples, split
 from sparsecert.covariance.passes._terms import TINY, shifted
 
-_STRIP_ROWS = 1024  # Tuning: the samples in one QR factorisation.
+# Tuning: the samples in one QR factorisation, and the panel whose bands are about as tall.
+_STRIP_ROWS, _LEAST_SIDE = 1024, 512
 
 
 class Sums(NamedTuple):
@@ -124,7 +125,9 @@ class Observations:
     def _open(self, array: Any, name: str, rows: np.ndarray | None) -> Samples:
         limit = self._budget.memory_limit
         samples = open_data(array, name, rows=rows, limit=limit, allow_complex=True)
-        samples.cut(make_plan(samples, self._budget).side)
+        side = make_plan(samples, self._budget).side
+        # Bands are as short as panels are narrow, which only a memory limit makes worth its cost.
+        samples.cut(side if limit else max(side, _LEAST_SIDE))
         return samples
 
     def _run(self, samples: Samples, panels: list[np.ndarray], term: Any) -> list[Any]:

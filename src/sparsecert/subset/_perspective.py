@@ -20,7 +20,7 @@ from sparsecert._checks import EPS
 from sparsecert._threads import Workers
 from sparsecert.covariance import RowCache
 from sparsecert.subset._proof import Proof
-from sparsecert.subset._ranking import Ranking
+from sparsecert.subset._ranking import Ranking, top
 from sparsecert.subset.kernels._relax import combine_rows, relax
 
 # Tuning: the nodes in a round; the most variables in a relaxation, and the fewest that may join it
@@ -47,14 +47,6 @@ class _Relaxed(NamedTuple):
     value: float
     base: float
     prices: np.ndarray
-
-
-def _top(values: np.ndarray, count: int) -> np.ndarray:
-    """Return the positions of the ``count`` largest values, largest first."""
-    some = (
-        np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
-    )
-    return some[np.argsort(-values[some], kind="stable")]
 
 
 class Perspective(Proof):
@@ -112,7 +104,10 @@ class Perspective(Proof):
     def _relax(self, node: _Node) -> _Relaxed:
         regression, active, n_taken = self._regression, node.active, len(node.taken)
         slots, ridges = self._rows.slot[active], self._ridges[active]
-        K, border = self._rows.store[np.ix_(slots, active)], regression.border[active].T.copy()
+        K, border = (
+            self._rows.store.take(slots[:, None] * regression.size + active),
+            regression.border[active].T.copy(),
+        )
         beta, shares, r = node.beta.copy(), np.ones(len(active)), self._ranking.k - n_taken
         relax(
             K,
@@ -153,13 +148,13 @@ class Perspective(Proof):
         if r == 0 or len(candidates) <= r:
             self._settle(self._ranking.complete(np.append(node.taken, candidates)), level)
             return
-        top = candidates[_top(prices[candidates], r + 1)]
-        bound = relaxed.base - prices[node.taken].sum() - prices[top[:r]].sum()
+        best = candidates[top(prices[candidates], r + 1)]
+        bound = relaxed.base - prices[node.taken].sum() - prices[best[:r]].sum()
         if max(bound, node.bound) > level:
             return
         # Another variable would displace the cheapest of the top r, and give way to the next.
-        free &= bound + (prices[top[r - 1]] - prices) <= level
-        forced = top[:r][bound + (prices[top[:r]] - prices[top[r]]) > level]
+        free &= bound + (prices[best[r - 1]] - prices) <= level
+        forced = best[:r][bound + (prices[best[:r]] - prices[best[r]]) > level]
         free[forced] = False
         taken, bound = np.append(node.taken, forced), max(bound, node.bound)
         active, beta = self._widened(node, relaxed, free)
@@ -170,7 +165,7 @@ class Perspective(Proof):
             return
         sizes = np.linalg.norm(beta, axis=0) * np.sqrt(self._ridges[active])
         likeliest = active[np.argsort(-sizes, kind="stable")]
-        likeliest = np.append(likeliest[free[likeliest]], top[0])
+        likeliest = np.append(likeliest[free[likeliest]], best[0])
         self._n_branched += 1
         if math.isqrt(self._n_branched) ** 2 == self._n_branched:
             self._polish(np.append(taken, likeliest[:r]), budget)
@@ -187,7 +182,7 @@ class Perspective(Proof):
         active = node.active[used]
         prices = np.where(free, relaxed.prices, -1.0)
         prices[active] = -1.0
-        joining = _top(prices, _JOINING + len(active) // 3)
+        joining = top(prices, _JOINING + len(active) // 3)
         joining = joining[prices[joining] >= 0]
         zeros = np.zeros((len(relaxed.beta), len(joining)))
         return np.append(active, joining), np.hstack([relaxed.beta[:, used], zeros])

@@ -77,6 +77,10 @@ class Laddered:
     def work(self) -> float:
         return self.proofs[0].work + self._ladder_work
 
+    @property
+    def done(self) -> bool:
+        return self.proofs[0].done
+
     def step(self, target: float, proved: float, budget: Budget, pool: Workers) -> None:
         """Work on the target, or on a level between it and what is ``proved`` already."""
         if not self._is_rung_due(target, proved):

@@ -11,6 +11,14 @@ from sparsecert.subset._regression import Regression
 Support = tuple[int, ...]
 
 
+def top(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of the ``count`` largest values, largest first."""
+    some = (
+        np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
+    )
+    return some[np.argsort(-values[some], kind="stable")]
+
+
 class Ranking:
     """The ``n_best`` supports of size k that hold ``include``, best first, each fitted to the data.
 

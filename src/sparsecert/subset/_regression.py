@@ -17,9 +17,11 @@ import math
 import numpy as np
 
 from sparsecert._checks import EPS
-from sparsecert.covariance import Matrix
+from sparsecert.covariance import Matrix, RowCache
 from sparsecert.subset._gram import Rescaled
 from sparsecert.subset._observations import Observations
+
+_ROW_BYTES = 2**27  # Tuning.
 
 
 class Regression:
@@ -29,6 +31,8 @@ class Regression:
     ----------
     matrix, border, total
         AᴴA, AᴴB and ‖B‖², each entry within ``error`` of the true one.
+    rows
+        Returns rows of the matrix, and keeps the latest.
     ridges
         What the ridge adds to the matrix's diagonal, rounded down.
     resolution
@@ -83,6 +87,8 @@ class Regression:
         diagonal = (squares + ridge) / lengths**2
         whole = Rescaled(base, scale / lengths, terms, diagonal, self.dtype, self.error)
         self.matrix = Matrix(whole).restrict(kept)
+        n_bytes = min(self.matrix.spare_bytes / 4, _ROW_BYTES)
+        self.rows = RowCache(self.matrix.rows, (self.size,) * 2, self.dtype, n_bytes).rows
         self.border = cross[kept] / (self.lengths[:, None] * self.unit)
         self.total = float(total) / self.unit**2
         self.ridges = ridge / self.lengths**2 * (1 - 8 * EPS)

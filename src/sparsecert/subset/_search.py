@@ -9,6 +9,7 @@ from sparsecert._budget import Budget
 from sparsecert._checks import EPS
 from sparsecert._driver import Solver
 from sparsecert._threads import Workers, serial_blas
+from sparsecert.subset._dominance import Dominance
 from sparsecert.subset._frames import WIDEST_COVER
 from sparsecert.subset._level import LevelTest
 from sparsecert.subset._perspective import Perspective
@@ -22,6 +23,7 @@ from sparsecert.subset._tree import Root, Tree
 # Tuning: the supports that are enumerated in a moment, and in a few minutes; the most variables on
 # which the tree goes first whatever their correlations; and the work that passes before restarts.
 _FEW_SUPPORTS, _MANY_SUPPORTS, _NARROW, _HEAD_START = 2e8, 1e12, 256, 1e8
+_HOPE = 4e9  # Tuning: the work that a bound may take to show something.
 # Tuning: a fit with larger coefficients than this, in standard units, cannot pass for exact.
 _LARGEST_EXACT = 1e3
 
@@ -55,9 +57,9 @@ class SubsetSearch(Solver):
         self._local = LocalSearch(self.ranking)
         with serial_blas:
             self._local.start(list(starts), budget)
-        self._local.work = _HEAD_START
+        self._local.work = 0.05 * _HEAD_START
         self._shares: dict[Laddered | Perspective, float] = {}
-        self._lowest_target = math.inf
+        self._lowest_target = self._hope = math.inf
 
     @property
     def value(self) -> float:
@@ -124,6 +126,7 @@ class SubsetSearch(Solver):
     def is_open(self, gap_tol: float) -> bool:
         target = self._target(gap_tol)
         is_closed = target <= 0 or any(proof.level >= target for proof in self._proofs)
+        is_closed |= any(each.done for each in self._shares)
         return not is_closed and self._work < self.patience
 
     def step(self, budget: Budget, pool: Workers) -> None:
@@ -140,33 +143,37 @@ class SubsetSearch(Solver):
 
     @property
     def _restart_share(self) -> float:
-        """A proof that is far from its end is worth less than a better support."""
-        return 0.5 if self._proved < 0.1 * self.ranking.fits[0].value else 0.05
+        """A proof that has shown nothing after a while is worth less than a better support."""
+        is_bare = self._proved < 0.1 * self.ranking.fits[0].value and self._work > self._hope
+        return 2.0 if is_bare else 0.05
 
     def _choose_bounds(self) -> dict[Laddered | Perspective, float]:
         """Return the bounds that suit the data, each with its share of the work."""
-        ranking, regression = self.ranking, self._regression
+        ranking, regression, root = self.ranking, self._regression, Root(self.ranking)
         size, n_fixed = regression.size, len(ranking.include)
         n_supports = math.comb(size - n_fixed, ranking.k - n_fixed)
-        root = Root(ranking)
-        tree, level_test = Laddered(lambda: Tree(root)), Laddered(lambda: LevelTest(ranking))
+        tree = Laddered(lambda: Tree(root))
         if n_supports <= _FEW_SUPPORTS and root.fits_in_memory:
             return {tree: 1.0}
         shares: dict[Laddered | Perspective, float] = {}
         is_tall = size <= min(WIDEST_COVER, regression.observations.n_samples)
-        if root.fits_in_memory and (size <= WIDEST_COVER or n_supports <= _MANY_SUPPORTS):
-            is_promising = is_tall or n_supports <= _MANY_SUPPORTS
-            shares[tree] = (10.0 if size <= _NARROW else 1.0) if is_promising else 0.05
-        if regression.ridge and regression.ridges.min() > 0:
+        if root.fits_in_memory and (is_tall or n_supports <= _MANY_SUPPORTS):
+            shares[tree] = 10.0 if size <= _NARROW else 1.0
+        if regression.ridges.min() > 0:
             shares[Perspective(ranking, self._local.polish)] = 2.0
-        if regression.n_targets == 1 and (not shares or self._is_weakly_correlated()):
-            shares[level_test] = 3.0
-        return shares or {tree: 1.0}
+        kind = LevelTest if regression.n_targets == 1 else Dominance
+        if self._is_weakly_correlated():
+            shares[Laddered(lambda: kind(ranking))] = 3.0
+        # Only enumeration is sure to end. With no bound in sight, good supports come first.
+        self._hope = math.inf if tree in shares else _HOPE if shares else 0.0
+        return shares or {tree if size <= WIDEST_COVER else Laddered(lambda: kind(ranking)): 1.0}
 
     def _is_weakly_correlated(self) -> bool:
         """Whether the best support's members are far from the spans of their nearest neighbours."""
         matrix, support = self._regression.matrix, self.ranking.fits[0].support
         diagonal = matrix.diagonal + EPS
-        squares = np.abs(matrix.rows(support)) ** 2 / np.outer(diagonal[support], diagonal)
+        squares = np.abs(self._regression.rows(support)) ** 2 / np.outer(
+            diagonal[support], diagonal
+        )
         nearest = np.sort(squares, axis=1)[:, -len(support) : -1]
         return bool(np.median(nearest.sum(axis=1)) < 0.6)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert._budget import Budget
-from sparsecert.subset._ranking import Ranking
+from sparsecert.subset._ranking import Ranking, top
 
 # Tuning: the swaps to try where signs can spoil the best, and the work in one step of restarts.
-_SIGNED_SWAPS, _RESTART_WORK = 8, 2e7
+_SIGNED_SWAPS, _RESTART_WORK = 8, 3e7
 
 
 class _Trial(NamedTuple):
@@ -84,7 +84,7 @@ class LocalSearch:
         lengths = regression.matrix.diagonal + self._jitter
         pivots, border = lengths.copy(), regression.border.copy()
         chain = np.empty((k, regression.size), regression.dtype)
-        rows, chosen = regression.matrix.rows(np.array(given, np.intp)) if given else chain, []
+        rows, chosen = regression.rows(np.array(given, np.intp)) if given else chain, []
         for depth in range(k):
             if depth < len(given):
                 j, row = given[depth], rows[depth]
@@ -93,13 +93,13 @@ class LocalSearch:
                 gains = _squares(pull).sum(axis=1) / (lengths if as_omp else pivots)
                 gains[chosen] = -1
                 j = int(gains.argmax())
-                row = regression.matrix.rows(np.array([j]))[0]
+                row = regression.rows(np.array([j]))[0]
             root = np.sqrt(pivots[j])
             chain[depth] = v = (row - chain[:depth, j].conj() @ chain[:depth]) / root
             border -= v.conj()[:, None] * (border[j] / root)
             pivots = np.maximum(pivots - _squares(v), self._jitter)
             chosen.append(j)
-        self.work += k * (4e4 + regression.size * (10 + k))
+        self.work += k * (6e4 + regression.size * (20 + k))
         return np.array(chosen)
 
     def _block(self, used: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -107,10 +107,10 @@ class LocalSearch:
 
     def _try(self, chosen: np.ndarray) -> _Trial:
         regression = self._regression
-        rows, b = regression.matrix.rows(chosen), regression.border[chosen]
+        rows, b = regression.rows(chosen), regression.border[chosen]
         L = np.linalg.cholesky(self._block(chosen, rows))
         c = np.linalg.solve(L, b)
-        self.work += 6e4 + 4 * rows.size
+        self.work += 1e5 + 4 * rows.size
         if not regression.positive:
             return _Trial(chosen, rows, regression.total - float(_squares(c).sum()))
         from scipy.optimize import nnls
@@ -154,9 +154,8 @@ class LocalSearch:
         is_fixed = np.zeros(regression.size, dtype=bool)
         is_fixed[self._ranking.include] = True
         loss[:, used] = loss[:, is_fixed] = loss[is_fixed[used]] = np.inf
-        self.work += 1e5 + loss.size * (10 + 10 * regression.n_targets + len(used) / 4)
-        flat = loss.ravel()
-        best = np.argpartition(flat, count)[:count] if count < len(flat) else np.arange(len(flat))
-        for place in sorted(best[flat[best] < most].tolist(), key=flat.__getitem__):
+        self.work += 2e5 + loss.size * (20 + 15 * regression.n_targets + len(used) / 4)
+        best = top(-loss.ravel(), count)
+        for place in best[loss.ravel()[best] < most].tolist():
             i, j = divmod(place, regression.size)
             yield np.append(np.delete(used, i), j)

@@ -1,6 +1,7 @@
 """The tree's open nodes, worked in rounds that do not depend on the threads."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -129,29 +130,44 @@ class Tree(Proof):
             self.done, self.level = True, level
 
     def _round(self, pile: _Pile, level: float, budget: Budget, pool: Workers) -> None:
-        frame, k, circuits = pile.frame, self._ranking.k, self._root.circuits()
-        nodes = np.array(pile.nodes)
-        depths = np.count_nonzero(nodes == TAKEN, axis=1)
-        nodes = nodes[np.argsort(depths, kind="stable")]  # Deepest first keeps the list short.
-        n_lanes = int(min(_N_LANES, len(nodes), budget.nodes_left))
-        max_nodes = int(min(budget.nodes_left, 2**40)) // n_lanes
-        least = max(_LEAST_WORK, min(frame.widest_cover**3, 10 * _MOST_WORK))
+        """Deal the open nodes to the lanes, shallowest first so that they are worked last."""
+        run = functools.partial(
+            _run_lane, pile.frame, self._ranking.k, self._root.circuits(), level / pile.unit
+        )
+        self._spread(pile, run, budget)
+        nodes, pile.nodes[:] = pile.nodes.copy(), []
+        n_lanes = int(min(_N_LANES, len(nodes), max(1, budget.nodes_left)))
+        max_nodes = int(min(budget.nodes_left, 2**40)) // max(1, n_lanes)
+        least = max(_LEAST_WORK, min(pile.frame.widest_cover**3, 10 * _MOST_WORK))
         max_work = int(max(least, min(self.work / 4, _MOST_WORK)))
 
-        def run(lane: int) -> _Lane:
-            dealt = list(nodes[lane::n_lanes])
-            if budget.stop:  # Large nodes make long rounds.
-                return _Lane(dealt, [], 0, 0)
-            return _run_lane(frame, k, circuits, level / pile.unit, dealt, max_work, max_nodes)
-
         def run_all() -> list[_Lane]:
-            return [run(0)] if n_lanes == 1 else list(pool.map(run, range(n_lanes)))
+            def one(
+                lane: int,
+            ) -> _Lane:  # Large nodes make long rounds, so each looks at the clock.
+                return run(nodes[lane::n_lanes], 0 if budget.stop else max_work, max_nodes)
 
-        lanes = interruptible(run_all) if max_work > _MOST_WORK else run_all()
-        budget.spend(sum(lane.n_nodes for lane in lanes))
-        self.work += sum(lane.work for lane in lanes)
-        pile.nodes[:] = [node for lane in lanes for node in lane.still_open]
-        pile.doubtful[:] = [node for lane in lanes for node in lane.doubtful]
+            return [one(0)] if n_lanes == 1 else list(pool.map(one, range(n_lanes)))
+
+        for lane in interruptible(run_all) if max_work > _MOST_WORK else run_all():
+            self._merge(lane, pile, budget)
+
+    def _spread(self, pile: _Pile, run: Callable[..., _Lane], budget: Budget) -> None:
+        """Sort the nodes, and split the shallowest until each lane can have a large one."""
+        until = self.work * (1 + 1 / _N_LANES)
+        while pile.nodes:
+            depths = np.count_nonzero(np.array(pile.nodes) == TAKEN, axis=1)
+            pile.nodes[:] = [pile.nodes[i] for i in np.argsort(depths, kind="stable")]
+            is_enough = np.count_nonzero(depths <= depths.min() + 1) >= _N_LANES
+            if is_enough or depths.min() + 3 > self._ranking.k or self.work >= until or budget.stop:
+                return
+            self._merge(run([pile.nodes.pop(0)], _MOST_WORK, 1), pile, budget)
+
+    def _merge(self, lane: _Lane, pile: _Pile, budget: Budget) -> None:
+        budget.spend(lane.n_nodes)
+        self.work += lane.work
+        pile.nodes.extend(lane.still_open)
+        pile.doubtful.extend(lane.doubtful)
 
     def _resolve(self, state: np.ndarray, level: float) -> None:
         """Work out a doubtful node from the data."""

@@ -1,0 +1,106 @@
+"""Best subset regression."""
+
+from tests.mutants import Mutant
+
+BOUNDS, ROUNDING = "tests/subset/test_bounds.py", "tests/subset/test_rounding.py"
+PLAIN = "-p tests.mutants._interpreted"
+TREE = f"{PLAIN} {BOUNDS} -k 'tree or circuit'"
+
+
+def _in(file, tests, *edits):
+    return [Mutant(name, f"subset/{file}", old, new, tests) for name, old, new in edits]
+
+
+MUTANTS = [
+    *_in(
+        "kernels/_descend.py",
+        TREE,
+        ("full fit", "if slack < 0.0:", "if slack < 0.01:"),
+        ("costs", "n_forced > r or", "n_forced >= r or"),
+        ("too few free", "n_free < r:", "n_free <= r:"),
+        ("leaf", "FIT] > level:", "FIT] > 0.999 * level:"),
+        ("signed leaf", "path.taken) > level", "path.taken) > 0.9 * level"),
+    ),
+    *_in(
+        "kernels/_steps.py",
+        TREE,
+        ("singles", "gain[j] < need", "gain[j] < 1.001 * need"),
+        ("singles' pivot", "pivots[j] > 0.0 and ", ""),
+        ("pairs", "scale = 1.0 / np.sqrt(need)", "scale = 0.999 / np.sqrt(need)"),
+        ("sign of a single", "entries[i].real < 0", "entries[i].real < 0.1"),
+    ),
+    *_in(
+        "kernels/_node.py",
+        TREE,
+        ("cost", "COST] += cost", "COST] += 2 * cost"),
+        ("circuit", "if has_last and n_missing == 0", "if n_missing == 0"),
+        ("small pivot", "is_sound = _is_explained(circuits, path.taken[:child])", "pass"),
+    ),
+    *_in(
+        "kernels/_full_fit.py",
+        TREE,
+        ("tilt", "max(-tilt[j], -coefficient / spread)", "-coefficient / spread"),
+        ("sign of a stand-in", "j, not stands_in", "j, True"),
+        ("cost of a stand-in", "and wanted == TAKEN)", "and wanted == state[j])"),
+    ),
+    *_in(
+        "_frames.py",
+        ROUNDING,
+        ("negative ridge", "return (n_nonzero + 1) * (", "return 0 * ("),
+        ("inflation", "1 + 8 * widest", "1 + 0.0 * widest"),
+        ("rebased columns", "losses = (k + 1) *", "losses = 0 *"),
+        ("rebased shrinking", "1 - kappa - theta**2", "1.0"),
+    ),
+    *_in("_frames.py", TREE, ("error of the sums", "(error + 8 *", "(8 *")),
+    *_in("_tree.py", BOUNDS, ("node given up", "self._except((), 0.0)", "pass")),
+    *_in("_proof.py", BOUNDS, ("refitted support", "self._except(support, lower)", "pass")),
+    *_in("_search.py", BOUNDS, ("exact fit", "_LARGEST_EXACT = 1e3", "_LARGEST_EXACT = 1e13")),
+    *_in(
+        "_regression.py",
+        ROUNDING,
+        ("error of the entries", "base.error + 12 * observations.error", "0.0"),
+        ("error of mixing", "return 2 * EPS * (len", "return 0 * EPS * (len"),
+    ),
+    *_in("_observations.py", ROUNDING, ("error of a factor", "return 4 * EPS * n", "return 0 * n")),
+    *_in(
+        "_gram.py",
+        ROUNDING,
+        ("lists' scale", "(scale * scale.max())", "(0.9 * scale * scale.max())"),
+        ("lists' terms", "is_read, sway)", "is_read, 0 * sway)"),
+    ),
+    *_in(
+        "_refit.py",
+        ROUNDING,
+        ("turn of the span", " * (1 - theta**2))", ")"),
+        ("turn of the fit", " - theta * v - blur", " - blur"),
+    ),
+    *_in(
+        "_refit.py",
+        TREE,
+        ("cone of a dependent support", "min(each.lower for each in fits)", "fit.lower"),
+    ),
+    *_in(
+        "_level.py",
+        f"{BOUNDS} -k level",
+        ("level's gain", "regression.total - level -", "1.01 * regression.total - level -"),
+        ("error of b", "self._error = self._regression.error +", "self._error ="),
+        ("circuit in a ranking", "ranking.n_best == 1 and not", "not"),
+        ("circuit with signs", " and not self._regression.positive", ""),
+    ),
+    *_in(
+        "_dominance.py",
+        f"{BOUNDS} -k dominance",
+        ("caps", "np.divide(gains, room,", "np.divide(0.999 * gains, room,"),
+        ("radii", "radii += sway", "radii *= 0.9 + sway"),
+        ("sway of the radii", "radii += sway", "radii += 0 * sway"),
+        ("discs' allowance", "= allowance(regression.error,", "= allowance(0.0,"),
+    ),
+    *_in(
+        "_perspective.py",
+        f"{BOUNDS} -k perspective",
+        ("perspective bound", "node.bound) > level:", "node.bound) > 0.999 * level:"),
+        ("priced out", "- prices) <= level", "- prices) <= 0.999 * level"),
+        ("priced in", "prices[best[r]]) > level", "prices[best[r]]) > 0.999 * level"),
+        ("prices' allowance", "delta = regression.error +", "delta ="),
+    ),
+]

@@ -1,0 +1,123 @@
+"""Each bound alone, from a poor start, where it has little to spare."""
+
+import numpy as np
+import pytest
+
+import sparsecert as sc
+from sparsecert.covariance import Matrix
+from sparsecert.subset._gram import Rescaled
+from sparsecert.subset._regression import Regression
+from tests.subset.oracles import assert_sound, draw, forced
+
+BOUNDS = ["tree", "level", "dominance", "perspective"]
+
+
+def _assert_proved(bound, X, y, k, **options):
+    ridge = {"ridge": 1.0} if bound == "perspective" else {}
+    with forced(bound):
+        found = assert_sound(X, y, k, **{"fit_intercept": False, **ridge, **options})
+    assert found.certificate.status == "optimal"
+    return found
+
+
+def _near_ties(rng, p=7, correlation=0.0):
+    """Return columns of equal correlations, each of which explains a little more than the last."""
+    basis = np.linalg.qr(rng.standard_normal((p + 1, p + 1)))[0]
+    X = basis[:, :p] @ np.linalg.cholesky((1 - correlation) * np.eye(p) + correlation).T
+    return X, X @ (1 + 1e-4 * np.arange(p)) + 0.5 * basis[:, p]
+
+
+@pytest.mark.parametrize("bound", BOUNDS)
+def test_near_ties_are_told_apart(bound, rng):
+    for p, k, correlation in [
+        (5, 1, 0),
+        (5, 2, 0),
+        (6, 3, 0),
+        (5, 4, 0),
+        (5, 3, -0.1),
+        (5, 4, -0.2),
+    ]:
+        found = _assert_proved(bound, *_near_ties(rng, p, correlation), k)
+        assert found.support.tolist() == list(range(p - k, p))
+
+
+@pytest.mark.parametrize("bound", BOUNDS)
+def test_random_problems(bound, rng):
+    for design, k in 2 * [("gaussian", 2), ("gaussian", 4), ("correlated", 3), ("dummies", 4)]:
+        _assert_proved(bound, *draw(rng, design, 14, 7, noise=4.0), k)
+
+
+@pytest.mark.parametrize("bound", ["tree", "dominance", "perspective"])
+def test_several_targets(bound, rng):
+    _assert_proved(bound, *draw(rng, "gaussian", 20, 7, 3.0, n_targets=3), 3, include=[4])
+
+
+@pytest.mark.parametrize("bound", ["tree", "level", "perspective"])
+def test_signs(bound, rng):
+    for design in 3 * ["gaussian", "correlated", "dummies", "repeats"]:
+        X, y = draw(rng, design, 12, 6, noise=3.0)
+        _assert_proved(bound, X, y, 3, positive=True, fit_intercept=True)
+
+
+@pytest.mark.parametrize("bound", ["tree", "level"])
+def test_dependent_columns(bound, rng):
+    for design, k in 3 * [("dummies", 3), ("dummies", 5), ("repeats", 3), ("low rank", 2)]:
+        _assert_proved(bound, *draw(rng, design, 14, 7), k, fit_intercept=True)
+    _assert_proved(bound, *draw(rng, "repeats", 14, 5), 2, fit_intercept=True, n_best=10)
+
+
+def test_a_known_circuit_excuses_only_its_own_members(rng):
+    X, y = rng.standard_normal((12, 6)), rng.standard_normal(12)
+    X[:, 1], X[:, 5] = X[:, 0], X[:, 0] + 1e-7 * (y + 0.1 * X[:, 5])
+    with forced("tree"):
+        assert assert_sound(X, y, 3, include=[0, 1]).support.tolist() == [0, 1, 5]
+
+
+@pytest.mark.parametrize("bound", BOUNDS)
+def test_the_errors_of_the_sums_are_allowed_for(bound, rng, monkeypatch):
+    """The Gram matrix overstates every residual, by as much as it admits to."""
+    construct, error = Regression.__init__, 1e-3
+
+    def blurred(self, *arguments, **options):
+        construct(self, *arguments, **options)
+        C, lift = self.matrix, np.full(self.size, np.sqrt(error))
+        store = Rescaled(C, np.ones(C.size), [(1, lift)], C.diagonal + error, C.dtype, error)
+        self.matrix = Matrix(store)
+        self.rows, self.error = self.matrix.rows, error
+        self.border, self.total = self.border - error, self.total + error
+
+    monkeypatch.setattr(Regression, "__init__", blurred)
+    for k in (1, 3):
+        assert _assert_proved(bound, *_near_ties(rng, 5), k).support[0] == 5 - k
+
+
+@pytest.mark.parametrize("bound", BOUNDS)
+def test_an_early_stop_leaves_a_useful_bound(bound, rng):
+    X, y = draw(rng, "gaussian", 200, 10, noise=3.0)
+    with forced(bound, ladder=True):
+        stops = [assert_sound(X, y, 4, ridge=2.0, node_limit=n).certificate for n in (0, 2, 5, 80)]
+    assert stops[1].status == "node_limit"
+    assert stops[-1].bound > 0.3 * stops[-1].value
+
+
+def test_a_nearly_exact_fit_that_the_data_cannot_decide_is_not_optimal(rng):
+    X = rng.standard_normal((10, 6))
+    with forced("tree"):
+        found = assert_sound(X, X[:, 4] + 3e-14 * rng.standard_normal(10), 3)
+    assert found.certificate.status == "precision"
+
+
+def test_huge_coefficients_cannot_pass_for_an_exact_fit(rng):
+    X, y = rng.standard_normal((10, 2)), rng.standard_normal(10)
+    X[:, 1] = X[:, 0] + 1e-11 * y
+    assert assert_sound(X, y, 2).certificate.status == "precision"
+
+
+def test_the_bounds_that_are_picked_prove_wide_problems(rng):
+    X = rng.standard_normal((400, 600))
+    Y = X[:, 100:104] @ rng.uniform(1, 2, (4, 3)) + rng.standard_normal((400, 3))
+    smooth = X + np.roll(X, 1, axis=1) + np.roll(X, 2, axis=1)
+    for data, y, ridge in ((X, Y[:, 0], 0), (X, Y, 0), (smooth, smooth[:, ::150].sum(axis=1), 500)):
+        assert (
+            sc.best_subset(data, y, 4, ridge=ridge, node_limit=300).certificate.status == "optimal"
+        )

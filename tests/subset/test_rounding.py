@@ -1,0 +1,100 @@
+"""The inequalities that the rounding allowances stand for, in higher precision."""
+
+import numpy as np
+import pytest
+
+from sparsecert.subset._frames import rebased_frame, root_frame
+from sparsecert.subset._problem import prepare
+from sparsecert.subset._refit import _lower_bound, refit
+from sparsecert.subset._regression import Regression
+from sparsecert.subset.kernels._descend import descend
+from sparsecert.subset.kernels._node import COST, FREE, allocate
+from tests.soak.exact import WIDE, widen
+from tests.subset.oracles import draw, enumerate_residuals, stacked
+
+pytestmark = pytest.mark.skipif(np.finfo(WIDE).eps > 1e-17, reason="needs extended precision")
+
+
+def _residual(frame, support):
+    """Return a support's residual in a frame, or minus infinity if a pivot is not positive."""
+    at = list(support)
+    C, b, residual = widen(frame.matrix)[np.ix_(at, at)], widen(frame.border.T)[at], frame.total
+    for j in range(len(at)):
+        if not C[j, j] > 0:
+            return -np.inf
+        residual -= b[j] @ b[j] / C[j, j]
+        C, b = C - np.outer(C[j], C[j]) / C[j, j], b - np.outer(C[j], b[j]) / C[j, j]
+    return residual
+
+
+@pytest.mark.parametrize("options", [{}, {"sample_weight": np.arange(50.0), "sum_to_one": True}])
+def test_the_sums_and_the_lists_are_as_good_as_claimed(options, rng):
+    X, y = draw(rng, "means", 50, 60)
+    regression = prepare(X, y, ridge=0.5, **options).regression
+    A, B = stacked(X, y, ridge=0.5, **options)
+    if options:
+        A, B = np.vstack([B - A, np.full(60, regression.unit)]), np.append(0 * B, regression.unit)
+    A, B = A / regression.lengths, B.reshape(-1, 1) / regression.unit
+    C, lists = A.T @ A, regression.matrix.neighbours(5)
+    assert abs(regression.matrix.block(np.arange(60)) - C).max() <= regression.error < 1e-11
+    assert abs(regression.border - A.T @ B).max() <= regression.error
+    sizes = np.sort(abs(C - np.diag(C.diagonal())), axis=1)
+    assert (sizes[:, -8:].sum(axis=1) <= lists.sums(8)).all()
+
+
+def test_no_residual_is_below_its_frames(rng):
+    X, y = draw(rng, "powers", 20, 7)
+    regression = prepare(X, y).regression
+    frame = root_frame(regression, 4, np.arange(7))
+    for support, truth in enumerate_residuals(X, y, 4).items():
+        assert truth * (1 - 1e-3) < _residual(frame, support) * regression.unit**2 < truth
+
+
+def test_the_cost_side_overstates_the_inverse(rng):
+    frame = root_frame(prepare(*draw(rng, "correlated", 30, 16)).regression, 3, np.arange(16))
+    path, scratch = allocate(frame, 3)
+    state, nodes = np.full(16, FREE, np.int8), np.empty((2, 8, 16), np.int8)
+    descend(frame, path, scratch, np.empty((0, 1), np.int64), 1.0, state, *nodes, 1, 1)
+    R, Z = np.triu(widen(scratch.work[:16, :16])), np.eye(16, dtype=WIDE)
+    for i in range(16):
+        Z[i] = (Z[i] - R[:i, i] @ Z[:i]) / R[i, i]
+    np.testing.assert_array_less((Z**2).sum(axis=0), path.pivots[0, COST])
+
+
+@pytest.mark.parametrize("noise", [1.0, 1e-10])
+def test_a_refit_brackets_the_residual(noise, rng):
+    for _ in range(12):
+        X, y = draw(rng, "gaussian", 12, 4, noise)
+        regression = prepare(X, y).regression
+        (truth,) = enumerate_residuals(X, y, 4).values()
+        assert (
+            truth * (1 - 1e-2) < refit(regression, np.arange(4)).lower * regression.unit**2 < truth
+        )
+
+
+def test_a_short_column_may_have_turned_towards_the_residual():
+    error, length, turn = 0.01, 0.1, np.linspace(0, np.pi, 1000)
+    columns = np.array([length + error * np.cos(turn), error * np.sin(turn)])
+    for left in ([0.0, 1.0], [0.5, 1.0]):
+        truth = np.dot(left, left) - (left @ columns) ** 2 / (columns**2).sum(axis=0)
+        bound = _lower_bound(np.array([[length]]), np.c_[left], np.c_[[False]], error, 0.0)
+        assert 0.5 < bound <= truth.min()
+
+
+def test_a_rebased_frame_allows_for_the_errors_of_its_columns(rng, monkeypatch):
+    X, y = draw(rng, "gaussian", 12, 5)
+    X[:, 2] = X[:, 0] + 0.01 * X[:, 2]
+    regression, factor, error = prepare(X, y).regression, Regression.factor, 1e-4
+
+    def blurred(self, index, mix):
+        R = factor(self, index, mix)
+        moves = rng.standard_normal(R[:, 1:].shape)
+        R[:, 1:] += error * moves / np.linalg.norm(moves, axis=0)
+        return np.linalg.qr(R, mode="r")
+
+    monkeypatch.setattr(Regression, "factor", blurred)
+    monkeypatch.setattr(Regression, "mixing_error", lambda _, weights: np.full(5, error))
+    for _ in range(10):
+        frame, unit = rebased_frame(regression, 2, np.arange(5), np.arange(1), np.arange(1, 5))
+        for support, truth in enumerate_residuals(X, y, 2, include=[0]).items():
+            assert _residual(frame, support) * unit * regression.unit**2 < truth
