@@ -123,11 +123,11 @@ def check_several_components(rng):
         found = fit_components(problem, len(sizes), sizes, deflation=deflation, compare_pca=False)
     allowed, include = sorted(set(range(p)) - set(options["exclude"])), options["include"]
     unit = np.abs(G[np.ix_(allowed, allowed)]).max()
-    for component in found.components:
+    for t, component in enumerate(found.components):
         assert_holds(component, G, allowed, include, unit)
         if deflation == "disjoint":
             allowed, include = sorted(set(allowed) - set(component.support)), []
-        elif component.loadings[allowed].tobytes() not in skipped:
+        elif (t, component.loadings[allowed].tobytes()) not in skipped:
             G = exact.deflated(G, component.loadings, deflation)
         elif component.certificate.value > 1e-9 * unit:
             raise AssertionError("A score of some variance was not regressed on.")
@@ -137,12 +137,13 @@ def check_several_components(rng):
 
 @contextmanager
 def recorded_skips():
-    """Yield the loadings whose Schur step is skipped, as within rounding of no variance."""
+    """Yield the number and loadings of each Schur step that is skipped for want of variance."""
     skipped = set()
 
     def step(matrix, loadings):
         if (result := regress_out(matrix, loadings)) is matrix:
-            skipped.add(loadings.tobytes())
+            n_steps = len(matrix.store.steps.U) if hasattr(matrix.store, "steps") else 0
+            skipped.add((n_steps, loadings.tobytes()))
         return result
 
     with mock.patch("sparsecert.pca._turns.regress_out", step):
