@@ -1,4 +1,6 @@
-"""Several components, the path over k, and non-negative loadings."""
+"""Several components, the path over k, time limits, gaps and non-negative loadings."""
+
+import warnings
 
 import numpy as np
 from sklearn import decomposition
@@ -7,6 +9,7 @@ from threadpoolctl import threadpool_limits
 import sparsecert as sc
 from benchmarks import _baselines
 from benchmarks._harness import THREADS, best_times, load, print_table, run, timed
+from benchmarks.wide import time_in_passes
 from tests.pca.oracles import best_non_negative
 
 N_COMPONENTS, K = 5, 10
@@ -114,6 +117,72 @@ def several(folder):
     )
 
 
+def wide_table(folder):
+    if folder is None:
+        return "generated", factor_data(70, 4000)
+    return "riboflavin", load(folder, "riboflavin")[0]
+
+
+def distinct(folder, seconds=5):
+    name, X = wide_table(folder)
+    rows = []
+    for deflation in ("projection", "disjoint", "schur"):
+        options = {"scale": True, "time_limit": seconds, "n_threads": THREADS}
+        model = sc.SparsePCA(N_COMPONENTS, 50, deflation=deflation, **options).fit(X)
+        shares = (model.explained_variance_ratio_, model.adjusted_variance_ratio_)
+        alike = np.abs(np.triu(model.score_correlation_, 1)).max()
+        gap = max(proof.gap for proof in model.certificates_)
+        rows.append([deflation, *(f"{share.sum():.2%}" for share in shares), alike, f"{gap:.1%}"])
+    print_table(
+        f"Five components of 50 on scaled {name}, in {seconds} s "
+        "(targets for Schur on riboflavin: adjusted ≥ 3.9%, correlation ≤ 0.35)",
+        ["deflation", "variance spanned", "adjusted", "largest correlation", "widest gap"],
+        rows,
+    )
+
+
+def limits(folder):
+    name, X = wide_table(folder)
+    options = {"scale": True, "time_limit": 1, "n_threads": THREADS}
+
+    def fifty(deflation):
+        return sc.SparsePCA(50, 30, deflation=deflation, compare_pca=False, **options).fit(X)
+
+    calls = {
+        "a path over 99 sizes": lambda: sc.sparse_pca_path(X, range(2, 101), **options),
+        "50 components of 30, projection": lambda: fifty("projection"),
+        "50 components of 30, Schur": lambda: fifty("schur"),
+    }
+    sc.SparsePCA(2, 10, deflation="schur", **options).fit(X)
+    rows = []
+    for work, call in calls.items():
+        with time_in_passes() as passes:
+            seconds = timed(call)[1]
+        rows.append([work, seconds, sum(passes), seconds - sum(passes)])
+    print_table(
+        f"Many searches under time_limit=1, on scaled {name}",
+        ["work", "seconds", "in passes over the data", "the rest (target ≤ 2)"],
+        rows,
+    )
+
+
+def gaps(folder, n=2500, p=3000):
+    X, _ = sc.datasets.spiked_model(n, p, 10, random_state=0)
+    holed = np.where(np.random.default_rng(0).random(X.shape) < 0.02, np.nan, X)
+    inputs = {"error": X, "mean": holed, "median": holed, "pairwise": holed}
+    calls = [
+        lambda rule=rule, Y=Y: sc.sparse_pca(Y, 10, missing=rule, n_threads=THREADS)
+        for rule, Y in inputs.items()
+    ]
+    statuses = [call().certificate.status for call in calls]
+    times = best_times(*calls, repeats=1)
+    print_table(
+        f"Spiked model, {n:,} × {p:,}, k = 10, with 2% of the values missing",
+        ["missing", "status", "seconds", "time / that without gaps"],
+        [[*row, row[-1] / times[0]] for row in zip(inputs, statuses, times, strict=True)],
+    )
+
+
 def path(folder):
     if folder is None:
         name, G = "generated", np.cov(factor_data(100, 500), rowvar=False)
@@ -156,4 +225,5 @@ def non_negative(folder):
 
 
 if __name__ == "__main__":
-    run(several, path, non_negative)
+    warnings.simplefilter("ignore")  # Of near copies and open gaps, which the tables show.
+    run(several, distinct, limits, gaps, path, non_negative)

@@ -1,7 +1,9 @@
-"""Wide, sparse and distributed data. All of it is generated, and every call is at its defaults."""
+"""Wide, sparse and distributed data. All of it is generated."""
 
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import sparsecert as sc
 from benchmarks._harness import THREADS, best_times, in_fresh_process, print_table, run, timed
+from sparsecert.covariance.passes._samples import Samples
 
 TILE = 2000
 SAMPLED_TILES = 60
@@ -129,18 +132,32 @@ def counts(folder, n=50_000, p=20_000):
     )
 
 
-def cluster(folder, n=2500, sizes=(10_000, 20_000)):
+@contextmanager
+def two_workers():
     import dask.array as da
-    from distributed import Client, LocalCluster, wait
+    from distributed import Client, LocalCluster
 
-    rows = []
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=THREADS, **options) as started, Client(started):
         warm_up(lambda X: da.from_array(X, chunks=(500, 1000)))
+        yield
+
+
+def on_workers(X):
+    import dask.array as da
+    from distributed import wait
+
+    held = da.from_array(X, chunks=(1000, 2000)).persist()
+    wait(held)
+    return held
+
+
+def cluster(folder, n=2500, sizes=(10_000, 20_000)):
+    rows = []
+    with two_workers():
         for p in sizes:
             X, _ = sc.datasets.spiked_model(n, p, 10, random_state=0)
-            held = da.from_array(X, chunks=(1000, 2000)).persist()
-            wait(held)
+            held = on_workers(X)
             status = solve(held, 10).certificate.status
             there, here = best_times(
                 lambda Y=held: solve(Y, 10), lambda Y=X: solve(Y, 10), repeats=5
@@ -149,6 +166,65 @@ def cluster(folder, n=2500, sizes=(10_000, 20_000)):
     print_table(
         f"Two one-thread Dask workers that hold the data: spiked model, n = {n:,}, k = 10",
         ["p", "status", "cluster (s)", "in process (s)", "ratio", "target"],
+        rows,
+    )
+
+
+@contextmanager
+def time_in_passes():
+    """Yield a list that gains the seconds of every reading of the data, the fetches included."""
+    seconds, read = [], Samples.run
+    with mock.patch.object(Samples, "run", lambda *a: seconds.append(timed(lambda: read(*a))[1])):
+        yield seconds
+
+
+def three_spikes(n, p, broad=0.0):
+    """Return noise with three groups of five variables, and a factor on all of them if asked."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p), np.float32)
+    X[:, :15] += np.repeat(rng.standard_normal((n, 3)) * [1.2, 1, 0.8], 5, axis=1)
+    X += np.float32(broad) * rng.standard_normal((n, 1), np.float32) * rng.random(p, np.float32)
+    return X
+
+
+def _both_deflations(name, X, limit):
+    """Return a row that sets Schur's time in passes and its memory beside projection's."""
+    spent, peaks, n_proved = [], [], []
+    for deflation in ("projection", "schur"):
+        options = {"compare_pca": False, "memory_limit": limit, "time_limit": 5}
+        model = sc.SparsePCA(3, 5, deflation=deflation, n_threads=THREADS, **options)
+        tracemalloc.start()
+        with time_in_passes() as passes:
+            model.fit(X)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        spent.append(sum(passes))
+        n_proved.append(sum(proof.status == "optimal" for proof in model.certificates_))
+    return [name, *n_proved, *spent, spent[1] / spent[0], round(peaks[1] / 1e6), round(limit / 1e6)]
+
+
+def deflation(folder):
+    sc.SparsePCA(3, 5, deflation="schur").fit(three_spikes(1000, 2500))
+    broad = three_spikes(1000, 5000, broad=1)
+    rows = [
+        _both_deflations("1,000 × 15,000", three_spikes(1000, 15_000), 300e6),
+        _both_deflations("1,000 × 5,000, a factor on every variable", broad, 100e6),
+    ]
+    with two_workers():
+        held = on_workers(three_spikes(1000, 10_000))
+        rows.append(_both_deflations("1,000 × 10,000 on two Dask workers", held, 600e6))
+    print_table(
+        "Three components of five: Schur deflation beside projection",
+        [
+            "data",
+            "projection proves",
+            "Schur proves",
+            "projection's passes (s)",
+            "Schur's (s)",
+            "ratio (target ≤ 1.5)",
+            "Schur's peak (MB)",
+            "memory_limit (MB)",
+        ],
         rows,
     )
 
@@ -180,4 +256,4 @@ def scaling(folder, n=2500, p=3000):
 
 
 if __name__ == "__main__":
-    run(spiked, wide, widest, counts, cluster, scaling)
+    run(spiked, wide, widest, counts, cluster, deflation, scaling)

@@ -7,6 +7,9 @@ import numpy as np
 
 from sparsecert.covariance._neighbours import Neighbours
 
+# Tuning: how much longer new neighbour lists are than those that they replace, at least.
+_LIST_GROWTH = 1.5
+
 
 class Store(ABC):
     """The entries of a whole matrix. Its attributes mean what those of :class:`Matrix` do."""
@@ -102,7 +105,9 @@ class Matrix:
         The first call may pass over all the data. Its result is kept: do not change it.
         """
         length = max(1, min(length, self.size))
-        if max(self._lists, default=0) < length:
+        if (before := max(self._lists, default=0)) < length:
+            # A path of sizes asks for a little more each time.
+            length = min(max(length, int(_LIST_GROWTH * before)), self.size)
             lists = self.store.neighbours(self.kept, length)
             self._lists.clear()
             self._lists[length] = lists

@@ -45,6 +45,8 @@ class Neighbours(NamedTuple):
 
     def renumbered(self, kept: np.ndarray, size: int, length: int) -> "Neighbours":
         """Return these rows' lists in the submatrix on ``kept`` of a matrix of ``size``."""
+        if len(kept) == size:
+            return Neighbours(self.index[:, :length], self.magnitude[:, :length])
         position = np.full(size + 1, -1, np.int32)  # The last answers for -1.
         position[kept] = np.arange(len(kept))
         found = self.largest(min(length, self.index.shape[1]), position[:-1] >= 0)

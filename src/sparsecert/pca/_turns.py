@@ -1,5 +1,6 @@
 """Components in turn: what each leaves to the next, and how they share one budget."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -69,7 +70,9 @@ class _Turns:
                 self.found[t] = min(again, first, key=lambda each: each.certificate.gap)
             elif again.certificate.value > first.certificate.value or _is_proved(again):
                 self.found[t:] = [again]
-                self.solve_rest(left, [[first.support, each.support] for each in later])
+                # Each later component may keep its support, or take over the one before it.
+                supports = [each.support for each in (first, *later)]
+                self.solve_rest(left, list(itertools.pairwise(supports)))
                 return True
         return False
 
