@@ -1,4 +1,4 @@
-"""The exact search: known optima, real covariances against ``eigh``, threads, and hard cases.
+"""The exact search: known optima, real covariances against ``eigh``, threads, and large k.
 
 The data folder holds ``NAME.npz`` files with a ``covariance`` or ``data`` array, and
 ``optima.csv`` with the columns dataset, scale, n_nonzero, variance and known.
@@ -39,6 +39,7 @@ def warm_up():
     fit(factor_correlation(50), 5, precomputed=True)
     weak, _ = sc.datasets.spiked_model(500, 2000, 10, loadings="equal", random_state=0)
     fit(weak, 10, time_limit=None, node_limit=20_000)  # Far enough to need every kernel.
+    fit(weak[:40], 30, time_limit=1)
 
 
 def optima(folder):
@@ -82,7 +83,7 @@ def against_eigh(folder):
         ratios += [seconds / eigh for seconds in ours]
         rows.append([name, len(G), *(1e3 * seconds for seconds in (eigh, *ours)), f"{proved} of 3"])
     print_table(
-        f"Against eigh: geometric mean {geometric_mean(ratios):.3f} of its time (target: 0.25)",
+        f"Against eigh: geometric mean {geometric_mean(ratios):.3f} of its time (target: 0.15)",
         ["Matrix", "p", "eigh ms", "k = 5 ms", "k = 10 ms", "k = 20 ms", "Proved"],
         rows,
     )
@@ -133,8 +134,42 @@ def reach(folder):
     )
 
 
+# Data set, whether to standardise, k, and the value and gap to reach.
+LARGE_K = [
+    ("colon", False, 200, 105_647_341, 0.0005),
+    ("riboflavin", False, 50, 26.296, 0.05),
+    ("riboflavin", False, 100, 43.6852, 0.08),
+    ("riboflavin", False, 200, 74.2610, 0.05),
+    ("riboflavin", False, 500, 141.3711, 0.018),
+    ("arrhythmia", False, 100, 19.4307, 0.015),
+    ("arcene", False, 500, 13_990_004, 0.045),
+    ("colon", True, 200, 159.6206, 0.012),
+    ("riboflavin", True, 200, 166.7132, 0.012),
+]
+
+
+def large_k(folder):
+    if folder is None:
+        print("\nThe gaps at large k need --data.")
+        return
+    rows = []
+    for name, scale, k, value, gap in LARGE_K:
+        X, precomputed = load(folder, name)
+        call = partial(fit, X, k, precomputed=precomputed, scale=scale, time_limit=10)
+        component, seconds = timed(call)
+        found = component.certificate
+        values = f"{found.value:.9g}", f"{value:.9g}"
+        gaps = f"{found.gap:.2%}", f"{gap:.2%}"
+        rows.append(["scaled " * scale + name, k, found.status, *values, *gaps, seconds])
+    print_table(
+        "Large k, with 10 s of searching",
+        ["Data", "k", "Status", "Variance", "Target", "Gap", "Target", "Seconds in all"],
+        rows,
+    )
+
+
 if __name__ == "__main__":
     with threadpool_limits(THREADS):
         warnings.filterwarnings("ignore", "Constant columns")
         warm_up()
-        run(optima, against_eigh, threads, reach)
+        run(optima, against_eigh, threads, reach, large_k)

@@ -121,6 +121,7 @@ def test_a_threshold_question_resumes(rng):
 def test_going_back_to_the_root_loses_no_open_node(monkeypatch):
     """Sets that are ranked already split the root before its first bound."""
     monkeypatch.setattr(_proof, "_WIDE_STEPS", 2)
+    monkeypatch.setattr(_proof, "_SMALL_SIZE", 0)
     for seed in range(6):
         rng = np.random.default_rng(seed)
         size = rng.integers(16, 24)

@@ -15,7 +15,8 @@ from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
 # Tuning: a unit of work is roughly one matrix entry passing through a vector loop.
 _EASY_WORK = 1e8  # A block that needs less gets nothing but the tree.
 _NARROWEST_SPLIT = 192  # On narrower blocks the tree is faster.
-_WIDE_STEPS = 32  # After this many, a root that fits in a block is worth computing from the data.
+_SMALL_SIZE = 64  # A matrix this small is a block from the start.
+_WIDE_STEPS = 32  # After this many, a root that fits in a block is worth fetching.
 
 
 class Proof:
@@ -84,6 +85,9 @@ class Proof:
     def _wide_step(self, level: float) -> None:
         problem = self._problem
         state = self._wide_nodes.pop()
+        if len(state) <= min(_SMALL_SIZE, problem.block_limit):
+            self._open_block(state)
+            return
         taken, free = np.flatnonzero(state == TAKEN), np.flatnonzero(state == FREE)
         self.work += 7 * (problem.neighbours.index.shape[1] + problem.k) * len(free) + 500_000
         free, is_above = self._wide.prune(level, taken, free)
@@ -97,8 +101,8 @@ class Proof:
         if not self._wide_nodes:  # The only open node covers all that is left.
             self._root = state
         self._n_wide_steps += 1
-        # A block that has to be computed from the data pays only once wide steps have piled up.
-        patience = np.inf if problem.matrix.in_memory else 256 + 8 * self._n_wide_steps
+        # A large block pays only once wide steps have piled up, the more so if it is computed.
+        patience = (256 + 8 * self._n_wide_steps) * (4 if problem.matrix.in_memory else 1)
         if self._n_wide_steps == _WIDE_STEPS and (self._root == FREE).sum() <= problem.block_limit:
             self._wide_nodes.clear()
             self._open_block(self._root)
@@ -112,4 +116,4 @@ class Proof:
         block = Block(variables, self._problem.block(variables), state[variables])
         self._tree = OpenNodes(self._problem, self._best, block, block.root[None])
         self._restarts = Restarts(self._problem, variables, block.entries)
-        self.work += 4 * len(variables) ** 2
+        self.work += 4 * len(variables) ** 2 + 500_000

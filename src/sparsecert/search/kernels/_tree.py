@@ -41,7 +41,7 @@ def new_path(block: np.ndarray, k: int) -> Path:
     size = len(block)
     return Path(
         block.ravel(),
-        np.empty(max(block.size, 1 << 20), block.dtype),
+        np.empty(max(block.size, min(k * block.size, 1 << 20)), block.dtype),
         np.full((k + 1, 3), (-1, size, 0), np.int64),
         np.empty((k + 1, N_FIELDS, size)),
         np.empty((k + 1, size), block.dtype),
