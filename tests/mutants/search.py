@@ -101,7 +101,11 @@ MUTANTS = [
         ("factor's eigensolver", "values[0] + rounding", "values[0]"),
         ("factor's lift for a fetch", "matrix.error / problem.scale + 2", "2"),
         ("factor's trace", "left.clip(min=0), k)", "left.clip(min=0), 1)"),
-        ("factor's remainder", "max() + remainder + rounding", "max() + remainder / 2 + rounding"),
+        (
+            "factor's remainder",
+            "max() + remainder + rounding",
+            "max() + 0.85 * remainder + rounding",
+        ),
         ("factor's remainder's allowance", "remainder + rounding", "remainder"),
     ),
     *_in(

@@ -53,6 +53,13 @@ def test_a_factor_covers_any_matrix(route):
             assert_covers(factor.leading(2), shifted, problem)
 
 
+def test_a_factor_of_no_use_leaves_a_whole_clique(rng):
+    M, _ = clique(rng, 5, 9)
+    problem = pose(dense(M), 5)
+    problem.matrix.spare_bytes = 0
+    assert_covers(factor_by("remainder", problem), M, problem)
+
+
 @pytest.mark.parametrize("rank", [1, 3, 6])
 def test_a_cholesky_factor_covers_whatever_the_rank_was_said_to_be(rank, rng):
     for kind in ("singular", "repeated", "complex", "near ties"):

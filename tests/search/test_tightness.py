@@ -7,6 +7,7 @@ from sparsecert._budget import Budget
 from sparsecert.covariance import Matrix, dense
 from sparsecert.covariance._dense import Dense
 from sparsecert.search import Search
+from sparsecert.search.kernels import _node
 from tests.search.courses import forced
 from tests.search.oracles import clique, draw, maximum, unformed
 from tests.soak import exact
@@ -14,13 +15,19 @@ from tests.soak import exact
 
 @pytest.mark.parametrize("k", [2, 3, 7])
 def test_no_rule_closes_a_level_just_below_a_clique(k, rng, poor_start, course):
-    """Members that are all but as good force branching, which tests what children inherit."""
-    for n_weaker in (0, 3):
-        M, strength = clique(rng, k + n_weaker, 2 * k + 4)
-        weaker = np.flatnonzero(M.diagonal() == 1)[:n_weaker]
-        M[weaker, weaker] -= 1e-6
-        search = Search(unformed(M), k, Budget())
+    M, strength = clique(rng, k, 2 * k + 2)
+    for include in ((), [M.diagonal().argmax()]):
+        search = Search(unformed(M), k, Budget(), include=include)
         assert search.decide(1 + (k - 1) * strength - 1e-9, Budget(n_threads=1)) is False
+
+
+def test_a_child_of_a_clique_inherits_exact_squares():
+    """At the level of 5 variables correlated at 0.3, the child's W has entries 1/3."""
+    table, child = np.zeros((2, _node.N_FIELDS, 8))
+    table[_node.ROOM], table[_node.WEIGHT], table[_node.FRESH] = 1.2, 1 / 1.2, 1
+    table[_node.SQUARES], table[_node.CUT] = 4 / 16, 1 / 16
+    assert _node.take_in(np.r_[0, np.full(7, 0.3)], 0, 4, table, child, np.empty(8)) == -1
+    assert child[_node.SQUARES, 1:] == pytest.approx(3 / 9, rel=1e-12)
 
 
 def test_the_first_bound_holds_at_rank_one(rng, poor_start):
