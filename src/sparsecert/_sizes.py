@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sparsecert._checks import check_count
-from sparsecert._errors import argument, phrase
+from sparsecert._errors import argument, phrase, warn
 from sparsecert._frozen import Frozen
 from sparsecert._seeds import as_generator
 
@@ -44,10 +44,14 @@ def make_splits(cv: int | Iterable[Split], n_samples: int, random_state: Any) ->
 
 @dataclass(frozen=True, repr=False, eq=False)
 class HeldOutScores(Frozen):
-    """A score for each of the rising ``candidates`` and each fold. ``sign`` · score is a merit."""
+    """A score for each of the rising ``candidates`` and each fold. ``sign`` · score is a merit.
+
+    ``largest_possible`` is the largest size that the data allows.
+    """
 
     candidates: np.ndarray
     scores: np.ndarray
+    largest_possible: int | None = None
     measure: ClassVar[str]
     sign: ClassVar[int]
 
@@ -68,9 +72,21 @@ class HeldOutScores(Frozen):
         good = merit >= merit.max() - self.standard_error[merit.argmax()]
         return int(self.candidates[good.argmax()])
 
+    @property
+    def chose_largest(self) -> bool:
+        """Whether the largest of several candidates won, so that a larger size may be better."""
+        is_last = len(self.candidates) > 1 and self.n_nonzero == self.candidates[-1]
+        return bool(is_last and self.n_nonzero != self.largest_possible)
+
+    def warn_if_largest(self) -> None:
+        if self.chose_largest:
+            note = "Cross-validation chose {}, the largest size tried; pass larger {candidates}."
+            warn(phrase(note, self.n_nonzero))
+
     def __repr__(self) -> str:
         lines = [f"    k  {self.measure:>17}  standard error"]
         for k, mean, error in zip(self.candidates, self.mean, self.standard_error, strict=True):
             mark = "  <- chosen" if k == self.n_nonzero else ""
+            mark += ", the largest tried" * (bool(mark) and self.chose_largest)
             lines.append(f"{k:5d}  {mean:17.5g}  {error:14.2g}{mark}")
         return "\n".join(lines)

@@ -12,6 +12,7 @@ import numpy as np
 from sparsecert._budget import Budget
 from sparsecert._checks import check_amount, check_choice, check_count
 from sparsecert._errors import argument, phrase, warn
+from sparsecert._sizes import USUAL_SIZES
 from sparsecert._variables import Columns, Names, Variables, pick_names
 from sparsecert._wording import listing, printable
 from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance
@@ -19,7 +20,6 @@ from sparsecert.pca._results import Component, RunnerUp
 from sparsecert.search import Search
 
 _LIMITS = frozenset(inspect.signature(Budget).parameters)
-_USUAL_SIZES = (*range(1, 11), 12, 15, 20)
 # The options that an objective does not take, with their defaults.
 _NOT_TAKEN: dict[str, dict[str, Any]] = {
     "variance": {"solver": "branch_and_bound", "ridge": 0.0},
@@ -91,7 +91,7 @@ class ComponentProblem:
     def sizes(self, most: int | None = None) -> list[int]:
         """Return the values of k, up to ``most``, that are tried where the user names none."""
         low, high = self.smallest_size, self.n_available if most is None else most
-        return sorted({max(low, min(k, high)) for k in _USUAL_SIZES})
+        return sorted({max(low, min(k, high)) for k in USUAL_SIZES})
 
     def check_fits(self, value: Any, name: str) -> int:
         """Return ``value`` if it is a count no larger than that of the available variables."""

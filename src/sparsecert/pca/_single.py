@@ -5,7 +5,7 @@ from typing import Any
 
 from sparsecert._budget import Callback
 from sparsecert._checks import check_count
-from sparsecert._errors import argument, phrase
+from sparsecert._sizes import list_sizes
 from sparsecert._variables import Variables
 from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._results import Component
@@ -140,16 +140,6 @@ def sparse_pca_path(X: Any, n_nonzero: Iterable[int], **options: Any) -> list[Co
     """
     sizes = list_sizes(n_nonzero, "n_nonzero")
     return fit_path(prepare(X, **options), sizes)
-
-
-def list_sizes(sizes: Any, name: str) -> list[int]:
-    """Return ``sizes`` as a list of counts that is not empty."""
-    if isinstance(sizes, str) or not isinstance(sizes, Iterable):
-        raise TypeError(phrase("{} is not a list; pass one such as [2, 5].", argument(name, sizes)))
-    counts = [check_count(k, name) for k in sizes]
-    if not counts:
-        raise ValueError(phrase("{} is empty; pass sizes such as [2, 5].", argument(name)))
-    return counts
 
 
 def fit_path(

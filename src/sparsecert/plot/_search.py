@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsecert._certificate import Certificate
 from sparsecert._sizes import HeldOutScores
-from sparsecert.pca import Component, CrossValidation
+from sparsecert.pca import Component
 from sparsecert.plot._axes import axes_for
 from sparsecert.subset import Subset
 
@@ -33,7 +33,7 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
     'Variance'
     """
     result = getattr(result, "cross_validation_", result)
-    if isinstance(result, CrossValidation | HeldOutScores):
+    if isinstance(result, HeldOutScores):
         ax = axes_for(ax)
         ax.errorbar(
             result.candidates,
