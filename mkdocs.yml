@@ -38,6 +38,7 @@ nav:
       - limits.md
   - Reference:
       - sparse-pca.md
+      - subset.md
       - recovery.md
       - relatives.md
       - guarantees.md

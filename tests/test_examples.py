@@ -5,8 +5,10 @@ from matplotlib.image import imread
 
 from examples import (
     compressed_image,
+    differential_equation,
     direction_finding,
     fourier_operator,
+    index_tracking,
     phase_transition,
     photograph,
 )
@@ -43,3 +45,13 @@ def test_phase_transition(folder):
     limits = phase_transition.main(folder, m=24, n=72, n_trials=6, step=3)
     assert limits["Gaussian"]["omp, k steps"] > limits["±1"]["omp, k steps"]
     assert limits["±1"]["basis_pursuit"] > limits["±1"]["omp, k steps"]
+
+
+def test_index_tracking(folder):
+    errors = index_tracking.main(folder, most=5)
+    assert errors["best subset"] < errors["largest stocks"]
+
+
+def test_differential_equation(folder):
+    terms = {"x": ["x", "y"], "y": ["x", "y", "x z"], "z": ["z", "x y"]}
+    assert differential_equation.main(folder) == terms

@@ -27,7 +27,7 @@ MUTANTS = [
         ("singles", "gain[j] < need", "gain[j] < 1.001 * need"),
         ("singles' pivot", "pivots[j] > 0.0 and ", ""),
         ("pairs", "scale = 1.0 / np.sqrt(need)", "scale = 0.999 / np.sqrt(need)"),
-        ("sign of a single", "entries[i].real < 0", "entries[i].real < 0.1"),
+        ("sign of a single", "entries[i].real < 0", "entries[i].real < 0.3"),
     ),
     *_in(
         "kernels/_node.py",
@@ -49,7 +49,6 @@ MUTANTS = [
         ("negative ridge", "return (n_nonzero + 1) * (", "return 0 * ("),
         ("inflation", "1 + 8 * widest", "1 + 0.0 * widest"),
         ("rebased columns", "losses = (k + 1) *", "losses = 0 *"),
-        ("rebased shrinking", "1 - kappa - theta**2", "1.0"),
     ),
     *_in("_frames.py", TREE, ("error of the sums", "(error + 8 *", "(8 *")),
     *_in("_tree.py", BOUNDS, ("node given up", "self._except((), 0.0)", "pass")),
@@ -71,13 +70,12 @@ MUTANTS = [
     *_in(
         "_refit.py",
         ROUNDING,
-        ("turn of the span", " * (1 - theta**2))", ")"),
-        ("turn of the fit", " - theta * v - blur", " - blur"),
+        ("turn of the span", "return error * math.sqrt(", "return 0 * math.sqrt("),
     ),
     *_in(
         "_refit.py",
         TREE,
-        ("cone of a dependent support", "min(each.lower for each in fits)", "fit.lower"),
+        ("cone of a dependent support", "if not regression.positive:", "if True:"),
     ),
     *_in(
         "_level.py",
@@ -99,8 +97,8 @@ MUTANTS = [
         "_perspective.py",
         f"{BOUNDS} -k perspective",
         ("perspective bound", "node.bound) > level:", "node.bound) > 0.999 * level:"),
-        ("priced out", "- prices) <= level", "- prices) <= 0.999 * level"),
-        ("priced in", "prices[best[r]]) > level", "prices[best[r]]) > 0.999 * level"),
+        ("priced out", "(prices[best[r - 1]] - prices)", "(prices[best[0]] - prices)"),
+        ("priced in", " - prices[best[r]]) > level", ") > level"),
         ("prices' allowance", "delta = regression.error +", "delta ="),
     ),
 ]

@@ -112,8 +112,9 @@ def assert_sound(X, y, k, **options):
 
 
 def _poor_start(search, given, budget):
+    """Take the given support as it is, or else the first k variables."""
     ranking = search._ranking
-    ranking.offer(ranking.complete(ranking.include))
+    ranking.offer(ranking.complete(given[0] if given else ranking.include))
 
 
 _BOUNDS = {
@@ -126,7 +127,7 @@ _BOUNDS = {
 
 @contextmanager
 def forced(bound, poor=True, ladder=False):
-    """Use one bound alone, perhaps from the first k variables or with rungs from the start."""
+    """Use one bound alone, perhaps from a poor start or with rungs from the start."""
     with ExitStack() as patches:
 
         def patch(*what):

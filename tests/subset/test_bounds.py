@@ -5,9 +5,10 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.covariance import Matrix
+from sparsecert.subset import _tree
 from sparsecert.subset._gram import Rescaled
 from sparsecert.subset._regression import Regression
-from tests.subset.oracles import assert_sound, draw, forced
+from tests.subset.oracles import assert_sound, draw, enumerate_residuals, forced
 
 BOUNDS = ["tree", "level", "dominance", "perspective"]
 
@@ -66,6 +67,41 @@ def test_dependent_columns(bound, rng):
     _assert_proved(bound, *draw(rng, "repeats", 14, 5), 2, fit_intercept=True, n_best=10)
 
 
+@pytest.mark.parametrize("bound", BOUNDS)
+def test_the_best_is_found_from_the_runner_up(bound, rng):
+    """Nearly everything is then pruned, so a rule that prunes too much loses the best support."""
+    options = {"fit_intercept": True, "ridge": 2.0 * (bound == "perspective")}
+    for design, k, positive in 5 * [
+        ("correlated", 3, False),
+        ("dummies", 4, False),
+        ("repeats", 3, True),
+    ]:
+        X, y = draw(rng, design, 10, 7, noise=5.0)
+        truth = enumerate_residuals(X, y, k, positive=positive, **options)
+        worse = [s for s in truth if truth[s] > 1.00001 * min(truth.values())] or truth
+        _assert_proved(
+            bound, X, y, k, positive=positive, start=min(worse, key=truth.get), **options
+        )
+
+
+@pytest.mark.parametrize("bound", ["tree", "level"])
+def test_signs_keep_opposite_columns_apart(bound, rng):
+    X = rng.standard_normal((12, 6))
+    X[:, 1], X[:, 3] = -X[:, 0], -X[:, 2]
+    for signs in ([1, 1], [1, -1], [-1, 1], [-1, -1]):
+        y = X[:, [0, 2]] @ signs + 0.1 * X[:, 5] + 0.01 * rng.standard_normal(12)
+        _assert_proved(bound, X[:, :4], y, 4, positive=True)
+        _assert_proved(bound, X, y, 3, positive=True)
+
+
+def test_a_node_that_is_given_up_proves_nothing(rng, monkeypatch):
+    monkeypatch.setattr(_tree, "rebased_frame", lambda *_: None)
+    X = rng.standard_normal((12, 8))
+    with forced("tree"):
+        found = assert_sound(X, X[:, 7] + 1e-7 * rng.standard_normal(12), 3)
+    assert (found.certificate.status, found.certificate.bound) == ("precision", 0)
+
+
 def test_a_known_circuit_excuses_only_its_own_members(rng):
     X, y = rng.standard_normal((12, 6)), rng.standard_normal(12)
     X[:, 1], X[:, 5] = X[:, 0], X[:, 0] + 1e-7 * (y + 0.1 * X[:, 5])
@@ -88,7 +124,7 @@ def test_the_errors_of_the_sums_are_allowed_for(bound, rng, monkeypatch):
 
     monkeypatch.setattr(Regression, "__init__", blurred)
     for k in (1, 3):
-        assert _assert_proved(bound, *_near_ties(rng, 5), k).support[0] == 5 - k
+        assert _assert_proved(bound, *_near_ties(rng, 5), k, ridge=30.0).support[0] == 5 - k
 
 
 @pytest.mark.parametrize("bound", BOUNDS)

@@ -29,14 +29,14 @@ def _residual(frame, support):
 
 @pytest.mark.parametrize("options", [{}, {"sample_weight": np.arange(50.0), "sum_to_one": True}])
 def test_the_sums_and_the_lists_are_as_good_as_claimed(options, rng):
-    X, y = draw(rng, "means", 50, 60)
+    X, y = draw(rng, "means", 50, 200)
     regression = prepare(X, y, ridge=0.5, **options).regression
     A, B = stacked(X, y, ridge=0.5, **options)
     if options:
-        A, B = np.vstack([B - A, np.full(60, regression.unit)]), np.append(0 * B, regression.unit)
+        A, B = np.vstack([B - A, np.full(200, regression.unit)]), np.append(0 * B, regression.unit)
     A, B = A / regression.lengths, B.reshape(-1, 1) / regression.unit
     C, lists = A.T @ A, regression.matrix.neighbours(5)
-    assert abs(regression.matrix.block(np.arange(60)) - C).max() <= regression.error < 1e-11
+    assert abs(regression.matrix.block(np.arange(200)) - C).max() <= regression.error < 1e-11
     assert abs(regression.border - A.T @ B).max() <= regression.error
     sizes = np.sort(abs(C - np.diag(C.diagonal())), axis=1)
     assert (sizes[:, -8:].sum(axis=1) <= lists.sums(8)).all()
