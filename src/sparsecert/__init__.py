@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sparsecert import datasets as datasets
     from sparsecert import plot as plot
     from sparsecert._certificate import Certificate as Certificate
+    from sparsecert._saving import load as load
     from sparsecert.guarantees import Condition as Condition
     from sparsecert.guarantees import RecoveryGuarantee as RecoveryGuarantee
     from sparsecert.guarantees import Uniqueness as Uniqueness
@@ -56,6 +57,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _EXPORTS = {
     "Certificate": "_certificate",
+    "load": "_saving",
     "RecoveryRate": "guarantees._rate",
     "recovery_rate": "guarantees._rate",
     "Condition": "guarantees",

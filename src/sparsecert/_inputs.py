@@ -100,6 +100,12 @@ def as_matrix(X: Any, name: str, *, allow_complex: bool = True, limit: float | N
     return X
 
 
+def take_columns(X: Any, index: list[int], name: str) -> np.ndarray:
+    """Return some columns of any kind of table as real numbers in memory, reading no others."""
+    source = X.iloc if _offers(X, "iloc") else X.tocsc() if is_sparse(X) else X
+    return dense(as_matrix(source[:, index], name, allow_complex=False))
+
+
 def _as_array(value: Any, name: str) -> np.ndarray:
     kind = type(value).__name__
     if np.ma.is_masked(value):

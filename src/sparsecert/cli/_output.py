@@ -4,25 +4,11 @@ import csv
 import io
 import os
 import re
-import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 from sparsecert._wording import printable
-
-
-def _descriptor(path: Path) -> int | None:
-    """Return 1 or 2 if the path is where standard output or error goes, as /dev/stdout is."""
-    if not path.exists():
-        return None
-    return next((fd for fd in (1, 2) if os.path.samestat(path.stat(), os.fstat(fd))), None)
-
-
-def _is_stream(path: Path) -> bool:
-    """Whether the path can be written but must not be replaced, as a pipe or a device."""
-    return path.exists() and (not path.is_file() or _descriptor(path) is not None)
+from sparsecert._writing import is_stream, whole_file
 
 
 def _same(one: Path, other: Path) -> bool:
@@ -38,39 +24,15 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
         fault = next((f"is also {use}" for use, other in taken.items() if _same(path, other)), None)
         if path.is_dir():
             fault = "is a folder"
-        elif not _is_stream(path) and not folder.is_dir():
+        elif not is_stream(path) and not folder.is_dir():
             fault = "is in a folder that does not exist"
         elif (path.exists() and not os.access(path, os.W_OK)) or not (
-            _is_stream(path) or os.access(folder, os.W_OK)
+            is_stream(path) or os.access(folder, os.W_OK)
         ):
             fault = "cannot be written"
         if fault:
             raise ValueError(f"{flag} {path} {fault}; choose another path.")
         taken[f"the path of {flag}"] = path
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of ``path`` only once it is complete."""
-    if _is_stream(path):
-        descriptor = _descriptor(path)
-        with open(descriptor or path, "wb", closefd=descriptor is None) as handle:
-            yield handle
-        return
-    target = path.resolve()
-    draft = target.with_name(f".sparsecert-{secrets.token_hex(6)}.part")
-    try:
-        with draft.open("xb") as handle:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield handle
-            handle.flush()
-            os.fsync(handle.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(f"{path} could not be written: {error.strerror or error}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _as_text(cell: object) -> object:

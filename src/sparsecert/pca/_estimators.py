@@ -5,16 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted
 
-from sparsecert._budget import Budget, Callback
+from sparsecert._applying import Formula
+from sparsecert._budget import Budget
 from sparsecert._errors import warn
-from sparsecert._inputs import column_names, is_annotated, is_stored, is_table
-from sparsecert._variables import Variables
+from sparsecert._estimator import SelectingEstimator
+from sparsecert._inputs import is_stored
+from sparsecert._saving import Document, FilePath
 from sparsecert.covariance import scores, squared_norm
 from sparsecert.pca._problem import ComponentProblem, prepare
+from sparsecert.pca._saved import read_components, save_components
 from sparsecert.pca._several import Decomposition, fit_components
 from sparsecert.pca._validation import cross_validate
 from sparsecert.pca._variance import orthonormal_rows
@@ -22,18 +24,9 @@ from sparsecert.pca._variance import orthonormal_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOT_OPTIONS = {"n_components", "n_nonzero", "deflation", "compare_pca"}
-_NOT_OPTIONS |= {"candidates", "cv", "random_state"}
-_REMEDIES = {
-    "time_limit": "raise time_limit",
-    "node_limit": "raise node_limit",
-    "stopped": "the callback stopped the search",
-    "precision": "out of digits: raise gap_tol, pass scale=True, or ask for fewer components",
-}
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SelectingEstimator):
     """The options that both estimators take, and what they do once they know the sizes."""
 
     n_components: int = field(default=1, kw_only=False)
@@ -44,53 +37,24 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     missing: str = "error"
     objective: str = "variance"
     solver: str = "branch_and_bound"
-    ridge: float = 0.0
-    include: Variables = ()
-    exclude: Variables = ()
-    start: Variables | None = None
-    positive: bool = False
-    n_best: int = 1
-    gap_tol: float = 1e-6
-    time_limit: float | None = 60.0
-    node_limit: int | None = None
-    memory_limit: float | str | None = None
-    n_threads: int | None = None
-    progress: bool = False
-    callback: Callback | None = None
 
-    def _check(self, X: Any, *, reset: bool) -> Any:
-        if is_annotated(X):  # scikit-learn reads names only from a table.
-            import pandas as pd
-
-            self._check(pd.DataFrame(columns=list(column_names(X) or ())), reset=reset)
-            return X
-        # scikit-learn's conversion would load a Dask array whole and strip a table's names. The
-        # covariance layer checks those kinds itself, and all values: its errors name the columns.
-        as_is = is_stored(X) or is_table(X) or np.ma.isMaskedArray(X)
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            skip_check_array=as_is,
-            accept_sparse=True,
-            ensure_all_finite=False,
-        )
+    def _warn_if_units_assumed(self) -> None:
+        if assumed := self._decomposition.assumed:
+            warn(
+                "The fit was given a covariance and not the samples' "
+                f"{' or '.join(assumed)}, so X is taken as standardised "
+                "already. Call fit(G, mean=..., scale=...); pass 0 and 1 if it is."
+            )
 
     def _reading(self) -> dict[str, Any]:
         """Return the keywords that centre, scale and read samples as the fit did."""
+        self._warn_if_units_assumed()
         fit = self._decomposition
-        if fit.assumed:
-            warn(
-                "The fit was given a covariance and not the samples' "
-                f"{' or '.join(fit.assumed)}, so X is taken as standardised "
-                "already. Call fit(G, mean=..., scale=...); pass 0 and 1 if it is."
-            )
         budget = Budget(n_threads=self.n_threads, memory_limit=self.memory_limit)
         return {"mean": self.mean_, "scale": self.scale_, "budget": budget, "fill": fit.fill}
 
     def _prepare(self, X: Any) -> ComponentProblem:
-        settings = self.get_params(deep=False)
-        options = {name: value for name, value in settings.items() if name not in _NOT_OPTIONS}
+        options = self._options("n_components", "deflation", "compare_pca")
         return prepare(self._check(X, reset=True), **options)
 
     def _adopt(self, fit: Decomposition) -> None:
@@ -111,23 +75,41 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _fit(self, problem: ComponentProblem, n_nonzero: int | Iterable[int] | None) -> Self:
         options: dict[str, Any] = {"deflation": self.deflation, "compare_pca": self.compare_pca}
         self._adopt(fit_components(problem, self.n_components, n_nonzero, **options))
-        unproved = [
-            f"component {t + 1} has a gap of {proof.gap:.3g} ({_REMEDIES[proof.status]})"
-            for t, proof in enumerate(self.certificates_)
-            if proof.status != "optimal"
-        ]
-        if unproved:
-            warn(
-                f"Not proved optimal to gap_tol={problem.budget.gap_tol:g}: {'; '.join(unproved)}. "
-                "The bounds in certificates_ hold.",
-                ConvergenceWarning,
-            )
+        proofs = {f"component {t + 1}": proof for t, proof in enumerate(self.certificates_)}
+        self._warn_unless_proved(proofs, "pass scale=True, or ask for fewer components")
         return self
 
     @property
     def loadings_(self) -> "pd.DataFrame":
         check_is_fitted(self)
         return self._decomposition.table().set_axis(self.get_feature_names_out(), axis="columns")
+
+    def save(self, path: FilePath) -> None:
+        """Write the components to a JSON file, which :func:`load` opens."""
+        check_is_fitted(self)
+        save_components(path, self._decomposition, self._options())
+
+    def _adopt_saved(self, document: Document) -> None:
+        self._adopt(read_components(document))
+
+    def _formula(self) -> Formula:
+        fit = self._decomposition
+        used = np.unique(np.concatenate([component.support for component in fit.components]))
+        return Formula(
+            len(fit.mean),
+            fit.names,
+            used,
+            fit.loadings[:, used].T,
+            [f"PC{t + 1}" for t in range(len(fit.components))],
+            mean=fit.mean[used],
+            scale=fit.scale[used],
+            fill=None if fit.fill is None else fit.fill[used],
+        )
+
+    def apply(self, table: Any) -> np.ndarray:
+        scored = super().apply(table)
+        self._warn_if_units_assumed()
+        return scored
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the scores: the centred, scaled samples times the loadings."""
@@ -165,7 +147,6 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing != "error"
         return tags
 

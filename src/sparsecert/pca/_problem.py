@@ -12,11 +12,12 @@ import numpy as np
 from sparsecert._budget import Budget
 from sparsecert._checks import check_amount, check_choice, check_count
 from sparsecert._errors import argument, phrase, warn
+from sparsecert._runners_up import RunnerUp
 from sparsecert._sizes import USUAL_SIZES
 from sparsecert._variables import Columns, Names, Variables, pick_names
 from sparsecert._wording import listing, printable
 from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance
-from sparsecert.pca._results import Component, RunnerUp
+from sparsecert.pca._results import Component
 from sparsecert.search import Search
 
 _LIMITS = frozenset(inspect.signature(Budget).parameters)

@@ -2,23 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from sparsecert._certificate import Certificate
 from sparsecert._frozen import Frozen
+from sparsecert._runners_up import RunnerUp, format_runners_up
 from sparsecert._variables import Names
-from sparsecert._wording import format_rows, listing, printable
+from sparsecert._wording import format_rows
 from sparsecert.covariance import MissingValues
-
-
-class RunnerUp(NamedTuple):
-    """A next-best support, its variables' names (or None), and the variance that it attains."""
-
-    support: tuple[int, ...]
-    features: Names
-    value: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,17 +56,7 @@ class Component(Frozen):
         ]
         if self.missing is not None and self.missing.n_missing:
             lines.append(repr(self.missing))
-        if self.runners_up:
-            lines.append("Next best:")
-            lines += format_rows([(self._change(r), f"{r.value:.6g}") for r in self.runners_up])
-        return "\n".join(lines)
-
-    def _change(self, other: RunnerUp) -> str:
-        ours = self.features or self.support.tolist()
-        theirs = other.features or other.support
-        added = [new for new, j in zip(theirs, other.support, strict=True) if j not in self.support]
-        gone = [old for old, j in zip(ours, self.support, strict=True) if j not in other.support]
-        return f"{listing(added, write=printable)} for {listing(gone, write=printable)}"
+        return "\n".join([*lines, *format_runners_up(self)])
 
 
 def ranked_loadings(component: Component) -> list[tuple[Hashable, float]]:

@@ -5,71 +5,42 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from sparsecert._budget import Callback
+from sparsecert._applying import Formula
 from sparsecert._errors import phrase, warn
-from sparsecert._inputs import is_stored, is_table
-from sparsecert._variables import Variables
+from sparsecert._estimator import SelectingEstimator
+from sparsecert._inputs import as_matrix, check_finite, is_stored
+from sparsecert._saving import Document, FilePath
 from sparsecert.subset._problem import SubsetProblem, prepare
 from sparsecert.subset._results import Subset
+from sparsecert.subset._saved import read_subset, save_subset
 from sparsecert.subset._validation import cross_validate
-
-_NOT_OPTIONS = {"n_nonzero", "candidates", "cv", "random_state"}
-_REMEDIES = {
-    "time_limit": phrase("raise {time_limit}"),
-    "node_limit": phrase("raise {node_limit}"),
-    "stopped": "the callback stopped the search",
-    "precision": phrase("out of digits: raise {gap_tol}, or add a {ridge}"),
-}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Base(SelectorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
+class _Base(SelectorMixin, MultiOutputMixin, RegressorMixin, SelectingEstimator):
     """The options that both estimators take, and what they do once they know the size."""
 
     fit_intercept: bool = True
-    ridge: float = 0.0
-    positive: bool = False
     sum_to_one: bool = False
-    include: Variables = ()
-    exclude: Variables = ()
-    start: Variables | None = None
-    n_best: int = 1
-    gap_tol: float = 1e-6
-    time_limit: float | None = 60.0
-    node_limit: int | None = None
-    memory_limit: float | str | None = None
-    n_threads: int | None = None
-    progress: bool = False
-    callback: Callback | None = None
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> SubsetProblem:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        # scikit-learn's conversion would load a Dask array whole and strip a table's names.
-        as_is = is_stored(X) or is_table(X) or np.ma.isMaskedArray(X)
-        X = validate_data(
-            self, X, skip_check_array=as_is, accept_sparse=True, ensure_all_finite=False
-        )
-        settings = self.get_params(deep=False)
-        options = {name: value for name, value in settings.items() if name not in _NOT_OPTIONS}
-        problem = prepare(X, y, sample_weight=sample_weight, **options)
+        X = self._check(X, reset=True)
+        problem = prepare(X, y, sample_weight=sample_weight, **self._options())
         if "c" in (problem.X.dtype.kind, problem.y.dtype.kind):
             raise ValueError("Complex data not supported by estimators; use best_subset instead.")
         return problem
 
     def _fit(self, problem: SubsetProblem, k: int) -> Self:
         self._adopt(problem.solve(problem.check_size(k), problem.budget))
-        if (proof := self.certificate_).status != "optimal":
-            fault = "Not proved optimal to {gap_tol}: the gap is {:.3g} ({}). The bound holds."
-            tolerance, remedy = problem.budget.gap_tol, _REMEDIES[proof.status]
-            warn(phrase(fault, proof.gap, remedy, gap_tol=tolerance), ConvergenceWarning)
+        self._warn_unless_proved({"the fit": self.certificate_}, "or add a ridge")
         return self
 
     def _adopt(self, result: Subset) -> None:
@@ -77,12 +48,27 @@ class _Base(SelectorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.coef_, self.support_ = result.coef.T.copy(), result.support.copy()
         self.intercept_ = np.array(result.intercept)[()]
 
+    def save(self, path: FilePath) -> None:
+        """Write the fit to a JSON file, which :func:`load` opens."""
+        check_is_fitted(self)
+        save_subset(path, self.result_, self._options())
+
+    def _adopt_saved(self, document: Document) -> None:
+        self._adopt(read_subset(document))
+
+    def _formula(self) -> Formula:
+        fit = self.result_
+        targets = fit.target_names or range(1, np.size(fit.intercept) + 1)
+        outputs = [f"predicted {target}" for target in targets]
+        weights = fit.coef[fit.support]
+        return Formula(len(fit.coef), fit.names, fit.support, weights, outputs, fit.intercept)
+
     def predict(self, X: Any) -> np.ndarray:
         """Return the intercept plus the samples times the coefficients."""
         check_is_fitted(self)
-        X = validate_data(
-            self, X, reset=False, skip_check_array=is_stored(X), accept_sparse=("csr", "csc", "coo")
-        )
+        X = self._check(X, reset=False)
+        if not is_stored(X):  # scikit-learn expects NaN to be refused in unused columns too.
+            check_finite(as_matrix(X, "X"), "X")
         return self.result_.predict(X)
 
     def _get_support_mask(self) -> np.ndarray:
@@ -94,7 +80,6 @@ class _Base(SelectorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

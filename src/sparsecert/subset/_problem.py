@@ -13,11 +13,12 @@ from sparsecert._budget import Budget
 from sparsecert._checks import check_amount, check_count
 from sparsecert._errors import argument, phrase
 from sparsecert._inputs import as_matrix, as_numbers, check_finite, column_names, table_values
+from sparsecert._runners_up import RunnerUp
 from sparsecert._variables import Columns, Names, Variables, name_columns, pick_names
 from sparsecert._wording import counted
 from sparsecert.subset._observations import Observations
 from sparsecert.subset._regression import Regression
-from sparsecert.subset._results import RunnerUp, Subset, information_criterion
+from sparsecert.subset._results import Subset, information_criterion
 from sparsecert.subset._search import SubsetSearch
 
 _LIMITS = frozenset(inspect.signature(Budget).parameters)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,16 +10,9 @@ from sparsecert._certificate import Certificate
 from sparsecert._errors import phrase
 from sparsecert._frozen import Frozen
 from sparsecert._inputs import as_matrix, check_finite, column_names, dense, is_sparse
+from sparsecert._runners_up import RunnerUp, format_runners_up
 from sparsecert._variables import Names, pick_names
-from sparsecert._wording import counted, format_rows, listing, printable
-
-
-class RunnerUp(NamedTuple):
-    """A next-best support, its variables' names (or None), and the residual that it attains."""
-
-    support: tuple[int, ...]
-    features: Names
-    value: float
+from sparsecert._wording import counted, format_rows, listing
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -91,14 +84,7 @@ class Subset(Frozen):
             *format_rows([*intercept, *rows]),
             repr(self.certificate),
         ]
-        if self.runners_up:
-            lines.append("Next best:")
-            lines += format_rows([(self._change(r), f"{r.value:.6g}") for r in self.runners_up])
-        return "\n".join(lines)
-
-    def _change(self, other: RunnerUp) -> str:
-        sides = np.setdiff1d(other.support, self.support), np.setdiff1d(self.support, other.support)
-        return " for ".join(listing(pick_names(self.names, s) or s, write=printable) for s in sides)
+        return "\n".join([*lines, *format_runners_up(self)])
 
 
 def _figures(values: Any) -> str:

@@ -8,10 +8,11 @@ import numpy as np
 import typer
 
 from sparsecert._checks import check_choice, check_count
+from sparsecert._writing import whole_file
 from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import read_option, word
-from sparsecert.cli._output import whole_file, write_table
+from sparsecert.cli._output import write_table
 from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands.pca._analysis import Analysis
 from sparsecert.cli.commands.pca._flags import Model, PCAOutput, Trust

@@ -15,6 +15,7 @@ from sparsecert._checks import check_choice, check_count
 from sparsecert._errors import argument, phrase
 from sparsecert._inputs import dense
 from sparsecert._wording import counted
+from sparsecert._writing import whole_file
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import (
     READING,
@@ -30,7 +31,6 @@ from sparsecert.cli._options import (
     switch,
     word,
 )
-from sparsecert.cli._output import whole_file
 from sparsecert.cli._terminal import (
     note,
     on_terminal,

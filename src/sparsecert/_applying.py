@@ -1,0 +1,57 @@
+"""A fitted model's outputs, from any table that has its chosen columns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsecert._errors import argument, phrase
+from sparsecert._inputs import as_numbers, check_shape, column_names, find_nonfinite, take_columns
+from sparsecert._variables import Columns, Names, name_columns, pick_names
+from sparsecert._wording import MAX_PRINTED, counted, listing
+
+
+class Formula(NamedTuple):
+    """The outputs ``(x - mean) / scale @ weights + intercept``, where x is a sample's ``support``.
+
+    The fit had ``size`` columns, called ``names``, and the outputs are called ``outputs``. A gap
+    in x is refused, or takes ``fill``.
+    """
+
+    size: int
+    names: Names
+    support: np.ndarray
+    weights: np.ndarray
+    outputs: list[str]
+    intercept: Any = 0.0
+    mean: Any = 0.0
+    scale: Any = 1.0
+    fill: np.ndarray | None = None
+
+    def apply(self, table: Any) -> np.ndarray:
+        table = table if hasattr(table, "shape") else as_numbers(table, "table")
+        check_shape(table.shape, "table")
+        values = take_columns(table, self._find(column_names(table), table.shape[1]), "table")
+        for what, found in find_nonfinite(values).items():
+            if what != "NaN" or self.fill is None:
+                where = name_columns(self.support[found.columns], self.names)
+                fault = "{table} contains {} in {}, first at row {}; drop or fill such entries."
+                raise ValueError(phrase(fault, what, where, found.first[0]))
+        if self.fill is not None:
+            values = np.where(np.isnan(values), self.fill, values)
+        return (values - self.mean) / self.scale @ self.weights + self.intercept
+
+    def _find(self, names: Names, size: int) -> list[int]:
+        """Return where the chosen columns are. Names match by their text, as in a file's header."""
+        wanted = pick_names(self.names, self.support)
+        if names is not None and wanted is not None and names != self.names:
+            texts = [str(name) for name in names]
+            if absent := sorted({str(name) for name in wanted}.difference(texts)):
+                fault = "{table} lacks {}, which the model uses; add or rename columns to match."
+                raise ValueError(phrase(fault, listing(absent, MAX_PRINTED)))
+            columns = Columns(size, texts, argument("table"))
+            return [columns.find_name(str(name), "The model") for name in wanted]
+        if size != self.size:
+            without = phrase("{table}") if names is None else "the model"
+            fault = "{table} has {}, and {} has no names to match them by; pass all {} of the fit."
+            raise ValueError(phrase(fault, counted(size, "column"), without, self.size))
+        return self.support.tolist()
