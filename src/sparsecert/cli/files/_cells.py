@@ -124,7 +124,7 @@ def spread(cells: Sequence[Any]) -> Sequence[Any]:
     return cells[:: max(1, len(cells) // 500)]
 
 
-def _marked(columns: Iterable[Sequence[Any]]) -> list[str]:
+def _marked(columns: Iterable[Iterable[Any]]) -> list[str]:
     """Return a sample of the text that holds a point or a comma."""
     texts = (
         [c for c in cells if isinstance(c, str) and ("." in c or "," in c)] for cells in columns
@@ -132,7 +132,7 @@ def _marked(columns: Iterable[Sequence[Any]]) -> list[str]:
     return [cell for cells in texts for cell in spread(cells)]
 
 
-def vote_on_decimal(columns: Iterable[Sequence[Any]]) -> str | None:
+def vote_on_decimal(columns: Iterable[Iterable[Any]]) -> str | None:
     """Return the decimal mark that most cells need, or None if none needs either."""
     readings = ([mark for mark in ".," if parse(cell, mark)] for cell in _marked(columns))
     votes = Counter(marks[0] for marks in readings if len(marks) == 1)

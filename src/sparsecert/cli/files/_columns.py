@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -67,13 +66,14 @@ def _convert(
     return np.array([number.value for number in parsed]), "".join(units)
 
 
-def numbers_or_text(cells: Sequence[object], reading: Reading) -> np.ndarray | list[str]:
+def numbers_or_text(column: np.ndarray, reading: Reading) -> np.ndarray | list[str]:
     """Return cells that are set apart as numbers if they all are, and else as labels."""
-    column = np.array(cells, dtype=object)
     try:
-        return _with_gaps(_convert(column, np.arange(len(column)), "", reading)[0], reading)
+        if column.dtype.kind != "f":
+            column, _ = _convert(column, np.arange(len(column)), "", reading)
     except Unreadable:
-        return list(map(as_label, cells))
+        return list(map(as_label, column))
+    return _with_gaps(column, reading)
 
 
 def _with_gaps(values: np.ndarray, reading: Reading) -> np.ndarray:
@@ -143,7 +143,8 @@ class SortedColumns:
             values, unit = _convert(values, self._cells.rows, self._shown(j), self.reading)
         values = _with_gaps(values, self.reading)
         is_first = self._at_start and not is_kept
-        if np.isnan(values[0]) and np.isnan(values).all() and not (is_kept and self.reading.only):
+        may_be_filled = self.reading.only and self._titles[j] and not is_optional
+        if np.isnan(values[0]) and np.isnan(values).all() and not may_be_filled:
             self.aside["empty"].append(j)
         elif not is_kept and (role := self._role(j, values.real, is_first)):
             self.aside[role].append(j)
@@ -160,13 +161,11 @@ class SortedColumns:
         """Return what a column of numbers is, if it labels the rows rather than measures them."""
         role, samples = None, self.reading.samples
         if is_first and samples:
-            others = [
-                cells for cells in self._cells.columns[j + 1 :][:20] if cells.dtype.kind == "f"
-            ]
-            role = role_of_first(values, others, self.reading)
-        return role or (
-            role_by_name(self._names[j], values, is_first, samples) if self._names else None
-        )
+            later = self._cells.columns[j + 1 : j + 21]
+            role = role_of_first(values, [c for c in later if c.dtype.kind == "f"], self.reading)
+        if role is None and self._names:
+            role = role_by_name(self._names[j], values, is_first, samples)
+        return role
 
     def explain(self) -> list[str]:
         """Return notes on the columns. Refuse a table with no data, and a matrix with a hole."""

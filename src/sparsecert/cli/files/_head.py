@@ -109,6 +109,11 @@ def is_whole(values: np.ndarray) -> np.ndarray:
     return values == np.round(values)
 
 
+def mostly_fractions(lines: Sequence[np.ndarray]) -> bool:
+    """Return whether few of the numbers in some rows or columns are whole."""
+    return bool(is_whole(np.concatenate(lines)).mean() < 0.2)
+
+
 def rises(values: np.ndarray) -> bool:
     """Return whether each value is above the one before."""
     return bool((np.diff(values) > 0).all())

@@ -1,13 +1,12 @@
 """Where the header and the data are among the first rows of a text file or a sheet."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from sparsecert._wording import listing, quoted
 from sparsecert.cli.files._cells import clean_name, is_blank
-from sparsecert.cli.files._head import Head, is_whole, rises, rises_evenly
+from sparsecert.cli.files._head import Head, is_whole, mostly_fractions, rises, rises_evenly
 from sparsecert.cli.files._rows import FirstTable, Layout, Row, extent, is_comment
 from sparsecert.cli.files._table import Reading, Unreadable
 
@@ -42,7 +41,7 @@ def _is_numbered_header(head: Head, i: int, reading: Reading) -> bool:
     counting = whole and len(first) > 1 and bool((np.diff(first) == 1).all())
     labelled = head.used[0] not in head.numeric
     unmistakable = len(first) >= 5 or (counting and (labelled or len(others) >= 4))
-    if whole and unmistakable and is_whole(np.concatenate(others)).mean() < 0.2:
+    if whole and unmistakable and mostly_fractions(others):
         return True
     if counting and (first[0] >= 1000 or (first[0] == 0 and len(first) >= 5)):
         return not any(map(rises_evenly, others[:2]))
@@ -86,7 +85,9 @@ def _join_levels(head: Head, header: int, wording: list[int]) -> tuple[list[int]
     def joined(levels: list[int]) -> list[str]:
         rows = [[clean_name(head.cell(i, j)) for j in range(head.reach)] for i in levels]
         # A merged cell of an upper level stands for the empty ones after it.
-        rows[:-1] = [list(itertools.accumulate(row, lambda a, b: b or a)) for row in rows[:-1]]
+        for row in rows[:-1]:
+            for j in range(1, len(row)):
+                row[j] = row[j] or row[j - 1]
         return [" ".join(filter(None, parts)) for parts in zip(*rows, strict=True)]
 
     def n_names(levels: list[int]) -> int:
@@ -111,7 +112,7 @@ def _is_whole_above_fractions(head: Head, i: int) -> bool:
     others = [head.numbers(k) for k in head.full if k > i]
     if i not in head.full or not others:
         return False
-    return is_whole(head.numbers(i)).all() and is_whole(np.concatenate(others)).mean() < 0.2
+    return bool(is_whole(head.numbers(i)).all()) and mostly_fractions(others)
 
 
 def _first_table(rows: Sequence[Row], reading: Reading) -> Head:
@@ -173,6 +174,21 @@ def _start_below(head: Head, header: int, wording: list[int]) -> int:
     return start
 
 
+def _read_names(
+    head: Head, header: int, wording: list[int], reading: Reading, notes: list[str]
+) -> tuple[list[int], list[str]]:
+    """Return the rows of names and the names, with a note on whatever was a guess."""
+    if reading.header is not None:
+        return [header], _names(head, header)
+    levels, names = _join_levels(head, header, wording)
+    flag, where = f"{reading.prefix}header", listing(i + 1 for i in levels)
+    if len(levels) > 1:
+        notes.append(f"joined rows {where} into the column names ({flag} chooses one row)")
+    elif head.fits[header]:
+        notes.append(f"took row {where} as the column names ({flag} none reads it as data)")
+    return levels, names
+
+
 def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
     """Find the header and the first row of data, past titles, remarks and units."""
     if not any(map(extent, rows)):
@@ -189,19 +205,10 @@ def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
             notes.append(f"found no header, and read row {start + 1} as data ({undo})")
     levels, names = [], None
     if header is not None:
-        levels, names = [header], _names(head, header)
-        if reading.header is None:
-            levels, names = _join_levels(head, header, wording)
+        levels, names = _read_names(head, header, wording, reading, notes)
         start = _start_below(head, levels[-1], wording + levels)
         if start - 1 > levels[-1] and (length := extent(rows[start - 1])) <= head.numeric[0]:
             names[:length] = map(str, rows[start - 1][:length])  # The index's own names.
-        if len(levels) > 1:
-            where = listing(i + 1 for i in levels)
-            notes.append(f"joined rows {where} into the column names ({flag} chooses one row)")
-        elif head.fits[header] and reading.header is None:
-            notes.append(
-                f"took row {header + 1} as the column names ({flag} none reads it as data)"
-            )
     if skipped := [i for i in range(start) if i not in levels and extent(rows[i])]:
         example = next(cell for cell in rows[skipped[0]] if not is_blank(cell))
         where = listing(i + 1 for i in skipped)

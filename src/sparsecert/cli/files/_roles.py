@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecert.cli.files._head import is_whole, rises
+from sparsecert.cli.files._head import is_whole, mostly_fractions, rises
 from sparsecert.cli.files._table import Reading
 
 TOTAL = re.compile(r"(grand |sub-?)?totals?:?|summe|gesamt|合計", re.IGNORECASE)
@@ -56,7 +56,7 @@ def role_of_first(values: np.ndarray, others: Sequence[np.ndarray], reading: Rea
     if not (reading.transpose and others and is_whole(values).all() and not _repeats(values)):
         return None
     stands_out = (
-        is_whole(np.concatenate(others)).mean() < 0.2,
+        mostly_fractions(others),
         len(values) >= 8 and rises(values) and not any(map(rises, others)),
         min(map(_repeats, others)) >= 10,
     )

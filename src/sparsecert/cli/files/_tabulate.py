@@ -34,16 +34,11 @@ def tabulate(cells: Cells, layout: Layout, reading: Reading) -> Table:
         notes + columns.explain(),
     )
     is_data = _drop_totals(table, reading)
-    if reading.transpose:
-        above = {clean_name(row[0]): [*row, *[""] * layout.width] for row in layout.above if row}
-        apart = {
-            name: [above[name][j] for j in columns.data]
-            for name in reading.set_apart
-            if name in above
-        }
-    else:
-        apart = {name: cells.columns[j][is_data].tolist() for name, j in columns.apart.items()}
-    table.apart = {name: numbers_or_text(row, columns.reading) for name, row in apart.items()}
+    apart = {name: cells.columns[j][is_data] for name, j in columns.apart.items()}
+    for row in layout.above if reading.transpose else ():
+        if row and (name := clean_name(row[0])) in reading.set_apart:
+            apart[name] = np.array([*row, *[""] * layout.width], object)[list(columns.data)]
+    table.apart = {name: numbers_or_text(column, columns.reading) for name, column in apart.items()}
     _note_missing_codes(table)
     return table
 

@@ -91,11 +91,11 @@ def _commas_are_decimal(lines: list[str], decimal: str | None, notes: list[str])
 
 def _closed(records: Iterator[list[str]]) -> Iterator[list[str]]:
     """Yield the records, whose last is an empty line unless an open quote has swallowed it."""
-    number, row = 0, []
-    for number, row in enumerate(records, 1):  # noqa: B007
-        yield row
-    if row:
-        raise Unreadable(f"row {number} opens a quote that is never closed; correct it.")
+    last: tuple[int, list[str]] = 0, []
+    for last in enumerate(records, 1):
+        yield last[1]
+    if last[1]:
+        raise Unreadable(f"row {last[0]} opens a quote that is never closed; correct it.")
 
 
 def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
