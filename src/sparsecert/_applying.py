@@ -14,7 +14,7 @@ class Formula(NamedTuple):
     """The outputs ``(x - mean) / scale @ weights + intercept``, where x is a sample's ``support``.
 
     The fit had ``size`` columns, called ``names``, and the outputs are called ``outputs``. A gap
-    in x is refused, or takes ``fill``.
+    in x is refused, or takes ``fill``. ``assumed`` lists what a fit to a covariance was not told.
     """
 
     size: int
@@ -26,6 +26,7 @@ class Formula(NamedTuple):
     mean: Any = 0.0
     scale: Any = 1.0
     fill: np.ndarray | None = None
+    assumed: tuple[str, ...] = ()
 
     def apply(self, table: Any) -> np.ndarray:
         table = table if hasattr(table, "shape") else as_numbers(table, "table")

@@ -70,6 +70,7 @@ def test_the_page_in_chromium_on_a_narrow_screen(run, table):
     assert page["active"] == page["clipped"] == page["overflow"] == page["scrolling"] == 0
     assert page["headings"][1:] == [
         "Summary",
+        "How the file was read",
         "Variance by component",
         "Correlations of the scores",
         "Component 1",
@@ -77,7 +78,6 @@ def test_the_page_in_chromium_on_a_narrow_screen(run, table):
         "Scores",
         "Variance against k",
         "What was proved, and what was not",
-        "How the file was read",
     ]
     loadings = dict(zip(NAMES, component["loadings"], strict=True))
     assert {name for name, _, _ in page["rows"]} == set(NAMES)

@@ -12,13 +12,15 @@ from sparsecert import __version__
 from sparsecert._wording import printable
 from sparsecert.cli._options import switch, with_groups
 from sparsecert.cli._terminal import held_notes, in_flags, note
+from sparsecert.cli.commands._apply import apply
 from sparsecert.cli.commands._certify import certify
 from sparsecert.cli.commands._demo import demo
 from sparsecert.cli.commands.pca._command import pca
 from sparsecert.cli.commands.recover._command import recover
+from sparsecert.cli.commands.subset._command import subset
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for _command in (demo, pca, recover, certify):
+for _command in (demo, pca, subset, apply, recover, certify):
     app.command()(with_groups(_command))
 
 
@@ -27,7 +29,7 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, switch("--version", "Print the version.")] = False,
 ) -> None:
-    """Sparse PCA and sparse recovery, with certificates of how good the answer is."""
+    """Sparse PCA, best subsets and sparse recovery, with certificates of how good the answer is."""
     if version:
         print(f"sparsecert {__version__}")
         raise typer.Exit

@@ -37,6 +37,7 @@ def switch(flag: str, help: str, panel: str | None = None) -> Any:
 
 read_option = functools.partial(option, panel=READING)
 limit_option = functools.partial(option, panel=LIMITS)
+trust_option = functools.partial(option, panel="Choosing and trusting")
 output_option = functools.partial(option, panel=OUTPUT)
 
 
@@ -150,9 +151,24 @@ class ReadingFlags:
             *lists,
             self.keep_totals,
             ignore_rows=self.ignore_row or (),
+            transpose=self.transpose,
             prefix=prefix,
             **settings,
         )
+
+
+@dataclass(frozen=True)
+class Choosing:
+    """How to choose k, and how many supports to list."""
+
+    candidates: Annotated[str | None, trust_option("What -k auto tries.", "K,...")] = None
+    folds: Annotated[int, trust_option("The folds of -k auto; by default 5.", "N", min=0)] = 5
+    next_best: Annotated[int, trust_option("List the N next-best supports.", "N", min=0)] = 0
+    seed: Seed = 0
+
+    @property
+    def tried(self) -> list[int] | None:
+        return None if self.candidates is None else counts(self.candidates, "--candidates")
 
 
 @dataclass(frozen=True)

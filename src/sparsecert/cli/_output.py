@@ -7,8 +7,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from sparsecert._wording import printable
 from sparsecert._writing import is_stream, whole_file
+from sparsecert.cli.files import FileMatrix
 
 
 def _same(one: Path, other: Path) -> bool:
@@ -43,13 +46,31 @@ def _as_text(cell: object) -> object:
     return f"'{text}" if re.match(r"\s*[=+\-@＝＋－＠](?![\d.]*$)", text) else text
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write CSV, or TSV for the extension .tsv. Text is quoted, so no other separator splits it."""
+def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write CSV, or TSV for the extension .tsv. Text is quoted, so no other separator splits it.
+
+    Without a path, print it.
+    """
     text = io.StringIO()
-    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
-    writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+    delimiter = "\t" if path and path.suffix.lower() == ".tsv" else ","
+    ending = "\r\n" if path else "\n"
+    writer = csv.writer(
+        text, delimiter=delimiter, lineterminator=ending, quoting=csv.QUOTE_NONNUMERIC
+    )
     writer.writerows(map(_as_text, row) for row in (header, *rows))
     content = text.getvalue()
+    if path is None:
+        print(content, end="", flush=True)
+        return
     with whole_file(path) as handle:
         # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
         handle.write(content.encode("ascii" if content.isascii() else "utf-8-sig"))
+
+
+def write_samples(
+    path: Path | None, data: FileMatrix, titles: Sequence[str], values: np.ndarray
+) -> None:
+    """Write a row of values for each sample, after its label or its place in the file."""
+    pairs = zip(data.labels or data.rows.tolist(), values.tolist(), strict=True)
+    corner = "sample" if data.labels else "column" if data.transposed else "row"
+    write_table(path, [corner, *titles], ([label, *row] for label, row in pairs))

@@ -30,6 +30,8 @@ _FLAGS = {
     "random_state": "--seed",
     "cv": "--folds",
     "positive": "--non-negative",
+    "fit_intercept": "--intercept",
+    "sample_weight": "--weights",
     "observed": "--skip-missing",
 }
 REMEDIES = {

@@ -104,6 +104,7 @@ class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SelectingEstimato
             mean=fit.mean[used],
             scale=fit.scale[used],
             fill=None if fit.fill is None else fit.fill[used],
+            assumed=fit.assumed,
         )
 
     def apply(self, table: Any) -> np.ndarray:

@@ -10,7 +10,6 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sparsecert._applying import Formula
-from sparsecert._errors import phrase, warn
 from sparsecert._estimator import SelectingEstimator
 from sparsecert._inputs import as_matrix, check_finite, is_stored
 from sparsecert._saving import Document, FilePath
@@ -180,9 +179,4 @@ class BestSubsetRegressionCV(_Base):
             cv = cv.split(np.zeros((len(problem.y), 1)), problem.y, groups)
         self.cross_validation_ = cross_validate(problem, self.candidates, cv, self.random_state)
         self.n_nonzero_ = k = self.cross_validation_.n_nonzero
-        if k == self.cross_validation_.candidates[-1] < len(problem.kept):
-            fault = (
-                "Cross-validation chose {}, the largest of its {candidates}; try larger ones too."
-            )
-            warn(phrase(fault, k))
         return self._fit(problem, k)

@@ -17,11 +17,13 @@ CONTENT = "name,kind,a,target,b\np,x,1.5,1,2\nq,y,2.5,0,\nr,x,3.5,1,4\nTotal,,7.
 
 def text(content=CONTENT, transpose=False, **options):
     Path("t.csv").write_text(content)
-    return load(Path("t.csv"), Reading(samples=True, **options), transpose)
+    return load(Path("t.csv"), Reading(samples=True, transpose=transpose, **options))
 
 
 def test_columns_set_apart_are_no_variables_and_follow_the_rows():
-    data = settle_missing(text(set_apart=["kind", "target", "3"]), "drop_rows")
+    data = settle_missing(
+        text(set_apart=dict.fromkeys(["kind", "target", "3"], "--color")), "drop_rows"
+    )
     assert (data.names, data.labels, data.positions.tolist()) == (["b"], ["p", "r"], [0])
     assert {name: list(column) for name, column in data.apart.items()} == {
         "kind": ["x", "x"],
@@ -30,12 +32,12 @@ def test_columns_set_apart_are_no_variables_and_follow_the_rows():
     }
     assert not re.search("kind|target", " ".join(data.notes))
     with pytest.raises(ValueError, match=r"'knid'.* such as 'kind'"):
-        text(set_apart=["knid"])
+        text(set_apart=dict.fromkeys(["knid"], "--color"))
 
 
 def test_rows_are_set_apart_in_a_transposed_table():
     content = "gene,s,t,u\ngroup,A,B,A\ng1,1.5,2,3\nage,31,47,25\ng2,4,5.5,6\n"
-    data = text(content, transpose=True, set_apart=["group", "age"])
+    data = text(content, transpose=True, set_apart=dict.fromkeys(["group", "age"], "--color"))
     assert (data.names, data.apart["group"]) == (["g1", "g2"], ["A", "B", "A"])
     assert_array_equal(data.apart["age"], [31, 47, 25])
 

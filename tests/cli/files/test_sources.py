@@ -24,7 +24,7 @@ IDS = [str(7000 + 13 * (5 * i % 12)) for i in range(12)]
 
 
 def opened(name, transpose=False, **options):
-    return load(Path(name), Reading(samples=True, **options), transpose)
+    return load(Path(name), Reading(samples=True, transpose=transpose, **options))
 
 
 def text(content, transpose=False, **options):
@@ -67,7 +67,7 @@ def test_a_geo_series_matrix_however_long_its_metadata():
     about += ["!Sample_tissue\tlung\tlung\tskin\tskin", "!series_matrix_table_begin"]
     body = csv(X, IDS, sep="\t", index_label="ID_REF")
     content = "\n".join(about) + "\n" + body + "!series_matrix_table_end\n"
-    data = text(content, transpose=True, set_apart=["!Sample_tissue"])
+    data = text(content, transpose=True, set_apart=dict.fromkeys(["!Sample_tissue"], "--color"))
     assert_array_equal(data.values, X.T)
     assert (data.names, data.labels) == (IDS, NAMES)
     assert data.apart == {"!Sample_tissue": ["lung", "lung", "skin", "skin"]}
@@ -227,7 +227,7 @@ def test_anndata_raw_has_its_own_genes_and_annotations_can_be_set_apart():
     cells.raw = cells
     cells[:, :2].copy().write_h5ad("t.h5")
     assert opened("t.h5").names == GENES[:2]
-    data = opened("t.h5", key="raw", set_apart=["type", "depth"])
+    data = opened("t.h5", key="raw", set_apart=dict.fromkeys(["type", "depth"], "--color"))
     assert_array_equal(data.values, COUNTS)
     assert (data.names, data.apart["type"][:2], data.apart["depth"][-1]) == (GENES, ["B", "T"], 39)
 

@@ -41,7 +41,7 @@ def certify(
     reading: ReadingFlags,
 ) -> None:
     """Check whether a matrix is sure to recover every sparse signal."""
-    A = load(matrix, reading.checked(usual_keys=["A"]), reading.transpose)
+    A = load(matrix, reading.checked(usual_keys=["A"]))
     find_missing(A, "the matrix needs every entry")
     guarantee = sparsecert.certify_recovery(
         A.values, k, normalize=normalize, noise=noise, **limits.keywords()

@@ -99,7 +99,7 @@ class SortedColumns:
         self.notes: list[str] = []
         self._units: list[str] = []
         numbers = range(1, len(self._titles) + 1)
-        wanted = () if reading.transpose else reading.set_apart
+        wanted = {} if reading.transpose else reading.set_apart
         self.apart = find_apart(wanted, names, numbers)
         self._kept = set(find_places(reading.keep, names, numbers, "--keep"))
         ignored = find_places(reading.ignore, names, numbers, f"{reading.prefix}ignore")

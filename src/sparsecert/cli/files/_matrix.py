@@ -80,17 +80,18 @@ def _require_copy(values: Any) -> None:
     require_memory(n_bytes, "Dropping values", "clean the file beforehand")
 
 
-def load(path: Path, reading: Reading, transpose: bool = False) -> FileMatrix:
+def load(path: Path, reading: Reading) -> FileMatrix:
     """Read a file, and tell the user what was set aside."""
-    reading = replace(reading, transpose=transpose)
     table = read(path, reading)
-    data = _oriented(path, table, transpose)
+    data = _oriented(path, table, reading.transpose)
     is_array = table.columns is None
     try:
         data = _without_ignored(data, reading, is_array)
         data = _with_distinct_names(data, reading.only)
-        if is_array or transpose:  # A table's columns were set apart as they were read.
-            data = _split(data, [name for name in reading.set_apart if name not in data.apart])
+        if is_array or data.transposed:  # A table's own columns are apart already.
+            data = _split(
+                data, {k: flag for k, flag in reading.set_apart.items() if k not in data.apart}
+            )
         if reading.only and data.names:
             require_variables(reading.only, data.names)
     except Unreadable as error:
@@ -146,7 +147,7 @@ def _with_distinct_names(data: FileMatrix, only: Sequence[str]) -> FileMatrix:
     return replace(data, names=data.names and distinct(data.names))
 
 
-def _split(data: FileMatrix, wanted: list[str]) -> FileMatrix:
+def _split(data: FileMatrix, wanted: dict[str, str]) -> FileMatrix:
     """Move these variables from the values to what is set apart."""
     if not wanted:
         return data

@@ -30,20 +30,22 @@ def find_missing(data: FileMatrix, remedy: str | None) -> Nonfinite | None:
     return gaps
 
 
-def settle_missing(data: FileMatrix, rule: str, rules: Sequence[str] = MISSING_RULES) -> FileMatrix:
+def settle_missing(
+    data: FileMatrix, rule: str, rules: Sequence[str] = MISSING_RULES, least: int = 2
+) -> FileMatrix:
     """Refuse or drop the missing values of samples by variables, as one of ``rules`` says.
 
-    Under a rule that is the library's they stay, with a note.
+    Under a rule that is the library's they stay, with a note. At ``least`` so many samples remain.
     """
-    *some, last = (other.replace("_", "-") for other in rules if other != "error")
-    remedy = f"pass --missing {', '.join(some)} or {last}"
+    remedies = ", ".join(other.replace("_", "-") for other in rules if other != "error")
+    remedy = "pass --missing " + " or ".join(remedies.rsplit(", ", 1))
     gaps = find_missing(data, remedy if rule == "error" else None)
     if gaps is None:
         return data
     where, count = _describe(data, gaps), counted(gaps.n_entries, "missing value")
     if rule == "drop_rows":
         rows = np.delete(np.arange(len(data.rows)), find_nonfinite(data.values.T)["NaN"].columns)
-        _require_left(len(rows) > 1, data, "fewer than 2 samples are complete")
+        _require_left(len(rows) >= least, data, f"only {len(rows)} of the samples are complete")
         lost = counted(len(data.rows) - len(rows), "sample")
         return data.with_rows(rows).noting(f"dropped {lost} with missing values ({where}).")
     if rule == "drop_columns":

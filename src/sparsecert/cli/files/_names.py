@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sparsecert._variables import Columns
 from sparsecert._wording import listing, quoted
@@ -32,14 +32,17 @@ def with_repeats(names: Sequence[str]) -> set[str]:
 
 
 def find_apart(
-    wanted: Sequence[str], names: Sequence[str] | None, numbers: Sequence[int], noun: str = "column"
+    wanted: Mapping[str, str],
+    names: Sequence[str] | None,
+    numbers: Sequence[int],
+    noun: str = "column",
 ) -> dict[str, int]:
     """Return the index of each thing to set apart, by the word that was typed for it."""
     found = {}
-    for text in wanted:
+    for text, flag in wanted.items():
         words = [text] if clean_name(text) in (names or ()) else map(str.strip, text.split(","))
         for word in words:
-            places = find_places([word], names, numbers, f"the choice of a {noun}", noun=noun)
+            places = find_places([word], names, numbers, flag, noun=noun)
             if len(places) > 1:
                 shared = listing(numbers[at] for at in places)
                 raise Unreadable(f"{quoted(word)} names {noun}s {shared}; pass one of the numbers.")

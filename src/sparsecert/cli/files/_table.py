@@ -1,7 +1,7 @@
 """What the user may say about a file, and what reading it gives."""
 
 import importlib.util
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,7 +24,8 @@ class Reading:
     file that holds several, and ``prefix`` starts the names of this file's own flags.
 
     ``set_apart`` names what is wanted beside the variables, such as a target or a label for each
-    sample. With ``only``, no variable but these needs to be readable.
+    sample, each with the flag that asked for it. With ``only``, no other variable needs to be
+    readable.
     """
 
     sep: str | None = None
@@ -39,7 +40,7 @@ class Reading:
     ignore_rows: Sequence[str] = ()
     transpose: bool = False
     samples: bool = False
-    set_apart: Sequence[str] = ()
+    set_apart: Mapping[str, str] = field(default_factory=dict)
     only: Sequence[str] = ()
     usual_keys: Sequence[str] = ()
     prefix: str = "--"

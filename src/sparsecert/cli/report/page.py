@@ -71,9 +71,10 @@ def render(title: str, source: str, sections: Iterable[str], notes: Sequence[str
     title = escape(title)
     style = (resources.files(__package__) / "page.css").read_text(encoding="utf-8")
     overview = paragraph(f"From {source}. Made by sparsecert {__version__}.", "soft")
-    body = "\n".join([f"<h1>{title}</h1>", overview, *sections])
-    if notes:
-        body += section("notes", "How the file was read", *map(paragraph, notes))
+    summary, *others = sections
+    if notes:  # They come early, since one may be the reason to distrust the rest.
+        others.insert(0, section("notes", "How the file was read", *map(paragraph, notes)))
+    body = "\n".join([f"<h1>{title}</h1>", overview, summary, *others])
     return f"""<!doctype html>
 <html lang="en">
 <head>

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparsecert._wording import counted
+from sparsecert.cli._fits import Rows, margin, swaps
 from sparsecert.cli._terminal import REMEDIES, certificate_text, percent, rounded
 from sparsecert.cli.commands.pca._source import Source
 from sparsecert.cli.files import FileMatrix
@@ -29,8 +30,6 @@ NO_JOINT_OPTIMUM = (
     "components together are the best set."
 )
 MATCHING = "Each half's components were matched to those of all the samples."
-
-Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -111,9 +110,8 @@ class Analysis:
         after = _AFTER[self.found.deflation] if t else ""
         measure = self._measure(t)
         if certificate.status == "optimal":
-            slack = rounded(max(certificate.gap, 1e-12), 1, up=True)
-            margin = f"a relative {slack}" if certificate.gap else "rounding"
-            return f"Proved: {rivals} has a larger {measure}{after}, to within {margin}."
+            within = margin(certificate)
+            return f"Proved: {rivals} has a larger {measure}{after}, to within {within}."
         return (
             f"Not proved to be the best. Proved: {rivals} has a {measure} above "
             f"{rounded(certificate.bound, 6, up=True)}{after}; this one reaches "
@@ -148,15 +146,10 @@ class Analysis:
     def next_best(self, t: int) -> Rows:
         """Return each runner-up's value, its shortfall, and the variables that it swaps."""
         component, rows = self.found.components[t], []
-        best, ours = component.certificate.value, set(component.support.tolist())
+        best = component.certificate.value
         for other in component.runners_up:
-            theirs = set(other.support)
-            swaps = [
-                ", ".join(map(self.data.name, sorted(s))) for s in (theirs - ours, ours - theirs)
-            ]
-            rows.append(
-                [f"{other.value:.6g}", f"{1 - other.value / best if best else 0:.2%}", *swaps]
-            )
+            figures = f"{other.value:.6g}", f"{1 - other.value / best if best else 0:.2%}"
+            rows.append([*figures, *swaps(self.data, component.support, other.support)])
         return rows
 
     def unlisted(self, t: int) -> str:
@@ -165,15 +158,6 @@ class Analysis:
         if bound is None or bound == -np.inf:
             return "There is no other choice."
         return f"No other choice is above {rounded(bound, 6, up=True)}."
-
-    def validation_rows(self) -> Rows:
-        """Return each candidate k with its held-out variance, marking the chosen one."""
-        assert self.validation is not None
-        cv = self.validation
-        return [
-            [str(k), f"{mean:.5g}", f"{error:.2g}", "chosen" * int(k == cv.n_nonzero)]
-            for k, mean, error in zip(cv.candidates, cv.mean, cv.standard_error, strict=True)
-        ]
 
     def frequencies(self, t: int | None = None, most: int = 30) -> list[tuple[str, float]]:
         """Return how often the chosen variables, and their main rivals, were chosen again.
@@ -198,5 +182,4 @@ class Analysis:
         )
 
 
-VALIDATION_HEADER = ("k", "held-out variance", "standard error", "")
 NEXT_BEST_HEADER = ("next best", "short by", "takes", "in place of")

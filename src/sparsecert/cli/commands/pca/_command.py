@@ -12,17 +12,14 @@ from sparsecert._writing import whole_file
 from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import read_option, word
-from sparsecert.cli._output import write_table
+from sparsecert.cli._output import write_samples, write_table
 from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands.pca._analysis import Analysis
 from sparsecert.cli.commands.pca._flags import Model, PCAOutput, Trust
 from sparsecert.cli.commands.pca._json import to_json
 from sparsecert.cli.commands.pca._source import Source, read_covariance, read_samples
 from sparsecert.cli.commands.pca._text import print_analysis
-from sparsecert.cli.files import (
-    MISSING_RULES,
-    note_dominance,
-)
+from sparsecert.cli.files import MISSING_RULES, note_dominance
 
 if TYPE_CHECKING:
     from sparsecert.pca import Component, ComponentProblem
@@ -55,16 +52,14 @@ def pca(
         source = read_covariance(file, reading)
     else:
         source = read_samples(file, reading, rule, output.color)
-    options = model.keywords(source.data) | {
-        "missing": source.filling,
-        "n_best": trust.next_best + 1,
-    }
+    options = model.keywords(source.data) | limits.keywords()
+    options |= {"missing": source.filling, "n_best": trust.next_best + 1}
     with placed(source.data.values, scheduler) as X:
-        source, problem = _prepare(source, X, **options, **limits.keywords())
+        source, problem = _prepare(source, X, **options)
         with kept_warnings() as cautions:
             analysis = _analyse(source, problem, model, trust, output)
     analysis = replace(analysis, cautions=tuple(cautions))
-    _write_files(analysis, output)
+    _write_files(analysis, output, options)
     if output.as_json:
         for line in (*str(analysis.validation or "").splitlines(), *cautions):
             note(line)
@@ -143,16 +138,18 @@ def _path(problem: "ComponentProblem", first: "Component", sizes: list[int]) -> 
     return sorted([first, *others], key=lambda component: len(component.support))
 
 
-def _write_files(analysis: Analysis, output: PCAOutput) -> None:
+def _write_files(analysis: Analysis, output: PCAOutput, options: dict[str, Any]) -> None:
+    from sparsecert.pca._saved import save_components
+
     data, found = analysis.data, analysis.found
+    if output.save is not None:
+        save_components(output.save, found, options)
     titles = [f"PC{t + 1}" for t in range(len(found.components))]
     if output.loadings is not None:
         rows = ([data.name(j), *found.loadings[:, j].tolist()] for j in found.used_variables())
         write_table(output.loadings, ["variable", *titles], rows)
     if output.scores is not None and analysis.scores is not None:
-        pairs = zip(data.labels or data.rows.tolist(), analysis.scores.tolist(), strict=True)
-        corner = "sample" if data.labels else "column" if data.transposed else "row"
-        write_table(output.scores, [corner, *titles], ([label, *values] for label, values in pairs))
+        write_samples(output.scores, data, titles, analysis.scores)
     if output.report is not None:
         from sparsecert.cli.commands.pca._page import render_report
 

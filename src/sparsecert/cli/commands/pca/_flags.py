@@ -1,14 +1,21 @@
 """The groups of flags that only the pca command has."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from sparsecert.cli._options import FitOutput, Seed, counts, option, output_option, switch, word
+from sparsecert.cli._options import (
+    Choosing,
+    FitOutput,
+    counts,
+    option,
+    output_option,
+    switch,
+    trust_option,
+    word,
+)
 from sparsecert.cli.files import FileMatrix, find_variables
 
-_trust_option = partial(option, panel="Choosing and trusting")
 _Names = list[str] | None
 
 
@@ -75,18 +82,10 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Trust:
-    """How to choose k, and what to find out about the choice of variables."""
+class Trust(Choosing):
+    """What else to find out about the choice of variables."""
 
-    candidates: Annotated[str | None, _trust_option("What -k auto tries.", "K,...")] = None
-    folds: Annotated[int, _trust_option("The folds of -k auto; by default 5.", "N", min=0)] = 5
-    next_best: Annotated[int, _trust_option("List the N next-best supports.", "N", min=0)] = 0
-    resample: Annotated[int, _trust_option("Count the choices in N random halves.", "N", min=0)] = 0
-    seed: Seed = 0
-
-    @property
-    def tried(self) -> list[int] | None:
-        return None if self.candidates is None else counts(self.candidates, "--candidates")
+    resample: Annotated[int, trust_option("Count the choices in N random halves.", "N", min=0)] = 0
 
 
 @dataclass(frozen=True)

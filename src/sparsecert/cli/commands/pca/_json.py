@@ -1,18 +1,16 @@
 """The result of the pca command, for a program."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sparsecert.cli._fits import Json, runners_up_json, validation_json, variables_json
 from sparsecert.cli._terminal import certificate_json
 from sparsecert.cli.commands.pca._analysis import Analysis
 from sparsecert.cli.files import FileMatrix
 
 if TYPE_CHECKING:
-    from sparsecert.pca import Component, CrossValidation, Decomposition, Selection
-
-Json = dict[str, Any]
+    from sparsecert.pca import Component, Decomposition, Selection
 
 
 def to_json(analysis: Analysis) -> Json:
@@ -21,8 +19,8 @@ def to_json(analysis: Analysis) -> Json:
     document: Json = {"components": [_component(data, c) for c in found.components]}
     if len(found.components) > 1:
         document |= _shares(found)
-    if analysis.validation is not None:
-        document["cross_validation"] = _validation(analysis.validation)
+    if (cv := analysis.validation) is not None:
+        document["cross_validation"] = validation_json(cv) | {"chose_largest": cv.chose_largest}
     if analysis.selection is not None:
         document["resampling"] = _selection(data, analysis.selection)
     if analysis.source.missing != "error":
@@ -32,23 +30,13 @@ def to_json(analysis: Analysis) -> Json:
     return document
 
 
-def _variables(data: FileMatrix, support: Iterable[int]) -> Json:
-    columns = list(support)
-    names = data.names and [data.names[j] for j in columns]
-    return {"features": names, "support": data.positions[columns].tolist()}
-
-
 def _component(data: FileMatrix, component: "Component") -> Json:
-    entry = _variables(data, component.support) | {
+    entry = variables_json(data, component.support) | {
         "loadings": component.loadings[component.support].tolist(),
         "variance": component.variance,
         "certificate": certificate_json(component.certificate),
     }
-    if (bound := component.runners_up_bound) is not None:
-        others = component.runners_up
-        entry["next_best"] = [_variables(data, r.support) | {"value": r.value} for r in others]
-        entry["next_best_bound"] = bound if np.isfinite(bound) else None
-    return entry
+    return entry | runners_up_json(data, component)
 
 
 def _shares(found: "Decomposition") -> Json:
@@ -63,19 +51,9 @@ def _shares(found: "Decomposition") -> Json:
     }
 
 
-def _validation(cv: "CrossValidation") -> Json:
-    return {
-        "k": cv.n_nonzero,
-        "candidates": cv.candidates.tolist(),
-        "mean": cv.mean.tolist(),
-        "standard_error": cv.standard_error.tolist(),
-        "chose_largest": cv.chose_largest,
-    }
-
-
 def _selection(data: FileMatrix, selection: "Selection") -> Json:
     chosen = np.flatnonzero(selection.frequency)
-    return _variables(data, chosen) | {
+    return variables_json(data, chosen) | {
         "frequency": selection.frequency[chosen].tolist(),
         "component_frequency": selection.component_frequency[:, chosen].tolist(),
         "n_resamples": selection.n_resamples,
@@ -91,7 +69,7 @@ def _missing(analysis: Analysis) -> Json:
     return {
         **entry,
         "n_missing": record.n_missing,
-        **_variables(analysis.data, gaps),
+        **variables_json(analysis.data, gaps),
         "counts": record.counts[gaps].tolist(),
         "fill": record.fill[gaps].tolist(),
     }

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from sparsecert._wording import listing
+from sparsecert.cli._fits import validation_table
 from sparsecert.cli._terminal import percent, rounded
 from sparsecert.cli.commands.pca import _figures as figures
 from sparsecert.cli.commands.pca._analysis import (
     MATCHING,
     NEXT_BEST_HEADER,
     NO_JOINT_OPTIMUM,
-    VALIDATION_HEADER,
     Analysis,
 )
 from sparsecert.cli.report.page import details, paragraph, render, section, table
@@ -77,7 +77,7 @@ def _extras(analysis: Analysis) -> Iterator[str]:
             "Components were fitted on part of the samples and scored on the rest. The choice is "
             "the least k within one standard error of the best score."
         )
-        grid = table(VALIDATION_HEADER, analysis.validation_rows(), ">>><")
+        grid = table(*validation_table(analysis.validation))
         yield section("validation", "How k was chosen", paragraph(text), grid)
     if analysis.selection is not None:
         parts = [paragraph(analysis.resampling() + "."), _frequencies(analysis, None)]

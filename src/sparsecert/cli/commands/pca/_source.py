@@ -44,7 +44,7 @@ def read_covariance(file: Path, reading: ReadingFlags) -> Source:
 
 def read_samples(file: Path, reading: ReadingFlags, missing: str, color: str | None) -> Source:
     """Read the samples. The column to colour them by is no variable, unless --keep names it too."""
-    apart = [] if color is None or color in (reading.keep or ()) else [color]
+    apart = {} if color is None or color in (reading.keep or ()) else {color: "--color"}
     whole = _load_real(file, reading, samples=True, usual_keys=("X", "data"), set_apart=apart)
     if _is_symmetric(whole.values):
         whole = whole.noting("the table is symmetric; if it is a covariance, pass --precomputed.")
@@ -71,7 +71,7 @@ def _column(data: FileMatrix, column: str) -> np.ndarray:
 
 
 def _load_real(file: Path, reading: ReadingFlags, **settings: Any) -> FileMatrix:
-    data = load(file, reading.checked(**settings), reading.transpose)
+    data = load(file, reading.checked(**settings))
     if data.values.dtype.kind == "c":
         raise ValueError(f"{file}: it holds complex numbers; sparse PCA needs real ones.")
     return data

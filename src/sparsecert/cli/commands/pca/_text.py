@@ -1,11 +1,11 @@
 """The result of the pca command, for a reader at a terminal."""
 
+from sparsecert.cli._fits import VALIDATION_RULE, validation_table
 from sparsecert.cli._terminal import print_table, say
 from sparsecert.cli.commands.pca._analysis import (
     MATCHING,
     NEXT_BEST_HEADER,
     NO_JOINT_OPTIMUM,
-    VALIDATION_HEADER,
     Analysis,
 )
 
@@ -17,8 +17,8 @@ def print_analysis(analysis: Analysis) -> None:
     """Print the components, what they explain together, and the extras that were asked for."""
     if analysis.validation is not None:
         say()
-        say("Cross-validation: the least k within one standard error of the best", bold=True)
-        print_table(VALIDATION_HEADER, analysis.validation_rows(), ">>><")
+        say(f"Cross-validation: {VALIDATION_RULE}", bold=True)
+        print_table(*validation_table(analysis.validation))
     for t in range(len(analysis.found.components)):
         _print_component(analysis, t)
     say()

@@ -125,8 +125,8 @@ class MeasurementFlags:
 
     def load(self, path: Path, shared: ReadingFlags) -> FileMatrix:
         own = replace(shared, header=self.y_header, key=self.y_key, ignore=self.y_ignore)
-        own = replace(own, keep=None, ignore_row=None)
-        return load(path, own.checked("--y-", usual_keys=["y", "Y", "b"]), self.y_transpose)
+        own = replace(own, keep=None, ignore_row=None, transpose=self.y_transpose)
+        return load(path, own.checked("--y-", usual_keys=["y", "Y", "b"]))
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def recover(
     function = best_subsets if name == "best_subset" else getattr(sparsecert, name)
     options = pursuit.keywords(name, function)
     options |= {"normalize": normalize, "n_threads": n_threads, "progress": on_terminal()}
-    A = load(matrix, reading.checked(usual_keys=["A"]), reading.transpose)
+    A = load(matrix, reading.checked(usual_keys=["A"]))
     find_missing(A, "the matrix needs every entry")
     y = _measurements(y_reading.load(measurements, reading), A, pursuit.observed)
     if pursuit.observed:

@@ -1,0 +1,1 @@
+"""``sparsecert subset``."""
