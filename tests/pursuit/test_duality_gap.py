@@ -64,7 +64,7 @@ def test_the_bound_allows_for_an_operators_precision():
     A = LinearOperator((1, 1), lambda x: x, lambda r: r * short, dtype=np.float32)
     bracket = bracket_of(A, np.ones(1), normalize=False)
     bracket.offer_dual(np.ones(1))
-    assert 0.999 < bracket.bound <= 1
+    assert 0.999 < bracket.bound / bracket.program.B.scales[0] <= 1
 
 
 def test_the_allowance_covers_columns_whose_norms_are_only_estimated(rng):

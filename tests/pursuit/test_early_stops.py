@@ -1,5 +1,7 @@
 """The time limit and the callback of basis pursuit, subspace pursuit and CoSaMP."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -56,9 +58,10 @@ def test_true_from_the_callback_ends_the_whole_call(method):
 
 @pytest.mark.parametrize("positive", [False, True])
 @pytest.mark.parametrize("limit", [0, 0.3])
-def test_every_gap_on_the_way_is_valid_and_none_widens(positive, limit, clock):
+def test_every_gap_on_the_way_is_valid_and_none_widens(positive, limit, monkeypatch):
+    monkeypatch.setattr("sparsecert.pursuit.l1._simplex._MOST_ROWS", 0)
     seen, options = [], {"max_residual": limit, "positive": positive}
-    best = sc.basis_pursuit(slow(A, clock), Y[:, 0], callback=seen.append, **options)
+    best = sc.basis_pursuit(A, Y[:, 0], callback=seen.append, **options)
     gaps = np.array([so_far.duality_gap for so_far in seen])
     assert (gaps[1:] <= gaps[:-1]).all()
     assert np.isfinite(gaps[:-1]).any()
@@ -92,6 +95,22 @@ def test_a_time_limit_ends_a_fit_and_keeps_the_last_good_iterate(method, clock, 
     assert (result.stop, result.n_selected) == ("time_limit", 200)
     assert result.residual_norm == min(so_far.residual_norm for so_far in seen)
     assert result.residual_norm == pytest.approx(np.linalg.norm(y - operator @ result.coef))
+
+
+@every
+def test_a_slow_small_operator_is_not_factorised_after_the_limit(method, clock):
+    operator, began = slow(A, clock), clock.now
+    assert method(operator, Y[:, 0], 12, normalize=False, time_limit=30).stop == "time_limit"
+    assert clock.now - began < 80
+
+
+@every
+def test_progress_is_shown_within_one_signal(method, monkeypatch):
+    notes = []
+    bar = nullcontext(lambda done, note: notes.append((done, note)))
+    monkeypatch.setattr("sparsecert.pursuit._problem.progress_bar", lambda *arguments: bar)
+    method(A, Y[:, 0], 12, progress=True)
+    assert len({note for done, note in notes if done == 0}) > 1
 
 
 @every

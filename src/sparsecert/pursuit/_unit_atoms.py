@@ -77,9 +77,11 @@ class UnitAtoms:
         m, n = self.shape
         cost = m * k * min(m, k) * (4 if self.dtype.kind == "c" else 1)
         # Each of an operator's columns takes a product, and an iterative fit only a few dozen.
-        if self.atoms.matrix is None and k > max(32, 2**19 // n):
+        most_columns = max(32, 2**19 // n)
+        if max_steps:
+            most_columns, work = min(most_columns, 4 * max_steps), min(work, max_steps * _STEP_WORK)
+        if self.atoms.matrix is None and k > most_columns:
             return False
-        work = min(work, max_steps * _STEP_WORK) if max_steps else work
         return m * k <= _BLOCK_ENTRIES and cost <= work
 
     def block(self, support: np.ndarray) -> np.ndarray:
