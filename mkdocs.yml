@@ -35,7 +35,9 @@ nav:
       - certificates.md
       - migrating.md
       - large-data.md
+      - models.md
       - limits.md
+      - glossary.md
   - Reference:
       - sparse-pca.md
       - subset.md

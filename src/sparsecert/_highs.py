@@ -31,7 +31,7 @@ def minimise(
             *(highs.setOptionValue(name, value) for name, value in options.items()),
             highs.addRows(A.shape[0], *rows, 0, [], [], []),
             highs.addCols(A.shape[1], costs, *columns, A.nnz, A.indptr, A.indices, A.data),
-            highs.changeColsIntegrality(n_integer, np.arange(n_integer), np.ones(n_integer)),
+            highs.changeColsIntegrality(n_integer, np.arange(n_integer), np.ones(n_integer, "u1")),
         ]
         # A warning means that tiny entries were dropped: a caller that minds must send none.
         if highspy.HighsStatus.kError in statuses:

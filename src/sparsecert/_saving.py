@@ -72,7 +72,7 @@ def load(path: FilePath) -> Any:
 def _read(path: Path) -> Document:
     with path.open("rb") as file:
         try:  # A large file of another kind is told by its start.
-            document = json.loads(file.read()) if b"{" in file.peek(64)[:64] else None
+            document: Any = json.loads(file.read()) if b"{" in file.peek(64)[:64] else None
         except (ValueError, RecursionError) as error:
             raise ValueError(
                 f"{path} is damaged, or is not JSON ({error}); save the model again."
