@@ -1,16 +1,23 @@
 """Timing, memory and tables for the benchmarks."""
 
 import argparse
+import compileall
 import multiprocessing
 import resource
 import statistics
+import subprocess
+import tempfile
 import time
+import zipfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 THREADS = 2
+RELEASE = "c28b27f"
+SOURCE = Path(__file__).parent.parent / "src"
 
 
 def best_times(*calls, repeats=3):
@@ -39,6 +46,19 @@ def in_fresh_process(function, *args):
     # A forkserver's children do not inherit this process's peak, as spawned ones do.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_peak, function, args).result()
+
+
+@contextmanager
+def released_source():
+    """Yield a folder with the latest release's package, taken from git."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder) / "release.zip"
+        command = ["git", "archive", "-o", archive, RELEASE, "src"]
+        subprocess.run(command, cwd=SOURCE.parent, check=True)
+        with zipfile.ZipFile(archive) as release:
+            release.extractall(folder)
+        compileall.compile_dir(folder, quiet=1)  # As an installation does.
+        yield Path(folder) / "src"
 
 
 def geometric_mean(values):

@@ -3,20 +3,25 @@
 Run with ``python -m benchmarks.cli``. Every figure is for a whole process.
 """
 
-import compileall
 import os
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks._harness import THREADS, in_fresh_process, print_table, run, timed
+from benchmarks._harness import (
+    SOURCE,
+    THREADS,
+    in_fresh_process,
+    print_table,
+    released_source,
+    run,
+    timed,
+)
 from sparsecert.datasets import spiked_model
 
-RELEASE = "c28b27f"
 COMMAND = ("-m", "sparsecert")
 PYTHON_CALL = (
     "import sys, pandas, sparsecert; "
@@ -49,14 +54,8 @@ def _demo_runs(source):
 
 
 def demo(data):
-    root = Path(__file__).parent.parent
-    with tempfile.TemporaryDirectory() as folder:
-        archive = Path(folder) / "release.zip"
-        subprocess.run(["git", "archive", "-o", archive, RELEASE, "src"], cwd=root, check=True)
-        with zipfile.ZipFile(archive) as release:
-            release.extractall(folder)
-        compileall.compile_dir(folder, quiet=1)  # As an installation does.
-        times = zip(_demo_runs(root / "src"), _demo_runs(Path(folder) / "src"), strict=True)
+    with released_source() as release:
+        times = zip(_demo_runs(SOURCE), _demo_runs(release), strict=True)
     runs = ("first, with nothing compiled", "at most 0.67"), ("later", "about 1")
     rows = [
         (name, ours, theirs, ours / theirs, target)
