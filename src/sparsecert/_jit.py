@@ -1,6 +1,7 @@
 """The one way that kernels are compiled, and their cache on disk."""
 
 import functools
+import gc
 import hashlib
 import inspect
 import numbers
@@ -105,6 +106,9 @@ class _Notice(event.Listener):
         self.holds.append(ExitStack())
         if is_ours:
             self.holds[-1].enter_context(process_clock.held())
+        if is_ours and gc.isenabled():  # Collecting the compiler's many objects only slows it.
+            gc.disable()
+            self.holds[-1].callback(gc.enable)
         if is_ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
             _Notice.given = True
             print("sparsecert: compiling for this processor, on first use only.", file=sys.stderr)

@@ -16,6 +16,6 @@ def test_top_sum_is_a_tight_upper_bound_from_any_guess(kind, rng):
         }[kind]
         count = int(rng.integers(1, size + 3))
         truth = np.sort(values)[-count:].sum()
-        total, cut = top_sum(values, count, rng.choice([0.0, 1e-9, values.mean(), 1e9]))
+        total, cut = top_sum.py_func(values, count, rng.choice([0.0, 1e-9, values.mean(), 1e9]))
         assert truth * (1 - 1e-13) <= total <= truth * 1.05
         assert total == pytest.approx(count * cut + np.maximum(values - cut, 0).sum())

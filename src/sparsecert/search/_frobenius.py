@@ -13,6 +13,7 @@ is the dual of the linear relaxation of the heaviest k-subgraph, and every step 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,14 @@ _SHARPNESS, _PRESENCE_STEP, _CUT_STEP, _SETTLING, _NOTABLE = 8, 0.4, 0.5, 10, 0.
 _MOST_ENTRIES = 2**22  # Tuning: of whole rows.
 
 
+class _Lists(NamedTuple):
+    """Some rows, with the columns and the descending squares of their largest entries."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    squares: np.ndarray
+
+
 class FrobeniusBound:
     """Lowers the bound step by step, in the problem's unit. It needs only a few whole rows.
 
@@ -36,8 +45,9 @@ class FrobeniusBound:
         self._problem, self._shift = problem, shift
         k, size, lists = problem.k, problem.matrix.size, problem.neighbours
         squares = (lists.magnitude / problem.scale) ** 2
-        self._listed = np.arange(size), lists.index, squares
-        self._whole = np.arange(0), np.empty((0, size - 1), np.int32), np.empty((0, size - 1))
+        self._listed = _Lists(np.arange(size), lists.index, squares)
+        no_rows = np.empty((0, size - 1))
+        self._whole = _Lists(np.arange(0), no_rows.astype(np.int32), no_rows)
         self._floors = (lists.unlisted / problem.scale) ** 2  # Above it, a list lacks nothing.
         self._own = (problem.matrix.diagonal / problem.scale - shift) ** 2
         self._cuts = squares[:, min(k, squares.shape[1]) - 1].copy()
@@ -73,7 +83,7 @@ class FrobeniusBound:
         presence = np.minimum(self._presence * np.exp(growth), 1.0)
         presence[self._problem.include] = 1.0
         for _ in range(3):  # Scale to a sum of k, as far as none passes 1.
-            n_full = min(np.count_nonzero(presence == 1), k - 1)
+            n_full = min(int((presence == 1).sum()), k - 1)
             presence = np.minimum(presence * ((k - n_full) / (presence.sum() - n_full)), 1.0)
         self._presence = presence.clip(min=1e-12)
         if self._n_steps % 5 == 0:
@@ -82,14 +92,17 @@ class FrobeniusBound:
     def _lengthen(self, rows: np.ndarray) -> None:
         """Replace by whole rows the lists that have run out, so that their cuts can fall."""
         problem, matrix = self._problem, self._problem.matrix
-        room = int(min(_MOST_ENTRIES, matrix.spare_bytes / 64) / matrix.size) - len(self._whole[0])
-        rows = np.sort(rows[np.argsort(-self._presence[rows], kind="stable")[: max(room, 0)]])
+        capacity = int(min(_MOST_ENTRIES, matrix.spare_bytes / 64) / matrix.size)
+        room = max(capacity - len(self._whole.rows), 0)
+        rows = np.sort(rows[np.argsort(-self._presence[rows], kind="stable")[:room]])
         if len(rows) == 0:
             return
         sizes = np.abs(matrix.rows(rows)) / problem.scale
         sizes[np.arange(len(rows)), rows] = -1.0  # So that the diagonal comes last.
         index = np.argsort(-sizes, axis=1)[:, :-1]
         added = rows, index.astype(np.int32), np.take_along_axis(sizes, index, axis=1) ** 2
-        self._whole = tuple(map(np.concatenate, zip(self._whole, added, strict=True)))
-        self._listed[2][rows], self._floors[rows] = -math.inf, -math.inf
+        self._whole = _Lists(
+            *(np.concatenate(pair) for pair in zip(self._whole, added, strict=True))
+        )
+        self._listed.squares[rows], self._floors[rows] = -math.inf, -math.inf
         self.step_work += 4 * sizes.size

@@ -109,9 +109,9 @@ class RootBounds:
     def _spectral(self) -> _Steps:
         problem = self._problem
         factor = yield from self._factorise()
-        n_notable = np.count_nonzero(factor.squares > 1e-9 * factor.squares[0])
+        n_notable = int((factor.squares > 1e-9 * factor.squares[0]).sum())
         d = min(n_notable, most_directions(problem), _MOST_DIRECTIONS)
-        factor = factor.leading(max(1, int(d)))
+        factor = factor.leading(max(1, d))
         yield factor.ceiling, _starts.from_factor(problem, self._best, factor.A)
         score = np.linalg.svd(factor.A[self._best.ranking[0].support], False)[2][0].conj()
         spectral = SpectralBound(factor, problem.k, self.state, score)

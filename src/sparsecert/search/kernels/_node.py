@@ -30,7 +30,7 @@ def compute_row(frame: np.ndarray, chain: np.ndarray, a: int, row: np.ndarray) -
     for b in range(len(row)):
         row[b] = source[b]
     for f in range(0, len(chain), 2):
-        first, second = chain[f], chain[min(f + 1, len(chain) - 1)]
+        first, second = chain[f], chain[f + (f + 1 < len(chain))]
         x, y = first[a].conjugate(), second[a].conjugate() * (f + 1 < len(chain))
         for b in range(len(row)):
             row[b] = row[b] + x * first[b] + y * second[b]

@@ -49,7 +49,7 @@ def prune(
         for a in range(width):
             shares[a] = min(squares[a] / (1.0 + squares[a]), cap[a])
             m += weight[a] > 0.0
-        r = min(r, m)
+        r = r if r < m else m
         total, cut = top_sum(shares, r, cut)
         if r < 2 or total <= 1.0:
             return 0, 0, n_rows

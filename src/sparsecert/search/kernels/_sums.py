@@ -10,6 +10,7 @@ ANY_ORDER = {"reassoc", "nsz", "contract"}
 
 # A first call waits for the compiler, which works through a callee once more for each caller above
 # it. So a step is compiled only as a part of its caller, and a subroutine has no Python entry.
+# Each use of min or max on another type is compiled too, so integers are compared by hand.
 STEP = {"inline": "always"}
 SUBROUTINE = {"_nrt": False, "no_cpython_wrapper": True}
 
@@ -19,7 +20,7 @@ def square(z: complex) -> float:
     return (z * z.conjugate()).real
 
 
-@kernel(fastmath=ANY_ORDER, _nrt=False)
+@kernel(fastmath=ANY_ORDER, **SUBROUTINE)
 def top_sum(values: np.ndarray, count: int, cut: float) -> tuple[float, float]:
     """Bound the sum of the ``count`` largest non-negative values, and return the cut that does it.
 

@@ -60,8 +60,11 @@ def _node(path: Path, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
 
 
 @kernel(**SUBROUTINE)
-def _take(path: Path, start: int, count: int) -> int:
-    """Take in the first ``count`` chosen. Return the size of a set above the level, or else 0."""
+def _take(path: Path, start: np.int64, count: np.int64) -> int:
+    """Take in the first ``count`` chosen. Return the size of a set above the level, or else 0.
+
+    Callers cast their counters, since one that began as a literal would compile this again.
+    """
     for depth in range(start, start + count):
         frame, chain, table, row = _node(path, depth)
         pivot, r = path.chosen[depth - start], len(path.taken) - depth - 2
@@ -98,7 +101,7 @@ def _store(path: Path, depth: int, state: np.ndarray) -> None:
         state[path.taken[f]] = TAKEN
     for a in range(path.frames[depth, 1]):
         if path.tables[depth, WEIGHT, a] > 0.0:
-            state[int(path.tables[depth, ID, a])] = FREE
+            state[np.int64(path.tables[depth, ID, a])] = FREE
 
 
 @kernel(**STEP)
@@ -112,7 +115,8 @@ def _examine(path: Path, depth: int, r: int) -> tuple[int, int]:
     offset, width = path.frames[depth, 0], len(row)
     m, pivot, n_rows = prune(frame, chain, table, r, row, path.scratch)
     work = (n_rows + 8 + 8 * m * (m <= r)) * (width + 64) * (4 + len(chain) // 4)
-    narrower = min(width, (m + 15) // 16 * 16)  # Whole vectors leave no scalar tails.
+    narrower = (m + 15) // 16 * 16  # Whole vectors leave no scalar tails.
+    narrower = narrower if narrower < width else width
     pays = 4 * narrower <= 3 * width or (len(chain) >= _LONGEST_CHAIN and 8 * n_rows > m)
     end = offset + width * width if offset >= 0 else 0
     if 0 < m <= r:
