@@ -96,9 +96,14 @@ MUTANTS = [
     *_in(
         "_perspective.py",
         f"{BOUNDS} -k perspective",
-        ("perspective bound", "node.bound) > level:", "node.bound) > 0.999 * level:"),
-        ("priced out", "(prices[best[r - 1]] - prices)", "(prices[best[0]] - prices)"),
-        ("priced in", " - prices[best[r]]) > level", ") > level"),
+        ("perspective bound", "if bound > level:", "if bound > 0.999 * level:"),
+        ("priced out", "prices[best[: r - 1]].sum()", "prices[best[1:r]].sum()"),
+        ("priced in", "without[:r] > level", "without[:r] + prices[best[r]] > level"),
+        (
+            "a huge price cancelled",
+            "without[:r] >",
+            "without[r] + (prices[best[:r]] - prices[best[r]]) >",
+        ),
         ("prices' allowance", "delta = regression.error +", "delta ="),
     ),
 ]

@@ -169,6 +169,7 @@ DESIGNS = {
     "gaussian": lambda rng, n, p: rng.standard_normal((n, p)),
     "correlated": lambda rng, n, p: rng.standard_normal((n, p)).cumsum(axis=1),
     "scales": lambda rng, n, p: rng.standard_normal((n, p)) * 10 ** rng.uniform(-4, 4, p),
+    "giants": lambda rng, n, p: rng.standard_normal((n, p)) * rng.choice([1, 1, 1e8, 1e9], p),
     "means": lambda rng, n, p: rng.standard_normal((n, p)) + 10 ** rng.uniform(0, 5, p),
     "powers": lambda rng, n, p: rng.uniform(0, 1, (n, 1)) ** np.arange(1, p + 1),
     "low rank": lambda rng, n, p: rng.integers(-4, 5, (n, 3)) @ rng.integers(-2, 3, (3, p)) * 1.0,

@@ -94,6 +94,17 @@ def test_signs_keep_opposite_columns_apart(bound, rng):
         _assert_proved(bound, X, y, 3, positive=True)
 
 
+@pytest.mark.parametrize("seed", [20, 81, 98])
+def test_perspective_prices_survive_a_giant_column(seed):
+    """Its price is 1e16 times the others', which a sum that holds it has lost."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((30, 6))
+    y = X[:, 3] + X[:, 4] + 0.3 * rng.standard_normal(30)
+    X[:, 5] *= 10 ** rng.uniform(7.5, 9.5)
+    with forced("perspective"):
+        assert_sound(X, y, 2, ridge=30.0, node_limit=60)
+
+
 def test_a_node_that_is_given_up_proves_nothing(rng, monkeypatch):
     monkeypatch.setattr(_tree, "rebased_frame", lambda *_: None)
     X = rng.standard_normal((12, 8))

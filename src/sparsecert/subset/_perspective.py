@@ -149,14 +149,17 @@ class Perspective(Proof):
             self._settle(self._ranking.complete(np.append(node.taken, candidates)), level)
             return
         best = candidates[top(prices[candidates], r + 1)]
-        bound = relaxed.base - prices[node.taken].sum() - prices[best[:r]].sum()
-        if max(bound, node.bound) > level:
+        # Prices are only ever added up: taking a huge one out of a sum would leave its rounding.
+        rest = relaxed.base - prices[node.taken].sum()
+        without = rest - np.where(np.eye(r + 1), 0.0, prices[best]).sum(axis=1)
+        bound = max(without[r], node.bound)
+        if bound > level:
             return
         # Another variable would displace the cheapest of the top r, and give way to the next.
-        free &= bound + (prices[best[r - 1]] - prices) <= level
-        forced = best[:r][bound + (prices[best[:r]] - prices[best[r]]) > level]
+        free &= rest - prices[best[: r - 1]].sum() - prices <= level
+        forced = best[:r][without[:r] > level]
         free[forced] = False
-        taken, bound = np.append(node.taken, forced), max(bound, node.bound)
+        taken = np.append(node.taken, forced)
         active, beta = self._widened(node, relaxed, free)
         node = _Node(bound, taken, np.packbits(free), active, beta, node.n_rounds + 1)
         is_rough = relaxed.value - bound > 0.1 * abs(level - relaxed.value)
