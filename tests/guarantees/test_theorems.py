@@ -63,6 +63,22 @@ def test_basis_pursuit_recovers_where_it_is_guaranteed(seed):
     np.testing.assert_allclose(sc.basis_pursuit(A, A @ X).coef, X, atol=1e-4)
 
 
+def test_coherence_and_babel_alone_guarantee_basis_pursuit():
+    A = np.array([[1, 0, 0.8], [0, 1, 0.6]])
+    guarantee = sc.certify_recovery(A, 1)
+    proved = {name for name, c in guarantee.conditions.items() if c.verdict == "proved"}
+    assert proved == {"coherence", "babel"}
+    assert guarantee.basis_pursuit_guaranteed
+    assert guarantee.conditions["babel"].method == "omp"
+    np.testing.assert_allclose(sc.basis_pursuit(A, A).coef, np.eye(3), atol=1e-6)
+
+
+def test_the_isometry_conditions_for_omp_do_not_guarantee_basis_pursuit():
+    guarantee = sc.certify_recovery(sc.datasets.identity_hadamard(64), 5)
+    assert guarantee.conditions["sharp_rip"].methods == ("omp",)
+    assert guarantee.conditions["cai_zhang"].methods == ("basis_pursuit",)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_equation_21_4_omp_matches_against_orthogonalised_columns(seed):
     rng = np.random.default_rng(seed)

@@ -43,8 +43,8 @@ def certify_recovery(
 ) -> RecoveryGuarantee:
     """Prove or refute six sufficient conditions for recovering every k-sparse signal.
 
-    Four cover OMP (``davenport_wakin``, ``sharp_rip``, ``coherence``, ``babel``) and two basis
-    pursuit (``candes``, ``cai_zhang``). A refuted condition does not mean that recovery fails.
+    ``davenport_wakin`` and ``sharp_rip`` cover OMP, ``candes`` and ``cai_zhang`` basis pursuit, and
+    ``coherence`` and ``babel`` both. A refuted condition does not mean that recovery fails.
 
     Parameters
     ----------

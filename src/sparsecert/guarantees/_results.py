@@ -26,7 +26,7 @@ class Condition:
     name : str
         Its key in :attr:`RecoveryGuarantee.conditions`.
     method : str
-        What it guarantees: ``"omp"`` or ``"basis_pursuit"``.
+        The method that it is stated for: ``"omp"`` or ``"basis_pursuit"``. See ``methods``.
     statement : str
         The inequality, such as ``"δ₃ < 1/√3"``.
     verdict : str
@@ -56,6 +56,11 @@ class Condition:
     reason: str
     witnesses: tuple[tuple[int, ...], ...]
     scale: float | None = None
+
+    @property
+    def methods(self) -> tuple[Method, ...]:
+        """All that it guarantees. Tropp's two conditions cover basis pursuit as well as OMP."""
+        return ("omp", "basis_pursuit") if self.name in ("coherence", "babel") else (self.method,)
 
     def __repr__(self) -> str:
         statement = in_ascii(self.statement)
@@ -103,11 +108,11 @@ class RecoveryGuarantee:
 
     @property
     def basis_pursuit_guaranteed(self) -> bool:
-        """Whether one of the two conditions for basis pursuit is proved."""
+        """Whether basis pursuit is proved to recover every k-sparse signal."""
         return self._covers("basis_pursuit")
 
     def _covers(self, method: Method) -> bool:
-        return any(c.method == method and c.verdict == "proved" for c in self._conditions)
+        return any(method in c.methods and c.verdict == "proved" for c in self._conditions)
 
     def __repr__(self) -> str:
         claim = "is proved" if self.guaranteed else "is not proved"

@@ -74,7 +74,7 @@ def print_guarantee(guarantee: "RecoveryGuarantee") -> None:
     rows = [
         (
             name,
-            _METHODS[c.method],
+            "both" if len(c.methods) > 1 else _METHODS[c.method],
             in_ascii(c.statement),
             c.verdict,
             f"{rounded(c.lower, 4, up=False)} to {rounded(c.upper, 4, up=True)}",
