@@ -16,7 +16,6 @@ from sparsecert.cli import _output, main
 from sparsecert.cli._terminal import rounded
 from sparsecert.cli.commands import _demo
 from sparsecert.cli.commands.pca import _source
-from sparsecert.cli.commands.recover import _results
 
 
 def test_demo(run):
@@ -99,7 +98,7 @@ def test_an_interrupted_write_leaves_the_old_file(run, system, monkeypatch, erro
         handle.write(b"half")
         raise error
 
-    monkeypatch.setitem(_results.WRITERS, ".npy", write_half)
+    monkeypatch.setattr(np, "save", write_half)
     Path("x.npy").write_text("old")
     result = run("recover A.npy y.npy -k 3 --out x.npy")
     if isinstance(error, OSError):

@@ -15,12 +15,11 @@ from sparsecert._checks import check_choice, check_count
 from sparsecert._errors import argument, phrase
 from sparsecert._inputs import dense
 from sparsecert._wording import counted
-from sparsecert._writing import whole_file
 from sparsecert.cli._cluster import placed
+from sparsecert.cli._matrices import FORMATS, MatrixOutput
 from sparsecert.cli._options import (
     READING,
     Normalize,
-    Output,
     ReadingFlags,
     Scheduler,
     Threads,
@@ -38,7 +37,6 @@ from sparsecert.cli._terminal import (
 )
 from sparsecert.cli.commands.recover._best_subset import best_subsets
 from sparsecert.cli.commands.recover._results import (
-    WRITERS,
     note_early_stops,
     print_recovery,
     signals_json,
@@ -130,17 +128,8 @@ class MeasurementFlags:
 
 
 @dataclass(frozen=True)
-class RecoveryOutput(Output):
-    out: Annotated[
-        Path | None,
-        output_option("Write the coefficients: .npy, .npz, .mat, .mtx, .csv, .tsv.", "FILE"),
-    ] = None
-
-    def check(self, *inputs: Path) -> None:
-        super().check(*inputs)
-        if self.out is not None and self.out.suffix.lower() not in WRITERS:
-            known = ", ".join(WRITERS)
-            raise ValueError(f"--out {self.out} has no known extension; use one of {known}.")
+class RecoveryOutput(MatrixOutput):
+    out: Annotated[Path | None, output_option(f"Write the coefficients: {FORMATS}.", "FILE")] = None
 
 
 def recover(
@@ -181,8 +170,8 @@ def recover(
         result = function(A.values, Y, **options)
     result, certificates = result if function is best_subsets else (result, [])
     if output.out is not None:
-        with whole_file(output.out) as handle:
-            WRITERS[output.out.suffix.lower()](handle, result)
+        others = {"residual_norm": result.residual_norm, "stop": result.stop}
+        output.write("coef", result.sparse_coef, **others)
     note_early_stops(result, certificates)
     if output.as_json:
         print_json({"signals": signals_json(result, certificates)})

@@ -1,8 +1,8 @@
-"""The result of the recover command: on the terminal, as JSON, and in a file."""
+"""The result of the recover command: on the terminal and as JSON."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -98,35 +98,3 @@ def _print_batch(
     say(f"{counted(len(ends), 'signal')}: {tally}. --json and --out give everything.")
     if certificates:
         say(f"Gap: {max(certificate.gap for certificate in certificates):.2g} at most")
-
-
-def _arrays(result: "Recovery") -> dict[str, Any]:
-    return {"coef": result.coef, "residual_norm": result.residual_norm, "stop": result.stop}
-
-
-def _write_mat(handle: BinaryIO, result: "Recovery") -> None:
-    import scipy.io
-
-    scipy.io.savemat(handle, _arrays(result), oned_as="column")
-
-
-def _write_matrix_market(handle: BinaryIO, result: "Recovery") -> None:
-    import scipy.io
-
-    coef = result.sparse_coef
-    scipy.io.mmwrite(handle, coef.reshape((coef.shape[0], -1)), symmetry="general")
-
-
-def _write_text(handle: BinaryIO, result: "Recovery", sep: str) -> None:
-    for row in result.coef.reshape(len(result.coef), -1):
-        handle.write(sep.join(repr(value).strip("()") for value in row.tolist()).encode() + b"\n")
-
-
-WRITERS: dict[str, Callable[[BinaryIO, "Recovery"], None]] = {
-    ".npy": lambda handle, result: np.save(handle, result.coef),
-    ".npz": lambda handle, result: np.savez_compressed(handle, **_arrays(result)),
-    ".mat": _write_mat,
-    ".mtx": _write_matrix_market,
-    ".csv": lambda handle, result: _write_text(handle, result, ","),
-    ".tsv": lambda handle, result: _write_text(handle, result, "\t"),
-}
