@@ -43,6 +43,7 @@ nav:
       - subset.md
       - recovery.md
       - relatives.md
+      - dictionaries.md
       - guarantees.md
       - cli.md
       - files.md

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from sparsecert.guarantees import welch_bound as welch_bound
     from sparsecert.guarantees._rate import RecoveryRate as RecoveryRate
     from sparsecert.guarantees._rate import recovery_rate as recovery_rate
+    from sparsecert.learning import LearnedDictionary as LearnedDictionary
+    from sparsecert.learning import learn_dictionary as learn_dictionary
+    from sparsecert.learning._estimator import DictionaryLearning as DictionaryLearning
     from sparsecert.pca import Component as Component
     from sparsecert.pca import CrossValidation as CrossValidation
     from sparsecert.pca import MissingValues as MissingValues
@@ -71,6 +74,9 @@ _EXPORTS = {
     "restricted_strong_convexity": "guarantees",
     "rip_constant": "guarantees",
     "welch_bound": "guarantees",
+    "LearnedDictionary": "learning",
+    "learn_dictionary": "learning",
+    "DictionaryLearning": "learning._estimator",
     "SparseEigenvalue": "search",
     "sparse_eigenvalue": "search",
     "Subset": "subset",
