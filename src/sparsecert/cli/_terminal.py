@@ -23,6 +23,7 @@ _FLAGS = {
     "n_nonzero": "-k",
     "k": "-k",
     "n_components": "--components",
+    "n_atoms": "--atoms",
     "n_threads": "--threads",
     "n_best": "--next-best",
     "n_resamples": "--resample",
