@@ -19,7 +19,7 @@ from sparsecert.cli._options import (
     output_option,
 )
 from sparsecert.cli._terminal import note, on_terminal, print_json, say
-from sparsecert.cli.files import find_missing, load
+from sparsecert.cli.files import Reading, find_missing, load
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,13 @@ def learn(
     if output.out is None and not output.as_json:
         raise ValueError("the atoms would be lost; pass --out FILE.npy, or --json.")
     output.check(signals, *filter(None, [start]))
-    Y = load(signals, reading.checked(usual_keys=["Y", "y"]), reading.transpose)
+    Y = load(signals, reading.checked(usual_keys=["Y", "y"]))
     find_missing(Y, "every signal needs all its entries")
     length, n_signals = Y.values.shape
     read = f"{counted(n_signals, 'signal')} of length {length:,}"
     if n_signals < length:
         note(f"{signals.name} was read as {read}; if they are the other way, change --transpose.")
-    first = (
-        None
-        if start is None
-        else dense(load(start, ReadingFlags().checked(usual_keys=["A"])).values)
-    )
+    first = start and dense(load(start, Reading(usual_keys=["A"])).values)
     found = sparsecert.learn_dictionary(
         Y.values, **vars(learning), start=first, random_state=seed, progress=on_terminal()
     )
