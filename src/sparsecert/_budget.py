@@ -1,6 +1,7 @@
 """The limits on one call's searching."""
 
 import copy
+import inspect
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -114,3 +115,13 @@ class Budget:
     def paused(self) -> AbstractContextManager[None]:
         """Stop the clock, for a covariance pass: ``time_limit`` covers searching only."""
         return self._clock.held()
+
+
+_LIMITS = frozenset(inspect.signature(Budget).parameters)
+
+
+def budget_from(limits: dict[str, Any], function: str) -> Budget:
+    """Return the budget of the keywords that are left once ``function`` has taken its own."""
+    if unknown := limits.keys() - _LIMITS:
+        raise TypeError(f"{min(unknown)} is not an option; pass only keywords of {function}.")
+    return Budget(**limits)

@@ -27,6 +27,22 @@ def list_sizes(sizes: Any, name: str) -> list[int]:
     return counts
 
 
+def check_includes(k: int, name: str, include: np.ndarray) -> int:
+    """Return the size ``k`` if it leaves room for the included variables."""
+    if k < len(include):
+        fault = "{} is less than the {} variables in {include}, which count towards it; {}."
+        remedy = "raise it, or include fewer"
+        raise ValueError(phrase(fault, argument(name, k), len(include), remedy))
+    return k
+
+
+def apply_splitter(cv: Any, n_samples: int, y: Any, groups: Any) -> int | Iterable[Split]:
+    """Return an estimator's ``cv`` as a number of folds, or as the folds themselves."""
+    if hasattr(cv, "get_n_splits"):
+        return cv.split(np.zeros((n_samples, 1)), y, groups)
+    return 5 if cv is None else cv
+
+
 def make_splits(cv: int | Iterable[Split], n_samples: int, random_state: Any) -> list[Split]:
     """Return the training and the held-out rows of each fold."""
     rows = np.arange(n_samples)

@@ -48,6 +48,19 @@ class Columns:
         found = {self._find_one(variable, argument(name)) for variable in variables}
         return np.array(sorted(found), dtype=np.intp)
 
+    def find_constraints(
+        self, include: Variables | None, exclude: Variables | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions that a support must have, and those that it must not."""
+        required, barred = self.find(include, "include"), self.find(exclude, "exclude")
+        if len(both := np.intersect1d(required, barred)):
+            fault = "{include} and {exclude} both hold {}; name each variable in only one of them."
+            raise ValueError(phrase(fault, name_columns(both, self._names)))
+        if len(barred) == self._size:
+            fault = "Every column of {} is in {exclude}; leave at least one."
+            raise ValueError(phrase(fault, self._table))
+        return required, barred
+
     def find_typed(self, texts: Iterable[str], flag: str) -> list[int]:
         """Return the positions of variables typed singly or with commas. A name beats a number."""
         found = []

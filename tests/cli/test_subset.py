@@ -73,7 +73,7 @@ def test_flags_reach_the_library_and_the_claim(run, frame, flags, options, condi
 def test_the_size_is_cross_validated_by_default(run, frame):
     result = run(f"{PLAIN} --json").json
     assert (result["cross_validation"]["k"], result["fits"][0]["features"]) == (2, ["b", "f"])
-    assert "largest of its --candidates" in run(f"{PLAIN} --candidates 1,2").out
+    assert "pass larger --candidates" in run(f"{PLAIN} --candidates 1,2").out
 
 
 def test_a_path_prints_a_table_and_the_fit_of_least_bic(run, frame):

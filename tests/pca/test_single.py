@@ -131,7 +131,7 @@ def test_missing_values_are_named(rng):
         ({"n_nonzero": 8, "exclude": "a"}, ValueError, "at most 7.*excluded"),
         ({"n_nonzero": 2.5}, TypeError, "n_nonzero must be an integer"),
         ({"include": ["a", "b", "c"]}, ValueError, "less than the 3 variables in include"),
-        ({"include": "a", "exclude": 0}, ValueError, "include and exclude both hold a"),
+        ({"include": "a", "exclude": 0}, ValueError, "include and exclude both hold column 'a'"),
         ({"include": ["bb"]}, ValueError, "include holds 'bb'.*such as 'b'"),
         ({"exclude": [8]}, ValueError, "exclude holds position 8"),
         ({"start": [-1]}, ValueError, "start holds position -1"),

@@ -59,7 +59,7 @@ def test_held_out_errors_are_those_of_fits_to_the_folds(table):
 
 def test_picking_the_largest_candidate_is_reported(table):
     model = sc.BestSubsetRegressionCV([1, 2], cv=GroupKFold(3))
-    with pytest.warns(UserWarning, match="chose 2, the largest of its candidates"):
+    with pytest.warns(UserWarning, match="chose 2, the largest size tried"):
         model.fit(*table, groups=np.arange(80) % 6)
 
 

@@ -14,6 +14,7 @@ from sparsecert._errors import warn
 from sparsecert._estimator import SelectingEstimator
 from sparsecert._inputs import is_stored
 from sparsecert._saving import Document, FilePath
+from sparsecert._sizes import apply_splitter
 from sparsecert.covariance import scores, squared_norm
 from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._saved import read_components, save_components
@@ -296,9 +297,7 @@ class SparsePCACV(_Base):
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Choose the size, and find the components. Only a splitter uses ``y`` and ``groups``."""
         problem = self._prepare(X)
-        cv: Any = 5 if self.cv is None else self.cv
-        if hasattr(cv, "get_n_splits"):
-            cv = cv.split(np.zeros((problem.covariance.n_samples or 0, 1)), y, groups)
+        cv = apply_splitter(self.cv, problem.covariance.n_samples or 0, y, groups)
         self.cross_validation_ = cross_validate(
             problem,
             self.n_components,

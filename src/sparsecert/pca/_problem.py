@@ -1,6 +1,5 @@
 """A checked sparse PCA problem: its covariance, its constraints, and the one way to solve it."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
+from sparsecert._budget import Budget, budget_from
 from sparsecert._checks import check_amount, check_choice, check_count
 from sparsecert._errors import argument, phrase, warn
 from sparsecert._runners_up import RunnerUp
-from sparsecert._sizes import USUAL_SIZES
+from sparsecert._sizes import USUAL_SIZES, check_includes
 from sparsecert._variables import Columns, Names, Variables, pick_names
 from sparsecert._wording import listing, printable
 from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance
 from sparsecert.pca._results import Component
 from sparsecert.search import Search
 
-_LIMITS = frozenset(inspect.signature(Budget).parameters)
 # The options that an objective does not take, with their defaults.
 _NOT_TAKEN: dict[str, dict[str, Any]] = {
     "variance": {"solver": "branch_and_bound", "ridge": 0.0},
@@ -103,11 +101,7 @@ class ComponentProblem:
 
     def check_size(self, value: Any, name: str = "n_nonzero") -> int:
         """Return ``value`` if a component can have that many variables."""
-        k = self.check_fits(value, name)
-        if k < len(self.include):
-            fault = "{} is less than the {} variables in {include}, which count towards it; {}."
-            remedy = "raise it, or include fewer"
-            raise ValueError(phrase(fault, argument(name, k), len(self.include), remedy))
+        k = check_includes(self.check_fits(value, name), name, self.include)
         if k < self.smallest_size:
             fault = "{} is too small for {objective}, which {}; pass at least 2."
             why = "explains each chosen variable by the others"
@@ -231,9 +225,7 @@ def prepare(
     **limits: Any,
 ) -> ComponentProblem:
     """Check the options of :func:`sparse_pca`, read the data, and start the call's clock."""
-    if unknown := limits.keys() - _LIMITS:
-        raise TypeError(f"{min(unknown)} is not an option; pass only keywords of sparse_pca.")
-    budget = Budget(**limits)
+    budget = budget_from(limits, "sparse_pca")
     ridge, n_best = check_amount(ridge, "ridge"), check_count(n_best, "n_best")
     goal = Objective(objective, solver, ridge, bool(positive), n_best)
     build = partial(
@@ -247,8 +239,8 @@ def prepare(
     )
     covariance = build(X)
     columns = Columns(covariance.matrix.size, covariance.names)
-    required, first = columns.find(include, "include"), columns.find(start, "start")
-    kept = _eligible(covariance, required, columns.find(exclude, "exclude"))
+    required, barred = columns.find_constraints(include, exclude)
+    kept, first = _eligible(covariance, required, barred), columns.find(start, "start")
     matrix = covariance.matrix.restrict(kept)
     return ComponentProblem(X, covariance, matrix, kept, required, first, goal, budget, build)
 
@@ -259,9 +251,6 @@ def _eligible(covariance: Covariance, required: np.ndarray, barred: np.ndarray) 
     def named(index: np.ndarray) -> str:
         return listing(pick_names(covariance.names, index) or index, write=printable)
 
-    if len(both := np.intersect1d(required, barred)):
-        fault = "{include} and {exclude} both hold {}; name each variable in only one of them."
-        raise ValueError(phrase(fault, named(both)))
     constant = np.setdiff1d(np.flatnonzero(covariance.constant), barred)
     if len(both := np.intersect1d(required, constant)):
         fault = "{include} holds constant columns ({}), which {scale} cannot standardise; {}."

@@ -13,6 +13,7 @@ from sparsecert._applying import Formula
 from sparsecert._estimator import SelectingEstimator
 from sparsecert._inputs import as_matrix, check_finite, is_stored
 from sparsecert._saving import Document, FilePath
+from sparsecert._sizes import apply_splitter
 from sparsecert.subset._problem import SubsetProblem, prepare
 from sparsecert.subset._results import Subset
 from sparsecert.subset._saved import read_subset, save_subset
@@ -174,9 +175,7 @@ class BestSubsetRegressionCV(_Base):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the size, and find the best subset of it. Only a splitter uses ``groups``."""
         problem = self._prepare(X, y, sample_weight)
-        cv: Any = 5 if self.cv is None else self.cv
-        if hasattr(cv, "get_n_splits"):
-            cv = cv.split(np.zeros((len(problem.y), 1)), problem.y, groups)
+        cv = apply_splitter(self.cv, len(problem.y), problem.y, groups)
         self.cross_validation_ = cross_validate(problem, self.candidates, cv, self.random_state)
         self.n_nonzero_ = k = self.cross_validation_.n_nonzero
         return self._fit(problem, k)

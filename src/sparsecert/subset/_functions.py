@@ -83,27 +83,9 @@ def best_subset(
     >>> s.features, round(s.r2, 3), s.certificate.status
     (('bmi', 'bp', 's5'), 0.48, 'optimal')
     """
+    options = {name: value for name, value in locals().items() if name != "n_nonzero"}
     check_count(n_nonzero, "n_nonzero")
-    problem = prepare(
-        X,
-        y,
-        fit_intercept=fit_intercept,
-        ridge=ridge,
-        positive=positive,
-        sum_to_one=sum_to_one,
-        sample_weight=sample_weight,
-        include=include,
-        exclude=exclude,
-        start=start,
-        n_best=n_best,
-        gap_tol=gap_tol,
-        time_limit=time_limit,
-        node_limit=node_limit,
-        memory_limit=memory_limit,
-        n_threads=n_threads,
-        progress=progress,
-        callback=callback,
-    )
+    problem = prepare(**options)
     return problem.solve(problem.check_size(n_nonzero), problem.budget)
 
 

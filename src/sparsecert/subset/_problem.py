@@ -1,6 +1,5 @@
 """A checked best subset problem, and the one way to solve it."""
 
-import inspect
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
+from sparsecert._budget import Budget, budget_from
 from sparsecert._checks import check_amount, check_count
 from sparsecert._errors import argument, phrase
 from sparsecert._inputs import as_matrix, as_numbers, check_finite, column_names, table_values
 from sparsecert._runners_up import RunnerUp
-from sparsecert._variables import Columns, Names, Variables, name_columns, pick_names
+from sparsecert._sizes import check_includes
+from sparsecert._variables import Columns, Names, Variables, pick_names
 from sparsecert._wording import counted
 from sparsecert.subset._observations import Observations
 from sparsecert.subset._regression import Regression
 from sparsecert.subset._results import Subset, information_criterion
 from sparsecert.subset._search import SubsetSearch
-
-_LIMITS = frozenset(inspect.signature(Budget).parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +71,7 @@ class SubsetProblem:
         why = phrase("{X} has n_features={}", self.X.shape[1])
         if n_excluded := self.X.shape[1] - len(self.kept):
             why = phrase("{}, {} of them excluded", why, n_excluded)
-        k = check_count(value, name, 1, len(self.kept), why)
-        if k < len(self.include):
-            fault = "{} is less than the {} in {include}, which count towards it; raise it, or {}."
-            included = counted(len(self.include), "variable")
-            raise ValueError(phrase(fault, argument(name, k), included, "include fewer"))
-        return k
+        return check_includes(check_count(value, name, 1, len(self.kept), why), name, self.include)
 
     def begin(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> SubsetSearch:
         """Return a search that has found a good support; ``starts`` are supports worth trying."""
@@ -149,9 +142,7 @@ def prepare(
 
     ``names`` and ``target_names`` serve where the arrays cannot carry their own.
     """
-    if unknown := limits.keys() - _LIMITS:
-        raise TypeError(f"{min(unknown)} is not an option; pass only keywords of best_subset.")
-    budget = Budget(**limits)
+    budget = budget_from(limits, "best_subset")
     names, target_names = names or column_names(X), target_names or _target_names(y)
     with budget.paused():
         X = as_matrix(X, "X", limit=budget.memory_limit)
@@ -162,12 +153,7 @@ def prepare(
         fault = "{sum_to_one} takes one target, and {y} has {}; fit each on its own."
         raise ValueError(phrase(fault, y.shape[1], sum_to_one=True))
     columns = Columns(X.shape[1], names)
-    required, barred = columns.find(include, "include"), columns.find(exclude, "exclude")
-    if len(both := np.intersect1d(required, barred)):
-        fault = "{include} and {exclude} both hold {}; name each variable in only one of them."
-        raise ValueError(phrase(fault, name_columns(both, names)))
-    if len(barred) == X.shape[1]:
-        raise ValueError(phrase("Every column of {X} is in {exclude}; leave at least one."))
+    required, barred = columns.find_constraints(include, exclude)
     return SubsetProblem(
         X,
         y,

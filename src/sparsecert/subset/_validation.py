@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._errors import phrase, warn
+from sparsecert._errors import phrase
 from sparsecert._progress import progress_bar
 from sparsecert._sizes import USUAL_SIZES, HeldOutScores, Split, list_sizes, make_splits
 from sparsecert.subset._problem import SubsetProblem
@@ -67,8 +67,6 @@ def cross_validate(
                     errors = (problem.y[test] - fit.predict(problem.X)[test]).reshape(len(test), -1)
                 table[i, f] = np.average((errors**2).mean(axis=1), weights=weights[test])
                 show(done + 1)
-    result = SubsetValidation(np.array(sizes), table)
-    if result.n_nonzero == sizes[-1] < len(problem.kept):
-        fault = "Cross-validation chose {}, the largest of its {candidates}; try larger ones too."
-        warn(phrase(fault, result.n_nonzero))
+    result = SubsetValidation(np.array(sizes), table, len(problem.kept))
+    result.warn_if_largest()
     return result
