@@ -104,10 +104,8 @@ def sparse_eigenvalue(
     with budget.paused():
         matrix = dense(M, "M")
     size, columns = matrix.size, Columns(matrix.size, column_names(M), argument("M"))
-    fixed = columns.find(include, "include")
-    kept = np.setdiff1d(np.arange(size), columns.find(exclude, "exclude"))
-    if not np.isin(fixed, kept).all():
-        raise ValueError("include and exclude share an index; take it out of one of them.")
+    fixed, barred = columns.find_constraints(include, exclude)
+    kept = np.delete(np.arange(size), barred)
     k = check_count(k, "k", max(1, len(fixed)), len(kept), "the rows of M that may be chosen")
     given = np.intersect1d(columns.find(start, "start"), kept)
     matrix = matrix.restrict(kept)
