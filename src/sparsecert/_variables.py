@@ -24,6 +24,13 @@ def name_columns(index: Sequence[int] | np.ndarray, names: Sequence[Hashable] | 
     return f"column{'s' * (len(index) > 1)} {listing(pick_names(names, index) or index)}"
 
 
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """Return the known name that is most like this one in any letter case, if one is near."""
+    folded = {other.casefold(): other for other in known}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    return folded[close[0]] if close else None
+
+
 class Columns:
     """Finds variables in ``table``, which has ``size`` of them and counts from ``first``."""
 
@@ -67,8 +74,13 @@ class Columns:
         for text in texts:
             for word in [text] if self._named(text) else map(str.strip, text.split(",")):
                 is_position = word.isdecimal() and not self._named(word)
-                found.append(self._find_one(int(word) if is_position else word, flag))
+                found.append(self._find_one(int(word) if is_position else self._spelt(word), flag))
         return found
+
+    def _spelt(self, word: str) -> Hashable:
+        """Return the one name that differs from a typed word in letter case alone, or the word."""
+        alike = {name for name in self._names or () if str(name).casefold() == word.casefold()}
+        return alike.pop() if len(alike) == 1 else word
 
     def find_name(self, label: Any, holder: str) -> int:
         """Return the position of the one variable with this name, which may be a number."""
@@ -79,10 +91,8 @@ class Columns:
             fault = phrase("the name of columns {}; pass a position, or rename them", places)
         elif self._names:
             known = [str(name) for name in self._names]
-            close = difflib.get_close_matches(str(label), known, n=1) or known
-            fault = phrase(
-                "which is not in {}; it has names such as {}", self._table, quoted(close[0])
-            )
+            example = quoted(closest(str(label), known) or known[0])
+            fault = phrase("which is not in {}; it has names such as {}", self._table, example)
         else:
             kind = "row" if self._noun == "row" else "column"
             fault = phrase("and {} has no {} names; pass positions", self._table, kind)

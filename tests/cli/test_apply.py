@@ -47,6 +47,8 @@ def test_only_the_chosen_variables_matter(run, table, scores, transpose, n):
 def test_trouble_in_a_chosen_column_is_named(run, table, scores):
     table.drop(columns=["b", "e"]).to_csv("new.csv")
     assert "lacks 'b', 'e'" in run("apply m.json new.csv").error
+    table.rename(columns=str.upper).to_csv("new.csv")
+    assert "rename a variable such as 'B'" in run("apply m.json new.csv").error
     table.loc[3, "d"] = np.nan
     table.to_csv("new.csv")
     assert "column 'd', first in row 5; pass --missing" in run("apply m.json new.csv").error

@@ -19,7 +19,9 @@ def cluster():
         yield started
 
 
-@pytest.mark.parametrize("line", ["pca table.csv", "pca table.npz", "recover A.npy Y.npy"])
+@pytest.mark.parametrize(
+    "line", ["pca table.csv", "pca table.npz", "subset table.csv --target b", "recover A.npy Y.npy"]
+)
 def test_the_cluster_does_the_work_and_the_answer_is_the_same(run, table, system, cluster, line):
     scipy.sparse.save_npz("table.npz", scipy.sparse.csr_array(table))
     np.save("Y.npy", np.outer(np.load("y.npy"), [1, 2, 3]))
@@ -28,6 +30,6 @@ def test_the_cluster_does_the_work_and_the_answer_is_the_same(run, table, system
     assert cluster.workers[0].state.executed_count > before
     ((kind, here),) = run(f"{line} -k 3 --json").json.items()
     for ours, theirs in zip(here, there[kind], strict=True):
-        weights = "coef" if kind == "signals" else "loadings"
+        weights = "loadings" if kind == "components" else "coef"
         assert theirs["support"] == ours["support"]
         assert_allclose(theirs[weights], ours[weights])

@@ -102,6 +102,14 @@ def test_twenty_large_components_make_a_short_page_that_holds_every_loading(run,
     assert page["height"] < 7000 and len(page["rows"]) == 21
 
 
+@pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
+def test_a_path_of_subsets_fits_a_narrow_screen(run, table):
+    table.set_axis([f"a rather long name, {name}" for name in table], axis=1).to_csv("t.csv")
+    assert run("subset t.csv --target 3 -k 1-6 --report r.html").status == 0
+    page = in_browser(380)
+    assert page["clipped"] == page["overflow"] == page["scrolling"] == 0
+
+
 def test_a_number_shades_the_scores_in_its_order(run, table):
     table.assign(dose=[np.nan, *np.geomspace(1e3, 1e-3, 79)]).to_csv("table.csv", index=False)
     page = page_of(run, "table.csv -k 3 --color dose")

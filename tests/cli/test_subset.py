@@ -87,7 +87,18 @@ def test_an_early_stop_claims_only_its_bound(run, rng):
     X = rng.standard_normal((40, 121))
     np.save("wide.npy", X)
     out = run("subset wide.npy --target 121 -k 8 --node-limit 1").out
-    assert "Not proved to be the best" in out and "raise --node-limit" in out
+    assert "no bound above 0" in out and "raise --node-limit" in out and "--ridge" in out
+    assert "to predict 'column 121'" in out
+    np.save("tall.npy", X.T)
+    out = run("subset tall.npy --target 1 -k 8 --node-limit 1").out
+    assert "Not proved to be the best. Proved: no choice of 8" in out
+
+
+@pytest.mark.parametrize("typed", ["TARGET", "2"])
+def test_a_target_keeps_the_name_in_the_file(run, frame, typed):
+    frame.T.to_csv("rows.csv")
+    for file in ("sales.csv", "rows.csv --transpose"):
+        assert "to predict 'target'" in run(f"subset {file} --target {typed} -k 1").out
 
 
 def test_other_layouts_give_the_same_fit(run, frame):

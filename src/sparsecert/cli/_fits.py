@@ -1,18 +1,20 @@
 """What the commands that choose variables say in the same way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparsecert._certificate import Certificate
-from sparsecert.cli._terminal import rounded
+from sparsecert._wording import counted
+from sparsecert.cli._terminal import print_table, rounded, say
 from sparsecert.cli.files import FileMatrix
+from sparsecert.cli.report.page import paragraph, section, table
 
 if TYPE_CHECKING:
     from sparsecert._sizes import HeldOutScores
 
-VALIDATION_RULE = "the least k within one standard error of the best"
+_VALIDATION_RULE = "the least k within one standard error of the best"
 
 Json = dict[str, Any]
 Rows = list[list[str]]
@@ -24,19 +26,46 @@ def margin(certificate: Certificate) -> str:
     return f"a relative {slack}" if certificate.gap else "rounding"
 
 
+def rivals(k: int, conditions: Mapping[str, object]) -> str:
+    """Name what a proof rules out, with each of the conditions that applies."""
+    binding = ", ".join(text for text, applies in conditions.items() if applies)
+    return f"no choice of {counted(k, 'variable')}" + f" ({binding})" * bool(binding)
+
+
 def swaps(data: FileMatrix, best: Iterable[int], other: Iterable[int]) -> list[str]:
     """Name the variables that another support takes, and those that they replace."""
     ours, theirs = set(best), set(other)
     return [", ".join(map(data.name, sorted(side))) for side in (theirs - ours, ours - theirs)]
 
 
-def validation_table(cv: "HeldOutScores") -> tuple[list[str], Rows, str]:
+def _short(value: float, digits: int) -> str:
+    """Round to some digits, and write 160 rather than 1.6e+02."""
+    return f"{float(f'{value:.{digits}g}'):.9g}"
+
+
+def _validation_table(cv: "HeldOutScores") -> tuple[list[str], Rows, str]:
     """Return the header, the rows and the alignment of the held-out scores."""
     rows = [
-        [str(k), f"{mean:.5g}", f"{error:.2g}", "chosen" * int(k == cv.n_nonzero)]
+        [str(k), _short(mean, 5), _short(error, 2), "chosen" * int(k == cv.n_nonzero)]
         for k, mean, error in zip(cv.candidates, cv.mean, cv.standard_error, strict=True)
     ]
     return ["k", cv.measure, "standard error", ""], rows, ">>><"
+
+
+def print_validation(cv: "HeldOutScores") -> None:
+    """Print how the size was chosen."""
+    say()
+    say(f"Cross-validation: {_VALIDATION_RULE}", bold=True)
+    print_table(*_validation_table(cv))
+
+
+def validation_section(cv: "HeldOutScores") -> str:
+    """Return a report's section on how the size was chosen."""
+    text = (
+        "Each size was fitted on part of the samples and scored on the rest. The choice is "
+        f"{_VALIDATION_RULE} score."
+    )
+    return section("validation", "How k was chosen", paragraph(text), table(*_validation_table(cv)))
 
 
 def validation_json(cv: "HeldOutScores") -> Json:

@@ -44,7 +44,9 @@ output_option = functools.partial(option, panel=OUTPUT)
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Return the command with a parameter for each flag of each of its groups."""
     declared = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
+    }
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
@@ -80,6 +82,10 @@ Seed = Annotated[int, option("The seed of random draws; by default 0.", "N")]
 Normalize = Annotated[
     bool, option("Select by correlation with unit-norm columns.", show_default=True)
 ]
+Include = Annotated[
+    list[str] | None, option("Variables to choose, by name or position from 0.", "NAME,...")
+]
+Exclude = Annotated[list[str] | None, option("Variables that must not be chosen.", "NAME,...")]
 Threads = Annotated[
     int | None, limit_option("Threads to use; by default every core.", "N", "--threads")
 ]

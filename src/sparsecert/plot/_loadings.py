@@ -75,9 +75,9 @@ def _draw_panels(ax: "Axes | None", components: Sequence[Component], n_named: in
         panel.set_title(f"PC{t + 1}", fontsize="medium")
         panel.tick_params(labelsize="small")
         panel.locator_params(axis="x", nbins=3)
-    limits = [panel.get_xlim() for panel in ax.child_axes]
-    for panel in ax.child_axes:
-        panel.set_xlim(np.min(limits), np.max(limits))
+    limits = [child.get_xlim() for child in ax.child_axes]
+    for child in ax.child_axes:
+        child.set_xlim(np.min(limits), np.max(limits))
     return ax
 
 

@@ -128,7 +128,7 @@ def _draw_scores(
         points, titles = np.column_stack([np.arange(len(points)), points]), ["Sample", *titles]
     ax = axes_for(ax, width, height=5)
     ax.set(xlabel=titles[0], ylabel=titles[1])
-    style = {"s": 22 if len(points) < 500 else 10, "alpha": 0.7, "linewidths": 0}
+    style: dict[str, Any] = {"s": 22 if len(points) < 500 else 10, "alpha": 0.7, "linewidths": 0}
     style["rasterized"] = len(points) > 5000
     if groups is None:
         ax.scatter(*points.T, **style)
@@ -143,7 +143,7 @@ def _draw_amounts(
     ax: "Axes", points: np.ndarray, values: np.ndarray, title: object, style: dict[str, Any]
 ) -> None:
     known = np.isfinite(values)
-    marks = ax.scatter(*points[known].T, c=values[known], **style)
+    marks = ax.scatter(points[known, 0], points[known, 1], c=values[known], **style)
     if not known.all():
         ax.scatter(*points[~known].T, color=_UNKNOWN, zorder=0.5, **style)
     bar = ax.figure.colorbar(marks, ax=ax, location="top", shrink=0.6, aspect=30)

@@ -82,6 +82,14 @@ SAME = {
     "named months": (with_column(CLEAN, "when,", *["31 Jan,"] * 4), "'when' (text)"),
     "serial dates": (with_column(CLEAN, "Date,", *["45292,"] * 4), "dates or times"),
     "codes": (with_column(CLEAN, "well,", "1a,", "2a,", "2024_01,", "3b,"), "'well' (text)"),
+    "tabs, and numbers in labels": (
+        with_column(CLEAN, "shop,", *["Store 12,"] * 4).replace(",", "\t"),
+        "'shop' (text)",
+    ),
+    "spaces and tabs": (
+        'height "weight kg" income\n' + BODY.replace(",", " ").replace("5 ", "5\t"),
+        None,
+    ),
     "line break in a label": (with_column(CLEAN, '"a\nb",', *['"c,\nd",'] * 4), "(text)"),
     "units": (
         HEAD + "".join(f"{a},{b} kg,${c}\n" for a, b, c in VALUES),

@@ -75,7 +75,7 @@ def _read_variables(file: Path, reading: ReadingFlags, formula: Formula) -> File
     if names and data.names:
         columns = find_variables(names, data, "the model")
     elif len(data.columns) == formula.size:
-        columns = formula.support
+        columns = formula.support.tolist()
         if names or data.names:
             data = data.noting(f"matched the {formula.size:,} variables by position, not by name.")
     else:

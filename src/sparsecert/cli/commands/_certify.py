@@ -9,13 +9,7 @@ import typer
 import sparsecert
 from sparsecert._wording import counted, in_ascii
 from sparsecert.cli._options import Limits, Normalize, Output, ReadingFlags, Seed, option
-from sparsecert.cli._terminal import (
-    in_flags,
-    print_json,
-    print_table,
-    rounded,
-    say,
-)
+from sparsecert.cli._terminal import in_flags, print_json, print_table, rounded, say
 from sparsecert.cli.files import find_missing, load
 
 if TYPE_CHECKING:

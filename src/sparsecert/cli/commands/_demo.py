@@ -37,6 +37,8 @@ def demo() -> None:
     _show_component(k=5)
     say()
     _show_recovery(m=64, k=4)
+    say()
+    say("sparsecert subset proves the best k predictors of a target in the same way.")
 
 
 def load_wine() -> FileMatrix:

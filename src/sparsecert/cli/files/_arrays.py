@@ -13,7 +13,7 @@ from xopen import xopen
 
 from sparsecert._inputs import dense
 from sparsecert._memory import require_memory
-from sparsecert._wording import format_bytes, quoted
+from sparsecert._wording import counted, format_bytes, quoted
 from sparsecert.cli.files._cells import clean_name
 from sparsecert.cli.files._frames import from_frame
 from sparsecert.cli.files._table import Reading, Table, Unreadable, choose, write_shape
@@ -41,8 +41,9 @@ def checked_sparse(values: Any) -> Any:
 
     if max(values.shape) > max(_MOST_EMPTY_LINES, 1000 * values.data.size):
         raise Unreadable(
-            f"it declares a shape of {write_shape(values.shape)} for {values.data.size:,} entries; "
-            "check its header, or save it again without the empty rows and columns."
+            f"it declares a shape of {write_shape(values.shape)} for "
+            f"{counted(values.data.size, 'value')}; check its header, or save it again without "
+            "the empty rows and columns."
         )
     if values.format in ("csr", "csc", "bsr"):
         try:

@@ -203,7 +203,8 @@ def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
         elif reading.header is None and reading.samples:
             undo = f"{flag} {start + 1} takes it for one"
             notes.append(f"found no header, and read row {start + 1} as data ({undo})")
-    levels, names = [], None
+    levels: list[int] = []
+    names = None
     if header is not None:
         levels, names = _read_names(head, header, wording, reading, notes)
         start = _start_below(head, levels[-1], wording + levels)

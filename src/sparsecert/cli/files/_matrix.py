@@ -23,7 +23,8 @@ class FileMatrix:
 
     ``positions`` are its columns' places before any were dropped, from 0. ``rows`` and ``columns``
     are the places in the file, from 1. ``notes`` say what was done on the way. ``apart`` holds
-    each column that was set apart, as an array of numbers or a list of labels.
+    each column that was set apart, as an array of numbers or a list of labels, under the word that
+    was typed for it.
     """
 
     path: Path
@@ -36,10 +37,15 @@ class FileMatrix:
     transposed: bool
     notes: tuple[str, ...] = ()
     apart: dict[str, Any] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
 
     def name(self, j: int) -> str:
         """Return what to call column ``j`` in a result."""
         return self.names[j] if self.names else str(self.positions[j])
+
+    def title(self, word: str) -> str:
+        """Return the file's own name for what was set apart, or else the word that was typed."""
+        return self.titles.get(word, word)
 
     def noting(self, message: str) -> Self:
         """Tell the user something now, and keep it for the report."""
@@ -108,9 +114,8 @@ def _oriented(path: Path, table: Table, transpose: bool) -> FileMatrix:
     if transpose:
         values, names, labels, rows, columns = values.T, labels, names, columns, rows
     positions = np.arange(len(columns))
-    data = FileMatrix(
-        path, values, names, labels, positions, rows, columns, transpose, (), table.apart
-    )
+    data = FileMatrix(path, values, names, labels, positions, rows, columns, transpose)
+    data = replace(data, apart=table.apart, titles=table.titles)
     for message in table.notes:
         data = data.noting(message)
     return data
@@ -151,11 +156,14 @@ def _split(data: FileMatrix, wanted: dict[str, str]) -> FileMatrix:
     """Move these variables from the values to what is set apart."""
     if not wanted:
         return data
-    numbers = data.columns.tolist()
-    found = find_apart(wanted, data.names, numbers, "row" if data.transposed else "column")
+    numbers, noun = data.columns.tolist(), "row" if data.transposed else "column"
+    found = find_apart(wanted, data.names, numbers, noun)
     moved = dense(data.values[:, list(found.values())]).T
+    titles = data.titles | {
+        word: data.names[j] if data.names else f"{noun} {numbers[j]}" for word, j in found.items()
+    }
     data = data.with_columns(_others(len(numbers), list(found.values()), "setting columns apart"))
-    return replace(data, apart=data.apart | dict(zip(found, moved, strict=True)))
+    return replace(data, apart=data.apart | dict(zip(found, moved, strict=True)), titles=titles)
 
 
 def find_variables(wanted: Sequence[str] | None, data: FileMatrix, flag: str) -> list[int]:

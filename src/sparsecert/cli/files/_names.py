@@ -1,11 +1,10 @@
 """The names of a file's rows and columns: made distinct, and found as the user types them."""
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from sparsecert._variables import Columns
+from sparsecert._variables import Columns, closest
 from sparsecert._wording import listing, quoted
 from sparsecert.cli.files._cells import clean_name
 from sparsecert.cli.files._table import Unreadable
@@ -57,8 +56,8 @@ def require_variables(wanted: Sequence[str], names: list[str]) -> None:
         remedy = (
             "pass --transpose if its variables are in rows, or --header if the names were missed"
         )
-        if close := difflib.get_close_matches(absent[0], known.difference(wanted), n=1):
-            remedy = f"add what is lacking, or rename a variable such as {quoted(close[0])}"
+        if close := closest(absent[0], sorted(known.difference(wanted))):
+            remedy = f"add what is lacking, or rename a variable such as {quoted(close)}"
         elif len(absent) < len(wanted):
             remedy = "add what is lacking"
         raise Unreadable(f"it lacks {listing(absent, 10)}, which the model needs; {remedy}.")

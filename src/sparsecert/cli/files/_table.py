@@ -71,7 +71,8 @@ class Table:
 
     ``rows`` and ``columns`` say where each row and column stands in a text file or a sheet,
     counting from 1. ``notes`` tell the user what was set aside or assumed. ``apart`` holds whatever
-    was to be set apart and is not among the values, with an entry for each sample.
+    was to be set apart and is not among the values, with an entry for each sample, under the word
+    that was typed for it. ``titles`` give the file's own name where the word is another.
     """
 
     values: Any
@@ -81,6 +82,7 @@ class Table:
     columns: Sequence[int] | None = None
     notes: list[str] = field(default_factory=list)
     apart: dict[str, Any] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
 
 
 def require(module: str, extra: str, purpose: str, package: str | None = None) -> None:

@@ -39,6 +39,7 @@ def tabulate(cells: Cells, layout: Layout, reading: Reading) -> Table:
         if row and (name := clean_name(row[0])) in reading.set_apart:
             apart[name] = np.array([*row, *[""] * layout.width], object)[list(columns.data)]
     table.apart = {name: numbers_or_text(column, columns.reading) for name, column in apart.items()}
+    table.titles = {word: columns.name(j) for word, j in columns.apart.items()}
     _note_missing_codes(table)
     return table
 

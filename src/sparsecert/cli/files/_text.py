@@ -17,12 +17,7 @@ from xopen import xopen
 
 from sparsecert._memory import require_memory
 from sparsecert._wording import quoted
-from sparsecert.cli.files._cells import (
-    is_number,
-    settle_decimal,
-    spread,
-    vote_on_decimal,
-)
+from sparsecert.cli.files._cells import is_number, settle_decimal, spread, vote_on_decimal
 from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
 from sparsecert.cli.files._rows import Row, data_rows, extent, is_comment
 from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
@@ -64,7 +59,16 @@ def _find_separator(lines: list[str]) -> str:
         splits = 2 * sum(extent(row) > 1 for row in rows) > len(rows)
         return sum(map(str.isdigit, numbers)) if splits or sep != " " else 0, splits
 
-    return max(_SEPARATORS, key=merit)
+    best = max(_SEPARATORS, key=merit)
+    # Splitting at spaces splits at tabs too, and gains the digits of a label such as "Shop 12".
+    is_tabbed = best == " " and all(merit("\t")) and not any(map(_has_spaced_numbers, sample))
+    return "\t" if is_tabbed else best
+
+
+def _has_spaced_numbers(line: str) -> bool:
+    """Whether several numbers stand between two tabs."""
+    runs = (cell.split() for cell in line.split("\t") if not is_number(cell))
+    return any(sum(map(is_number, words)) > 1 for words in runs)
 
 
 def _commas_are_decimal(lines: list[str], decimal: str | None, notes: list[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparsecert._wording import counted
-from sparsecert.cli._fits import Rows, margin, swaps
+from sparsecert.cli._fits import Rows, margin, rivals, swaps
 from sparsecert.cli._terminal import REMEDIES, certificate_text, percent, rounded
 from sparsecert.cli.commands.pca._source import Source
 from sparsecert.cli.files import FileMatrix
@@ -95,25 +95,20 @@ class Analysis:
         """Say in words what was proved about component ``t``, with every condition on it."""
         problem, component = self.problem, self.found.components[t]
         certificate, disjoint = component.certificate, self.found.deflation == "disjoint"
-        conditions = [
-            text
-            for text, applies in (
-                ("with non-negative loadings", problem.objective.positive),
-                ("with the included variables", len(problem.include) and not (t and disjoint)),
-                ("without the excluded ones", problem.n_available < self._n_varying()),
-                ("without the variables of earlier components", t and disjoint),
-            )
-            if applies
-        ]
-        rivals = f"no choice of {counted(len(component.support), 'variable')}"
-        rivals += f" ({', '.join(conditions)})" if conditions else ""
+        conditions = {
+            "with non-negative loadings": problem.objective.positive,
+            "with the included variables": len(problem.include) and not (t and disjoint),
+            "without the excluded ones": problem.n_available < self._n_varying(),
+            "without the variables of earlier components": t and disjoint,
+        }
+        none = rivals(len(component.support), conditions)
         after = _AFTER[self.found.deflation] if t else ""
         measure = self._measure(t)
         if certificate.status == "optimal":
             within = margin(certificate)
-            return f"Proved: {rivals} has a larger {measure}{after}, to within {within}."
+            return f"Proved: {none} has a larger {measure}{after}, to within {within}."
         return (
-            f"Not proved to be the best. Proved: {rivals} has a {measure} above "
+            f"Not proved to be the best. Proved: {none} has a {measure} above "
             f"{rounded(certificate.bound, 6, up=True)}{after}; this one reaches "
             f"{certificate.value:.6g}. {REMEDIES.get(certificate.status, '')}"
         )
@@ -167,6 +162,7 @@ class Analysis:
         assert self.selection is not None
         frequency, ours = self.selection.frequency, self.found.used_variables()
         if t is not None:
+            assert self.selection.component_frequency is not None
             frequency = self.selection.component_frequency[t]
             ours = self.found.components[t].support.tolist()
         order = np.argsort(-frequency, kind="stable").tolist()

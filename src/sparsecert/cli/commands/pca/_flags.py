@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 from sparsecert.cli._options import (
     Choosing,
+    Exclude,
     FitOutput,
+    Include,
     counts,
     option,
     output_option,
@@ -15,8 +17,6 @@ from sparsecert.cli._options import (
     word,
 )
 from sparsecert.cli.files import FileMatrix, find_variables
-
-_Names = list[str] | None
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,8 @@ class Model:
         option("branch-and-bound (the default), or outer-approximation for regression.", "NAME"),
     ] = "branch_and_bound"
     ridge: Annotated[float, option("The regression's ridge penalty.", "X")] = 0.0
-    include: Annotated[
-        _Names, option("Variables to choose, by name or position from 0.", "NAME,...")
-    ] = None
-    exclude: Annotated[_Names, option("Variables that must not be chosen.", "NAME,...")] = None
+    include: Include = None
+    exclude: Exclude = None
     positive: Annotated[bool, switch("--non-negative", "Allow no negative loading.")] = False
 
     @property

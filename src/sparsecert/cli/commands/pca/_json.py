@@ -52,6 +52,7 @@ def _shares(found: "Decomposition") -> Json:
 
 
 def _selection(data: FileMatrix, selection: "Selection") -> Json:
+    assert selection.component_frequency is not None
     chosen = np.flatnonzero(selection.frequency)
     return variables_json(data, chosen) | {
         "frequency": selection.frequency[chosen].tolist(),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sparsecert._wording import listing
-from sparsecert.cli._fits import validation_table
+from sparsecert.cli._fits import validation_section
 from sparsecert.cli._terminal import percent, rounded
 from sparsecert.cli.commands.pca import _figures as figures
 from sparsecert.cli.commands.pca._analysis import (
@@ -73,12 +73,7 @@ def _component(analysis: Analysis, t: int) -> str:
 
 def _extras(analysis: Analysis) -> Iterator[str]:
     if analysis.validation is not None:
-        text = (
-            "Components were fitted on part of the samples and scored on the rest. The choice is "
-            "the least k within one standard error of the best score."
-        )
-        grid = table(*validation_table(analysis.validation))
-        yield section("validation", "How k was chosen", paragraph(text), grid)
+        yield validation_section(analysis.validation)
     if analysis.selection is not None:
         parts = [paragraph(analysis.resampling() + "."), _frequencies(analysis, None)]
         if (n := len(analysis.found.components)) > 1:

@@ -50,9 +50,8 @@ def read_samples(file: Path, reading: ReadingFlags, missing: str, color: str | N
         whole = whole.noting("the table is symmetric; if it is a covariance, pass --precomputed.")
     data = settle_missing(whole, missing)
     n_dropped = sum(whole.values.shape) - sum(data.values.shape)
-    return Source(
-        data, missing, n_dropped, None if color is None else (color, _column(data, color))
-    )
+    coloring = None if color is None else (data.title(color), _column(data, color))
+    return Source(data, missing, n_dropped, coloring)
 
 
 def _is_symmetric(values: Any) -> bool:

@@ -1,6 +1,6 @@
 """The result of the pca command, for a reader at a terminal."""
 
-from sparsecert.cli._fits import VALIDATION_RULE, validation_table
+from sparsecert.cli._fits import print_validation
 from sparsecert.cli._terminal import print_table, say
 from sparsecert.cli.commands.pca._analysis import (
     MATCHING,
@@ -16,9 +16,7 @@ _MOST_ACROSS = 10
 def print_analysis(analysis: Analysis) -> None:
     """Print the components, what they explain together, and the extras that were asked for."""
     if analysis.validation is not None:
-        say()
-        say(f"Cross-validation: {VALIDATION_RULE}", bold=True)
-        print_table(*validation_table(analysis.validation))
+        print_validation(analysis.validation)
     for t in range(len(analysis.found.components)):
         _print_component(analysis, t)
     say()

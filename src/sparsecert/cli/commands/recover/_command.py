@@ -30,11 +30,7 @@ from sparsecert.cli._options import (
     switch,
     word,
 )
-from sparsecert.cli._terminal import (
-    note,
-    on_terminal,
-    print_json,
-)
+from sparsecert.cli._terminal import note, on_terminal, print_json
 from sparsecert.cli.commands.recover._best_subset import best_subsets
 from sparsecert.cli.commands.recover._results import (
     note_early_stops,
@@ -136,13 +132,7 @@ def recover(
     matrix: Annotated[Path, typer.Argument(help="A, with m rows and a column for each atom.")],
     measurements: Annotated[Path, typer.Argument(help="y, with a column for each signal.")],
     *,
-    method: Annotated[
-        str,
-        option(
-            _METHOD_HELP,
-            "NAME",
-        ),
-    ] = "omp",
+    method: Annotated[str, option(_METHOD_HELP, "NAME")] = "omp",
     pursuit: Pursuit,
     normalize: Normalize = True,
     n_threads: Threads = None,
@@ -167,8 +157,8 @@ def recover(
     if scheduler is not None and (name != "omp" or y.ndim == 1):
         raise ValueError("--scheduler shares out the signals of a batch for omp; leave it out.")
     with placed(y, scheduler, by_columns=True) as Y:
-        result = function(A.values, Y, **options)
-    result, certificates = result if function is best_subsets else (result, [])
+        answer: Any = function(A.values, Y, **options)
+    result, certificates = answer if function is best_subsets else (answer, [])
     if output.out is not None:
         others = {"residual_norm": result.residual_norm, "stop": result.stop}
         output.write("coef", result.sparse_coef, **others)

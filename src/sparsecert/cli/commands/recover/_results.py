@@ -81,7 +81,8 @@ def print_recovery(
     else:
         _print_batch(result, terms, certificates)
     if result.duality_gap is not None:
-        say(f"Duality gap: {np.max(result.duality_gap):.3g} at most")
+        gap = np.max(result.duality_gap)
+        say(f"Duality gap: {gap:.3g} at most" if gap < np.inf else "Duality gap: not proved")
 
 
 def _print_batch(

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparsecert._wording import counted, listing
-from sparsecert.cli._fits import Rows, margin, swaps
+from sparsecert.cli._fits import Rows, margin, rivals, swaps
 from sparsecert.cli._terminal import REMEDIES, rounded
 from sparsecert.cli.commands.subset._source import Source
 
 if TYPE_CHECKING:
     from sparsecert.subset import Subset, SubsetProblem, SubsetValidation
 
-PATH_HEADER = ("k", "residual", "R2", "BIC", "gap", "status", "variables")
+PATH_HEADER = ("k", "residual", "R2", "BIC", "gap", "status")
 NEXT_BEST_HEADER = ("next best", "worse by", "takes", "in place of")
 
 
@@ -56,27 +56,27 @@ class SubsetAnalysis:
     def claim(self, fit: "Subset") -> str:
         """Say in words what was proved about a fit, with every condition on it."""
         problem, certificate = self.problem, fit.certificate
-        conditions = [
-            text
-            for text, applies in (
-                ("with no intercept", not problem.fit_intercept),
-                ("with non-negative coefficients", problem.positive),
-                ("with coefficients that sum to one", problem.sum_to_one),
-                ("with the included variables", len(problem.include)),
-                ("without the excluded ones", len(problem.kept) < problem.X.shape[1]),
-            )
-            if applies
-        ]
-        rivals = f"no choice of {counted(len(fit.support), 'variable')}"
-        rivals += f" ({', '.join(conditions)})" if conditions else ""
+        conditions = {
+            "with no intercept": not problem.fit_intercept,
+            "with non-negative coefficients": problem.positive,
+            "with coefficients that sum to one": problem.sum_to_one,
+            "with the included variables": len(problem.include),
+            "without the excluded ones": len(problem.kept) < problem.X.shape[1],
+        }
+        none = rivals(len(fit.support), conditions)
         measure = f"{'weighted ' * (problem.weights is not None)}sum of squared errors"
         measure += " plus ridge penalty" * bool(problem.ridge)
         if certificate.status == "optimal":
-            return f"Proved: {rivals} has a smaller {measure}, to within {margin(certificate)}."
+            return f"Proved: {none} has a smaller {measure}, to within {margin(certificate)}."
+        remedy = REMEDIES.get(certificate.status, "")
+        if certificate.bound <= 0:
+            n, p = problem.X.shape
+            remedy += " With so few samples, a --ridge helps." * (n <= p and not problem.ridge)
+            return f"Not proved to be the best: no bound above 0 was found. {remedy}"
         return (
-            f"Not proved to be the best. Proved: {rivals} has a {measure} below "
-            f"{rounded(certificate.bound, 6, up=False)}; this one has {certificate.value:.6g}. "
-            f"{REMEDIES.get(certificate.status, '')}"
+            f"Not proved to be the best. Proved: {none} has a {measure} below "
+            f"{rounded(certificate.bound, 8, up=False)}; this one has {certificate.value:.8g}. "
+            f"{remedy}"
         )
 
     def path_rows(self) -> Rows:
@@ -87,12 +87,15 @@ class SubsetAnalysis:
                 f"{fit.residual:.8g}",
                 f"{fit.r2:.6f}",
                 f"{fit.bic:.2f}",
-                rounded(fit.certificate.gap, 2, up=True),
+                f"{fit.certificate.gap:.2g}",
                 fit.certificate.status,
-                listing(fit.support, 8, self.source.data.name),
             ]
             for fit in self.fits
         ]
+
+    def variables(self, fit: "Subset") -> str:
+        """Name a fit's variables, or the first of many."""
+        return listing(fit.support, 8, self.source.data.name)
 
     def next_best(self, fit: "Subset") -> Rows:
         """Return each runner-up's residual, its excess, and the variables that it swaps."""
@@ -100,11 +103,11 @@ class SubsetAnalysis:
         for other in fit.runners_up:
             excess = f"{other.value / fit.residual - 1:.2%}" if fit.residual else ""
             changes = swaps(self.source.data, fit.support, other.support)
-            rows.append([f"{other.value:.6g}", excess, *changes])
+            rows.append([f"{other.value:.8g}", excess, *changes])
         return rows
 
     def unlisted(self, fit: "Subset") -> str:
         """Say what is proved about the supports that are not among the runners-up."""
         if fit.runners_up_bound is None or math.isinf(fit.runners_up_bound):
             return "There is no other choice."
-        return f"No other choice is below {rounded(fit.runners_up_bound, 6, up=False)}."
+        return f"No other choice is below {rounded(fit.runners_up_bound, 8, up=False)}."

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from sparsecert.cli._options import option, switch, word
+from sparsecert.cli._options import Exclude, Include, option, switch, word
 from sparsecert.cli.files import FileMatrix, find_variables
 
-_Names = list[str] | None
 _SIZES = re.compile(r"(\d{1,9})(?:(?:-|:|\.\.)(\d{1,9}))?")
 
 
@@ -32,11 +31,9 @@ class Regression:
     positive: Annotated[bool, switch("--non-negative", "Allow no negative coefficient.")] = False
     sum_to_one: Annotated[bool, switch("--sum-to-one", "Make the coefficients sum to one.")] = False
     weights: Annotated[str | None, option("The weight of each sample.", "COLUMN")] = None
-    include: Annotated[
-        _Names, option("Variables to choose, by name or position from 0.", "NAME,...")
-    ] = None
-    exclude: Annotated[_Names, option("Variables that must not be chosen.", "NAME,...")] = None
-    start: Annotated[_Names, option("Variables to try first.", "NAME,...")] = None
+    include: Include = None
+    exclude: Exclude = None
+    start: Annotated[list[str] | None, option("Variables to try first.", "NAME,...")] = None
 
     def sizes(self) -> list[range] | None:
         """Return the sizes that -k gives, or None for auto."""

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert.cli._fits import (
-    VALIDATION_RULE,
+    print_validation,
     runners_up_json,
     validation_json,
-    validation_table,
+    validation_section,
     variables_json,
 )
 from sparsecert.cli._terminal import certificate_json, certificate_text, print_table, say
@@ -35,12 +35,11 @@ def print_analysis(analysis: SubsetAnalysis) -> None:
     fit = analysis.featured
     say(f"{analysis.source.data.path.name}: {analysis.overview()}")
     if analysis.validation is not None:
-        say()
-        say(f"Cross-validation: {VALIDATION_RULE}", bold=True)
-        print_table(*validation_table(analysis.validation))
+        print_validation(analysis.validation)
     if len(analysis.fits) > 1:
         say()
-        print_table(PATH_HEADER, analysis.path_rows(), ">>>>><<")
+        lines = zip(analysis.path_rows(), map(analysis.variables, analysis.fits), strict=True)
+        print_table((*PATH_HEADER, "variables"), ([*row, names] for row, names in lines), ">>>>><<")
     say()
     say(f"Best subset: {analysis.heading(fit)}", bold=True)
     print_table(*analysis.coefficients(fit))
@@ -85,9 +84,7 @@ def render_report(analysis: SubsetAnalysis) -> str:
     if others:
         sections += [_path(analysis), *(_fit(analysis, fit) for fit in others)]
     if analysis.validation is not None:
-        text = f"Subsets were scored on held-out samples. The choice is {VALIDATION_RULE}."
-        grid = table(*validation_table(analysis.validation))
-        sections.append(section("validation", "How k was chosen", paragraph(text), grid))
+        sections.append(validation_section(analysis.validation))
     sections.append(section("proved", "What was not proved", paragraph(_CAVEAT)))
     return render(f"Best subsets of {data.path.name}", analysis.overview(), sections, data.notes)
 
@@ -104,7 +101,7 @@ def _fit(analysis: SubsetAnalysis, fit: "Subset") -> str:
     if fit.runners_up:
         parts.append(table(NEXT_BEST_HEADER, analysis.next_best(fit), ">><<", _ROWS_SHOWN))
         parts.append(paragraph(analysis.unlisted(fit), "soft"))
-    folded = "" if is_featured else f"R2 {fit.r2:.4g}"
+    folded = "" if is_featured else analysis.variables(fit)
     return section(f"size-{k}", f"Best subset of {k}", *parts, folded=folded)
 
 
@@ -142,9 +139,9 @@ def _path(analysis: SubsetAnalysis) -> str:
         if status != "optimal":
             chart.line([k, k], [fit.residual, fit.certificate.bound], "range")
         chart.point(k, fit.residual, f"k = {k}: {status}", "open" * (status != "optimal"))
-    text = (
-        "The ring marks the least BIC. A filled point is proved optimal. An open point is the best "
-        "that was found, and the line below it reaches its bound."
-    )
-    title, grid = "Residual against k", table(PATH_HEADER, analysis.path_rows(), ">>>>><<")
+    text = "The ring marks the least BIC. A filled point is proved optimal."
+    if any(fit.certificate.status != "optimal" for fit in fits):
+        text += " An open point is the best that was found; the line below it reaches its bound."
+    title = "Residual against k"
+    grid = table(PATH_HEADER, analysis.path_rows(), ">>>>><", _ROWS_SHOWN)
     return section("path", title, paragraph(text), chart.svg(title), grid)

@@ -55,8 +55,9 @@ def read_source(file: Path, reading: ReadingFlags, model: Regression, missing: s
 def _as_matrix(data: FileMatrix, wanted: list[str]) -> FileMatrix:
     """Return columns that were set apart, as a matrix of their own. Refuse text."""
     names = []
-    for name in wanted:
-        if isinstance(column := data.apart[name], list):
+    for word in wanted:
+        name, column = data.title(word), data.apart[word]
+        if isinstance(column, list):
             at = next((i for i, cell in enumerate(column) if cell and not is_number(cell)), None)
             place = "column" if data.transposed else "row"
             fault = "numbers in several units or with several decimal marks"
@@ -68,4 +69,4 @@ def _as_matrix(data: FileMatrix, wanted: list[str]) -> FileMatrix:
             )
         several = [f"{name} {t + 1}" for t in range(column[0].size)]  # An array of its own.
         names += several if len(several) > 1 else [name]
-    return replace(data, values=np.column_stack([data.apart[name] for name in wanted]), names=names)
+    return replace(data, values=np.column_stack([data.apart[word] for word in wanted]), names=names)
