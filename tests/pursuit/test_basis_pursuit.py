@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linprog, nnls
-from scipy.sparse.linalg import aslinearoperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from sklearn.linear_model import lars_path
 
 import sparsecert as sc
@@ -131,6 +131,18 @@ def test_the_gap_is_true_from_poor_starts_and_after_early_stops(
         assert (result.stop == "max_iter") == (result.duality_gap > 1e-6)
         if max_iter in (0, 100):
             assert (result.stop == "max_iter") == (max_iter == 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_newton_steps_take_an_operator_that_answers_in_single_precision(dtype, rng, monkeypatch):
+    monkeypatch.setattr(_unit_atoms, "_BLOCK_ENTRIES", 0)
+    monkeypatch.setattr(_closing, "_MOST_PATIENCES", 1)
+    A, y = rng.standard_normal((12, 30)).astype(dtype), rng.standard_normal(12).astype(dtype)
+    products = (lambda x: A @ x.astype(dtype)), (lambda r: A.T @ r.astype(dtype))
+    result = sc.basis_pursuit(LinearOperator(A.shape, *products, dtype=dtype), y, normalize=False)
+    least = linprog(np.ones(60), A_eq=np.hstack([A.real, -A.real]), b_eq=y.real).fun
+    assert result.stop == "exact_fit"
+    assert abs(result.coef).sum() == pytest.approx(least, rel=1e-4)
 
 
 def test_the_users_own_highs_model_is_solved_afterwards():

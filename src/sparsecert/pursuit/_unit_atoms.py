@@ -66,7 +66,8 @@ class UnitAtoms:
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         self._check_time()
-        return self.atoms.forward(x / self.scales)
+        # An operator may answer in its own precision.
+        return self.atoms.forward(x / self.scales).astype(self.dtype, copy=False)
 
     def adjoint(self, r: np.ndarray) -> np.ndarray:
         self._check_time()
