@@ -141,9 +141,11 @@ def recorded_skips():
     skipped = set()
 
     def step(matrix, loadings):
-        if (result := regress_out(matrix, loadings)) is matrix:
-            n_steps = len(matrix.store.steps.U) if hasattr(matrix.store, "steps") else 0
-            skipped.add((n_steps, loadings.tobytes()))
+        n_steps = len(matrix.store.steps.U) if hasattr(matrix.store, "steps") else 0
+        result, key = regress_out(matrix, loadings), (n_steps, loadings.tobytes())
+        skipped.discard(key)  # An earlier component may have changed since.
+        if result is matrix:
+            skipped.add(key)
         return result
 
     with mock.patch("sparsecert.pca._turns.regress_out", step):
