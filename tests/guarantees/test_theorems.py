@@ -73,6 +73,12 @@ def test_coherence_and_babel_alone_guarantee_basis_pursuit():
     np.testing.assert_allclose(sc.basis_pursuit(A, A).coef, np.eye(3), atol=1e-6)
 
 
+def test_coherence_says_nothing_of_basis_pursuit_on_columns_of_unequal_length():
+    A = np.array([[1, 0, 8.0], [0, 1, 6]])
+    assert not sc.certify_recovery(A, 1, normalize=False).basis_pursuit_guaranteed
+    assert sc.basis_pursuit(A, A[:, 0], normalize=False).support.tolist() == [1, 2]
+
+
 def test_the_isometry_conditions_for_omp_do_not_guarantee_basis_pursuit():
     guarantee = sc.certify_recovery(sc.datasets.identity_hadamard(64), 5)
     assert guarantee.conditions["sharp_rip"].methods == ("omp",)

@@ -31,7 +31,7 @@ def test_a_planted_dictionary_is_found_under_noise(rng, limits):
     found = learn(noisy, 50, limits[0], max_residual=limits[1])
     assert share_found(A, found.atoms) >= 0.9
     np.testing.assert_allclose(np.linalg.norm(found.atoms, axis=0), 1)
-    assert (len(found.history), found.stop) == (120, "max_iter")
+    assert (len(found.history), found.stop) == (80, "max_iter")
     assert found.history[-1] < 0.5 * found.history[0]
 
 
@@ -85,6 +85,7 @@ def test_a_rare_atom_keeps_its_place(rng):
 
 def test_threads_and_storage_do_not_change_the_atoms(rng, tmp_path, monkeypatch):
     monkeypatch.setattr(_batches, "_READ_AHEAD_BYTES", 60_000)  # Three batches.
+    monkeypatch.setattr(_online, "_THREADED_WORK", 0)
     Y, options = planted(rng)[1], {"batch_size": 200, "max_iter": 7}
     np.save(tmp_path / "Y.npy", Y)
     lazy = dask.array.from_array(Y, chunks=(5, 250))
@@ -97,7 +98,10 @@ def test_threads_and_storage_do_not_change_the_atoms(rng, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(("m", "n_atoms", "n_signals"), [(64, 256, 3000), (300, 500, 40)])
-def test_threads_do_not_change_the_atoms_of_larger_problems(rng, m, n_atoms, n_signals):
+def test_threads_do_not_change_the_atoms_of_larger_problems(
+    rng, monkeypatch, m, n_atoms, n_signals
+):
+    monkeypatch.setattr(_online, "_THREADED_WORK", 0)
     Y = rng.standard_normal((m, n_signals))
     one, three = (learn(Y, n_atoms, 5, max_iter=3, n_threads=n).atoms for n in (1, 3))
     np.testing.assert_array_equal(one, three)

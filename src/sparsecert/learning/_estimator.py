@@ -61,7 +61,7 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         *,
         max_residual: float | None = None,
         start: Any = None,
-        max_iter: int = 120,
+        max_iter: int = 80,
         batch_size: int | None = None,
         random_state: Seed = None,
         time_limit: float | None = None,
@@ -91,7 +91,7 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Take one round on each ``batch_size`` rows of X in turn, after any earlier ones.
 
-        The atoms follow the last ninth or so of the rounds, so pass the rows in a random order.
+        The atoms follow the last fifth or so of the rounds, so pass the rows in a random order.
         """
         is_first = not hasattr(self, "components_")
         signals = self._signals(X, reset=is_first)

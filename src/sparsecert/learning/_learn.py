@@ -21,7 +21,7 @@ from sparsecert.learning._online import CodingLimits, OnlineLearner
 
 # Tuning: the signals that a default batch should have to learn from, and the most by which it may
 # grow to make up for those that need no atom.
-_LEAST_BATCH, _SIGNALS_PER_ATOM, _MOST_GROWTH = 2048, 8, 8
+_LEAST_BATCH, _SIGNALS_PER_ATOM, _MOST_GROWTH = 2048, 16, 8
 _MOST_ROUGH_ROUNDS = 60  # Tuning: more find no more atoms.
 
 
@@ -61,7 +61,7 @@ def learn_dictionary(
     *,
     max_residual: float | None = None,
     start: Any = None,
-    max_iter: int = 120,
+    max_iter: int = 80,
     batch_size: int | None = None,
     random_state: Seed = None,
     time_limit: float | None = None,
@@ -89,7 +89,7 @@ def learn_dictionary(
     max_iter : int
         The number of rounds.
     batch_size : int, optional
-        The signals in a round. By default, enough that 2,048 of them, and 8 for each atom, need
+        The signals in a round. By default, enough that 2,048 of them, and 16 for each atom, need
         coding.
     random_state : int or Generator, optional
         The same seed gives the same atoms on any number of threads.

@@ -5,6 +5,7 @@ sum depends on them only through P = Σ C Cᴴ and Q = Σ B Cᴴ.
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ from sparsecert._jit import kernel
 from sparsecert.pursuit import omp
 
 # Tuning: round t scales the old sums by (1 − 1/t) to this power, since worse atoms made them.
-_FORGETTING = 8
+_FORGETTING = 4
 # Tuning: a residual just above a limit that was set by the noise is mostly noise, and misleads.
 _LIMIT_FACTOR = 1.1
 _FIRST_ROUGHNESS = 0.7  # Tuning: the first codes explain half of a signal's energy.
+_THREADED_WORK = 2**27  # Tuning: fewer products are done before more threads would pay.
 _SWEEP_WORK = 5 * 10**7  # Tuning: the products between two looks for Ctrl-C.
 # Tuning: an atom is judged once a fair share of the work would have used it this many times.
 _FAIR_USES = 8
@@ -69,23 +71,22 @@ class OnlineLearner:
         if not 1 / _LARGEST_NORM < norms.max() < _LARGEST_NORM and batch.any():
             peak = np.abs(batch).max()
             raise ValueError(f"The signals' entries reach {peak:.1e}; rescale them towards 1.")
-        D, rough = self.atoms.T.astype(batch.dtype), self._roughness * norms
-
-        def solve(which: np.ndarray, residual: Any) -> tuple[Any, np.ndarray]:
-            if not which.any():
-                return scipy.sparse.csc_array((len(self.atoms), 0)), np.zeros(0)
-            Y, count = batch[:, which], limits.n_nonzero
-            found = omp(D, Y, count, max_residual=residual, n_threads=n_threads)
-            return found.sparse_coef, found.residual_norm
-
-        usable, is_rough = norms > limit, rough > limit
-        codes, norms[usable] = solve(usable, limit)
+        usable = np.flatnonzero(norms > limit)
+        rough = self._roughness * norms[usable]
+        order = np.argsort(rough > limit, kind="stable")  # Those with rough codes come last.
+        usable, rough, n_full = usable[order], rough[order], np.count_nonzero(rough <= limit)
+        signals, codes = batch[:, usable], scipy.sparse.csc_array((len(self.atoms), 0))
+        D = self.atoms.T.astype(batch.dtype)
+        n_threads = n_threads if signals.size * len(self.atoms) >= _THREADED_WORK else 1
+        solve = partial(omp, D, n_nonzero=limits.n_nonzero, n_threads=n_threads)
+        if len(usable):
+            found = solve(signals, max_residual=limit)
+            codes, norms[usable] = found.sparse_coef, found.residual_norm
         total = codes.nnz if limits.n_nonzero is None else norms @ norms
-        order = np.flatnonzero(usable & ~is_rough)
-        if is_rough.any():
-            parts = codes[:, ~is_rough[usable]], solve(is_rough, rough[is_rough])[0]
-            codes, order = scipy.sparse.hstack(parts), np.append(order, np.flatnonzero(is_rough))
-        return CodedBatch(batch[:, order], codes.astype(self.atoms.dtype), total / len(norms))
+        if n_full < len(usable):
+            found = solve(signals[:, n_full:], max_residual=rough[n_full:])
+            codes = scipy.sparse.hstack([codes[:, :n_full], found.sparse_coef])
+        return CodedBatch(signals, codes.astype(self.atoms.dtype, copy=False), total / len(norms))
 
     @property
     def _roughness(self) -> float:

@@ -30,7 +30,7 @@ class Learning:
     n_nonzero: Annotated[int | None, option("The most atoms for a signal.", "K", "-k")] = None
     max_residual: Annotated[float | None, option("The residual norm to reach.", "NORM")] = None
     batch_size: Annotated[int | None, option("The signals in a round.", "N")] = None
-    max_iter: Annotated[int, limit_option("The rounds; by default 120.", "N")] = 120
+    max_iter: Annotated[int, limit_option("The rounds; by default 80.", "N")] = 80
     time_limit: Annotated[float | None, limit_option("For all the rounds.", "SECONDS")] = None
     n_threads: Threads = None
 
