@@ -1,5 +1,6 @@
 """Lists, counts and names, as messages and printed results write them."""
 
+import decimal
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -37,6 +38,13 @@ def listing(items: Iterable[Any], most: int = 5, write: Callable[[Any], str] = q
 def counted(count: int, noun: str) -> str:
     """Write "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def rounded(value: float, digits: int, *, up: bool) -> str:
+    """Write a bound, rounded away from what it bounds, so that the printed claim is true too."""
+    rounding = decimal.ROUND_CEILING if up else decimal.ROUND_FLOOR
+    short = decimal.Context(digits, rounding).create_decimal(repr(float(value)))
+    return f"{float(short):.{digits}g}"
 
 
 def format_bytes(n_bytes: float) -> str:

@@ -12,8 +12,8 @@ import pytest
 from sklearn.datasets import load_wine
 
 import sparsecert
+from sparsecert._wording import rounded
 from sparsecert.cli import _output, main
-from sparsecert.cli._terminal import rounded
 from sparsecert.cli.commands import _demo
 from sparsecert.cli.commands.pca import _source
 

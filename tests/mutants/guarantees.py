@@ -48,6 +48,8 @@ EDITS = {
         ("sharp threshold", "1 / math.sqrt(k + 1)", "1 / math.sqrt(k)", VERDICTS),
         ("order for basis pursuit", "min(2 * k, n)", "min(2 * k - 1, n)", VERDICTS),
         ("Babel's counts", "[k - 1, k]", "[k - 1, k - 1]", VERDICTS),
+        ("equal norms", "= 1e-5", "= 1.0", "tests/guarantees/test_theorems.py -k unequal"),
+        ("printed bounds", "up=True", "up=False", f"{RECOVERY} -k outwards"),
     ],
     "_noise.py": [
         ("margin by isometry", "math.sqrt(k + 1) * delta", "math.sqrt(k) * delta", NOISE),
@@ -68,9 +70,6 @@ EDITS = {
             f"{ROUNDING} -k rival",
         ),
         ("dropping a repeat", " and are_parallel(self.A, pair)", "", f"{UNIQUE} -k nearly"),
-    ],
-    "_results.py": [
-        ("printed bounds", "rounding=ROUND_CEILING", "rounding=None", f"{RECOVERY} -k outwards")
     ],
 }
 

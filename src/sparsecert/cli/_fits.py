@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert._certificate import Certificate
-from sparsecert._wording import counted
-from sparsecert.cli._terminal import print_table, rounded, say
+from sparsecert._wording import counted, rounded
+from sparsecert.cli._terminal import print_table, say
 from sparsecert.cli.files import FileMatrix
 from sparsecert.cli.report.page import paragraph, section, table
 

@@ -1,6 +1,5 @@
 """Results on standard output and notes on standard error. Users' text is never markup."""
 
-import decimal
 import json
 import sys
 import warnings
@@ -14,7 +13,7 @@ from rich.text import Text
 
 from sparsecert._certificate import Certificate
 from sparsecert._errors import Argument, Message, respell
-from sparsecert._wording import counted, printable
+from sparsecert._wording import counted, printable, rounded
 
 _held: list[str] = []
 
@@ -148,13 +147,6 @@ def certificate_text(certificate: Certificate, measure: str) -> str:
     bound = rounded(certificate.bound, 8, up=certificate.bound >= certificate.value)
     figures = f"{measure} {certificate.value:.8g}, bound {bound}, gap {certificate.gap:.2g}"
     return f"{certificate.status} ({figures})"
-
-
-def rounded(value: float, digits: int, *, up: bool) -> str:
-    """Write a bound, rounded away from what it bounds, so that the printed claim is true too."""
-    rounding = decimal.ROUND_CEILING if up else decimal.ROUND_FLOOR
-    short = decimal.Context(digits, rounding).create_decimal(repr(float(value)))
-    return f"{float(short):.{digits}g}"
 
 
 def percent(share: float) -> str:

@@ -10,9 +10,7 @@ from sparsecert._checks import check_count
 from sparsecert._memory import require_memory
 from sparsecert._threads import interruptible
 from sparsecert._variables import name_columns
-from sparsecert.guarantees._sensing import Sensing, check_sparsity, with_entries
-
-_STRIP_ENTRIES = 2**20  # Tuning: bounds the temporaries.
+from sparsecert.guarantees._sensing import STRIP_ENTRIES, Sensing, check_sparsity, with_entries
 
 
 def coherence(A: Any, *, n_threads: int | None = None, memory_limit: Any = None) -> float:
@@ -122,7 +120,7 @@ def exact_recovery_coefficient(
     inverse = interruptible(lambda: _inverse_gram(sensing, index))
     rows = sensing.gram.rows(index)
     rows[:, index] = 0
-    strips = np.array_split(rows, min(sensing.n, 1 + rows.size // _STRIP_ENTRIES), axis=1)
+    strips = np.array_split(rows, min(sensing.n, 1 + rows.size // STRIP_ENTRIES), axis=1)
     return 1.0 - max(float(np.abs(inverse @ strip).sum(axis=0).max()) for strip in strips)
 
 

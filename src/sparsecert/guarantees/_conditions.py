@@ -8,7 +8,8 @@ import numpy as np
 from sparsecert._checks import EPS
 from sparsecert._errors import argument, phrase
 from sparsecert._variables import name_columns
-from sparsecert.guarantees._results import Condition, Method, Verdict, round_up
+from sparsecert._wording import rounded
+from sparsecert.guarantees._results import Condition, Method, Verdict
 from sparsecert.guarantees._sensing import Sensing, precision
 from sparsecert.guarantees._spectrum import Spectrum
 
@@ -72,7 +73,7 @@ def _defect(sensing: Sensing, order: int) -> str | None:
 
 def _explain(verdict: Verdict, lower: float, upper: float, threshold: float, limit: str) -> str:
     """Describe the interval. ``limit`` names the argument that ended the search, if one did."""
-    lower, upper = 0.0 - round_up(-lower), round_up(upper)
+    lower, upper = float(rounded(lower, 4, up=False)), float(rounded(upper, 4, up=True))
     if verdict == "proved":
         return f"It is at most {upper:g}." if upper < threshold else "It is below the threshold."
     if verdict == "refuted":

@@ -15,7 +15,7 @@ from sparsecert.guarantees._sensing import check_sparsity
 from sparsecert.pursuit import Recovery, omp
 
 _BATCH_ENTRIES = 2**21  # Tuning: bounds the signals held at once.
-_TOLERANCE = 1e-4  # Far above the rounding of single precision, and of iterative solvers.
+_TOLERANCE = 1e-4  # Tuning: far above the rounding of single precision and of iterative solvers.
 
 
 @dataclass(frozen=True, repr=False)

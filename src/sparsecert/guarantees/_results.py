@@ -2,19 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context
 from types import MappingProxyType
 from typing import Literal
 
-from sparsecert._wording import in_ascii
+from sparsecert._wording import in_ascii, rounded
 
 Verdict = Literal["proved", "refuted", "undecided", "not_applicable"]
 Method = Literal["omp", "basis_pursuit"]
-
-
-def round_up(number: float) -> float:
-    """Round to four digits for display, upwards, so that a bound stays one."""
-    return float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(number))
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,7 +124,7 @@ class RecoveryGuarantee:
         if self.guaranteed and self.min_coefficient is not None:
             lines.append(
                 f"Under noise of norm {self.noise:.4g}, it finds the support if every non-zero "
-                f"coefficient exceeds {round_up(self.min_coefficient):g}."
+                f"coefficient exceeds {rounded(self.min_coefficient, 4, up=True)}."
             )
         if any(c.verdict == "refuted" for c in self._conditions):
             lines.append("A refuted condition does not mean that recovery fails.")

@@ -13,6 +13,7 @@ from sparsecert.covariance import gram
 from sparsecert.guarantees._babel import Babel
 from sparsecert.guarantees._bases import Groups, orthogonal_groups
 
+STRIP_ENTRIES = 2**20  # Tuning: bounds the temporaries.
 _WHOLE_SPECTRUM_SIZE = 512  # Tuning: the most columns whose eigenvalues cost only a moment.
 
 
@@ -39,7 +40,7 @@ def smallest_column_norm(A: Any) -> float:
     if is_sparse(A):
         squares = abs(A.astype(_double(A), copy=True).tocsc()).power(2).sum(axis=0)
     else:
-        step = max(1, 2**20 // n)
+        step = max(1, STRIP_ENTRIES // n)
         squares = np.zeros(n)
         for first in range(0, m, step):
             strip: np.ndarray = np.asarray(A[first : first + step], _double(A))

@@ -13,8 +13,7 @@ from sparsecert._highs import minimise
 # Proof: the margin, 200 times the tolerance that HiGHS keeps to, is added to its bound. It is also
 # the least coefficient that HiGHS is given, since dropping a smaller one would strengthen a cut.
 # Both are relative to the ceiling.
-_TOLERANCE = 1e-9
-_MARGIN = 2e-7
+_TOLERANCE, _MARGIN = 1e-9, 2e-7
 _Status = highspy.HighsModelStatus
 _LIMITS = (_Status.kTimeLimit, _Status.kSolutionLimit)
 

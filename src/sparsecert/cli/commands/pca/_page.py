@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from sparsecert._wording import listing
+from sparsecert._wording import listing, rounded
 from sparsecert.cli._fits import validation_section
-from sparsecert.cli._terminal import percent, rounded
+from sparsecert.cli._terminal import percent
 from sparsecert.cli.commands.pca import _figures as figures
 from sparsecert.cli.commands.pca._analysis import (
     MATCHING,

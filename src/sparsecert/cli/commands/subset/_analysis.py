@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparsecert._wording import counted, listing
+from sparsecert._wording import counted, listing, rounded
 from sparsecert.cli._fits import Rows, margin, rivals, swaps
-from sparsecert.cli._terminal import REMEDIES, rounded
+from sparsecert.cli._terminal import REMEDIES
 from sparsecert.cli.commands.subset._source import Source
 
 if TYPE_CHECKING:
