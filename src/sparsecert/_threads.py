@@ -51,7 +51,9 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self.lock:
             if self.users == 0:
-                self.limit.enter_context(_blas().limit(limits=1))
+                for library in _blas().lib_controllers:  # Their limit() takes ten times as long.
+                    self.limit.callback(library.set_num_threads, library.get_num_threads())
+                    library.set_num_threads(1)
             self.users += 1
 
     def __exit__(self, *error: object) -> None:

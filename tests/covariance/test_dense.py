@@ -35,11 +35,17 @@ def test_hermitian(rng):
         dense(A + A.T)
 
 
-def test_lists_are_the_largest_entries(rng):
-    M = symmetric(rng, 300)
-    magnitudes = np.abs(M - np.diag(M.diagonal()))
-    expected = np.sort(magnitudes, axis=1)[:, :-9:-1]
-    np.testing.assert_allclose(dense(M).neighbours(8).magnitude, expected, rtol=1e-12)
+@pytest.mark.parametrize("length", [1, 8, 40, 149, 299])
+def test_lists_are_the_largest_entries(rng, length):
+    noise, place = symmetric(rng, 300), np.arange(300)
+    one_pile = (place[:, None] + place) % length > 0  # Its low peak makes a poor first cut.
+    decades = 10.0 ** (place / 2 - 75)
+    shapes = noise, np.round(noise), noise * (noise > 2), noise * one_pile, 0 * noise
+    for M in (*shapes, np.outer(decades, decades), np.ones_like(noise)):
+        magnitudes, lists = np.abs(M - np.diag(M.diagonal())), dense(M).neighbours(length)
+        expected = np.sort(magnitudes, axis=1)[:, ::-1][:, :length]
+        np.testing.assert_allclose(lists.magnitude, expected, rtol=1e-12)
+        np.testing.assert_allclose(magnitudes[place[:, None], lists.index], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e12])

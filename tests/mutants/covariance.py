@@ -69,12 +69,13 @@ MUTANTS = [
         "(1e-10, 1e300)",
         f"{TILED} -k any_scale",
     ),
-    edit("keys round down", "_keys", "    keys += mask\n", "", f"{DENSE} -k test_contract"),
+    edit("keys round down", "_keys", "(bits + mask) | mask", "bits | mask", f"{DENSE} -k contract"),
+    edit("mended keys round down", "_keys", "    keys += mask\n", "", DEFLATE),
     edit(
         "lists ignore the entries' error",
         "_keys",
-        "magnitude += error",
-        "pass",
+        "abs(row[j]) + error",
+        "abs(row[j])",
         f"{ROUNDING} -k lists_cover",
     ),
     edit("sums end with the list", "_neighbours", "n_unlisted * of", "0 * of", LISTS),
@@ -95,8 +96,8 @@ MUTANTS = [
     edit(
         "the diagonal bounds every entry",
         "_dense",
-        "(magnitude * beyond)",
-        "(0 * beyond)",
+        "np.sqrt(abs(row[j]))",
+        "0.0",
         f"{ROUNDING} -k dwarf",
     ),
     edit(

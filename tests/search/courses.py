@@ -32,7 +32,7 @@ COURSES = {
         "_block._MOST_LANE_WORK": 1,
         "_search._HEAD_START": 1,
         "_root._RELAXATION_DELAY": 0,
-        "_proof._SMALL_SIZE": 0,
+        "_problem._SMALL_SIZE": 0,
         "_proof._EASY_WORK": -1e9,
         "_proof._NARROWEST_SPLIT": 0,
     },

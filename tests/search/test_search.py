@@ -5,7 +5,7 @@ import pytest
 
 from sparsecert._budget import Budget
 from sparsecert.covariance import dense
-from sparsecert.search import Search, _proof, _search
+from sparsecert.search import Search, _problem, _proof, _search
 from tests.search.oracles import KINDS, REAL_KINDS, all_values, draw, maximum, positive_maximum
 
 FEW_KINDS = ["uneven", "singular", "negated", "repeated", "signs", "near ties", "hermitian"]
@@ -121,7 +121,7 @@ def test_a_threshold_question_resumes(rng):
 def test_going_back_to_the_root_loses_no_open_node(monkeypatch):
     """Sets that are ranked already split the root before its first bound."""
     monkeypatch.setattr(_proof, "_WIDE_STEPS", 2)
-    monkeypatch.setattr(_proof, "_SMALL_SIZE", 0)
+    monkeypatch.setattr(_problem, "_SMALL_SIZE", 0)
     for seed in range(6):
         rng = np.random.default_rng(seed)
         size = rng.integers(16, 24)

@@ -117,7 +117,7 @@ def _from_covariance(
     if limit is not None:
         held = array.nbytes * (is_scaled or blur is not None)
         store.spare_bytes = max(0.0, default_room(array.nbytes, limit) - held)
-    is_correlation = np.allclose(variances[variances > 0], 1, atol=0.01)
+    is_correlation = bool((np.abs(variances[variances > 0] - 1) <= 0.01).all())
     assumed = ("mean",) * center + ("scale",) * is_correlation
     return Covariance(Matrix(store), np.zeros(size), scale, names, None, constant, assumed)
 

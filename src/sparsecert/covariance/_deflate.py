@@ -131,7 +131,7 @@ def mend_lists(
         at = again[part]
         fresh = _keys.ceilings(store.rows(kept[at], kept), store.error(kept))
         keys[:] = _keys.largest(np.hstack([keys, _keys.pack(fresh.T.copy(), at, mask)]), length)
-        own[part] = _keys.of_rows(fresh, at, length)
+        own[part] = _keys.of_rows(fresh, 0.0, at, length)
     keys[again] = own
 
     # What the list of a row that was not read left out is still there.

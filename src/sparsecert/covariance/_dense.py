@@ -22,6 +22,7 @@ from sparsecert.covariance.passes._samples import GAP_REMEDY, split
 _STRIP_ENTRIES = 2**15
 _CALL_ENTRIES = 2**22
 _SIDE = 64
+_LISTED_ENTRIES = 2**18  # Tuning: of the rows whose neighbours are found at once.
 
 
 class Dense(Store):
@@ -66,11 +67,11 @@ class Dense(Store):
         size, error = len(kept), self.error(kept) if less is None else less.error
         everything, best = np.arange(size), np.empty((size, length), np.int64)
         across = slice(None) if size == len(self.array) else kept
-        for part in strips(size):
+        for part in split(size, max(8, _LISTED_ENTRIES // size)):
             strip = self.array[part] if size == len(self.array) else self.rows(kept[part], kept)
             if less is not None:
                 strip = strip - less.between(kept[part], across)
-            best[part] = _keys.of_rows(_keys.ceilings(strip, error), everything[part], length)
+            best[part] = _keys.of_rows(strip, error, everything[part], length)
         return _keys.unpack(best, _keys.index_mask(size))
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
@@ -82,62 +83,74 @@ def strips(size: int) -> list[slice]:
     return split(size, max(8, _STRIP_ENTRIES // size))
 
 
-@kernel()
+def _calls(size: int) -> list[tuple[int, int]]:
+    """Cut the rows of a square array into the ranges of one kernel call."""
+    return [(part.start, part.stop) for part in split(size, max(1, _CALL_ENTRIES // size))]
+
+
+@kernel(_nrt=False)
 def _mirrors(array: np.ndarray, first: int, last: int) -> bool:
-    """Whether rows ``first`` to ``last`` are finite and equal their columns, to the diagonal."""
+    """Whether rows ``first`` to ``last`` are finite and mirror their columns, to the diagonal."""
     differ = 0
     for left in range(0, last, _SIDE):
-        right = min(left + _SIDE, last)
-        for i in range(max(first, left), last):
-            row, column = array[i, left:right], array[left:right, i]
+        for i in range(first if first > left else left, last):
+            row, column = array[i, left : left + _SIDE], array[left : left + _SIDE, i]
             for j in range(len(row)):
-                differ += row[j] - column[j] != 0  # NaN and infinity leave NaN.
-    return differ == 0
+                differ += row[j] - column[j].conjugate() != 0  # NaN and infinity leave NaN.
+        if differ:
+            return False
+    return True
 
 
-def _is_exact(array: np.ndarray) -> bool:
-    """Whether the array is finite and exactly symmetric or Hermitian."""
-    step = max(1, _CALL_ENTRIES // len(array))
-    ends = ((part.start, part.stop) for part in split(len(array), step))
-    if array.dtype.kind == "f":
-        return all(_mirrors(array, *pair) for pair in ends)
-    with np.errstate(all="ignore"):
-        return not any((array[a:b, :b] - array[:b, a:b].T.conj()).any() for a, b in ends)
+@kernel(_nrt=False)
+def _average(
+    array: np.ndarray, first: int, last: int, result: np.ndarray
+) -> tuple[float, int, int, float]:
+    """Write the means of rows ``first`` to ``last`` and their columns, to the diagonal.
+
+    Return half of the worst difference, its place, and half of the largest magnitude. The
+    difference is infinite if an entry is not finite.
+    """
+    worst, largest, worst_i, worst_j = 0.0, 0.0, 0, 0
+    for left in range(0, last, _SIDE):
+        for i in range(max(first, left), last):
+            for j in range(left, min(left + _SIDE, i + 1)):
+                a, b = 0.5 * array[j, i], 0.5 * array[i, j].conjugate()  # Halves cannot overflow.
+                result[j, i], result[i, j] = a + b, (a + b).conjugate()
+                largest = max(largest, abs(a), abs(b))
+                if not abs(a - b) <= worst:
+                    worst, worst_i, worst_j = abs(a - b) if abs(a - b) > 0 else np.inf, j, i
+    return worst, worst_i, worst_j, largest
+
+
+@kernel(_nrt=False)
+def _raise_roots(rows: np.ndarray, own: np.ndarray, roots: np.ndarray) -> None:
+    """Raise each row's ``own`` root to that of any entry above the product of its two roots."""
+    for i in range(len(rows)):
+        row, root = rows[i], own[i]
+        for j in range(len(row)):
+            if abs(row[j]) > root * roots[j]:
+                own[i] = max(own[i], np.sqrt(abs(row[j])))
 
 
 def blur_of(array: np.ndarray, relative: float) -> np.ndarray:
     """Return the blur of a symmetric array whose every entry has this relative error."""
     roots = np.sqrt(2 * np.abs(array.diagonal()))
     result = roots.copy()
-    for strip in strips(len(array)):
-        # The diagonal bounds a covariance's entries. Any other entry is charged to both its ends.
-        magnitude = np.abs(array[strip])
-        if magnitude.max() > roots[strip].min() * roots.min():
-            beyond = magnitude > np.outer(roots[strip], roots)
-            result[strip] = np.maximum(roots[strip], np.sqrt((magnitude * beyond).max(axis=1)))
+    # The diagonal bounds a covariance's entries. Any other entry is charged to both its ends.
+    for first, last in _calls(len(array)):
+        _raise_roots(array[first:last], result[first:last], roots)
     return np.sqrt(relative) * result
 
 
-def _symmetric_part(
-    array: np.ndarray, name: str, tolerance: float, names: Names
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the symmetric part of a nearly symmetric array, and its blur."""
+def _symmetric_part(array: np.ndarray, name: str, tolerance: float, names: Names) -> np.ndarray:
+    """Return the symmetric part of a nearly symmetric array."""
     result = np.empty(array.shape, array.dtype)
-    largest, worst, place = 0.0, 0.0, (0, 0)
-    for strip in strips(len(array)):
-        with np.errstate(invalid="ignore"):
-            half = array[strip] * 0.5  # Halves cannot overflow when added.
-            mirror = np.multiply(array[:, strip].T.conj(), 0.5, out=result[strip])
-            gap, peak = np.abs(half - mirror), float(np.abs(half).max())
-            mirror += half
-        if not np.isfinite(peak):
-            found = _inputs.find_nonfinite(array)
-            what = "NaN" if "NaN" in found else "infinity"
-            raise refusal(name, f"contains {what}", found[what].columns, names, GAP_REMEDY)
-        largest = max(largest, peak)
-        i, j = divmod(int(gap.argmax()), len(array))
-        if gap[i, j] > worst:
-            worst, place = gap[i, j], (strip.start + i, j)
+    seen = [_average(_by_rows(array), *ends, result) for ends in _calls(len(array))]
+    (worst, *place, _), largest = max(seen), max(each[-1] for each in seen)
+    if np.isinf(worst) and (found := _inputs.find_nonfinite(array)):
+        what = "NaN" if "NaN" in found else "infinity"
+        raise refusal(name, f"contains {what}", found[what].columns, names, GAP_REMEDY)
     if worst > tolerance * largest:
         i, j = place
         kind, mate = ("Hermitian", "conj().T") if array.dtype.kind == "c" else ("symmetric", "T")
@@ -146,7 +159,14 @@ def _symmetric_part(
             f"{array[j, i]:.10g}; pass ({name} + {name}.{mate}) / 2 if that is what you mean"
         )
         raise ValueError(phrase("{} {}.", argument(name), fault))
-    return result, blur_of(result, EPS)
+    return result
+
+
+def _by_rows(array: np.ndarray) -> np.ndarray:
+    """Return a C-ordered view. Only a real array is in Fortran order, and its transpose serves."""
+    view = array.view() if array.flags.c_contiguous else array.T
+    view.flags.writeable = False  # One compiled signature then serves every input.
+    return view
 
 
 def as_square(
@@ -177,14 +197,13 @@ def checked_symmetric(
     array: np.ndarray, name: str, tolerance: float, names: Names, limit: float | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the exactly symmetric array that ``array`` stands for, and its blur."""
-    # A real array in Fortran order is symmetric if its transpose is, which needs no copy.
-    view = array.view() if array.flags.c_contiguous else array.T
-    view.flags.writeable = False  # One compiled signature then serves every input.
-    if _is_exact(view):
+    view = _by_rows(array)
+    if all(_mirrors(view, *ends) for ends in _calls(len(view))):
         return view, None
     work = phrase("The symmetric part of {}", argument(name))
     require_memory(array.nbytes, work, "pass an exactly symmetric array", limit)
-    return _symmetric_part(array, name, tolerance, names)
+    result = _symmetric_part(array, name, tolerance, names)
+    return result, blur_of(result, EPS)
 
 
 def dense(M: Any, name: str = "M") -> Matrix:

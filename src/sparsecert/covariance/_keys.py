@@ -9,6 +9,7 @@ among equal magnitudes the first wins.
 import numpy as np
 
 from sparsecert._checks import EPS
+from sparsecert._jit import kernel
 from sparsecert.covariance._neighbours import Neighbours
 
 EMPTY = -1
@@ -37,12 +38,69 @@ def ceilings(entries: np.ndarray, error: float) -> np.ndarray:
     return magnitude
 
 
-def of_rows(magnitude: np.ndarray, rows: np.ndarray, length: int) -> np.ndarray:
-    """Return the ``length`` largest keys off the diagonal of whole ``rows``, using up the array."""
-    size = magnitude.shape[1]
-    keys = pack(magnitude, np.arange(size), index_mask(size))
-    keys[np.arange(len(rows)), rows] = EMPTY
-    return largest(keys, length)
+def of_rows(entries: np.ndarray, error: float, rows: np.ndarray, length: int) -> np.ndarray:
+    """Return the ``length`` largest keys off the diagonal of whole ``rows``, in ascending order.
+
+    They are the keys of the entries' :func:`ceilings`.
+    """
+    if entries.dtype.kind == "c":
+        entries, error = ceilings(entries, error), 0.0
+    entries, size = np.ascontiguousarray(entries).view(), entries.shape[1]
+    entries.flags.writeable = False  # One compiled signature then serves every input.
+    assert length <= size
+    found = np.full((len(rows), min(max(2 * length, 64), size) + 1), EMPTY)
+    scratch = np.empty(size, np.int64), np.empty(length, np.int64)
+    _shortlist(entries, error, rows, index_mask(size), *scratch, found)
+    found = found[:, :-1]
+    found.sort(axis=1)
+    return found[:, -length:]
+
+
+@kernel(_nrt=False)
+def _shortlist(
+    entries: np.ndarray,
+    error: float,
+    rows: np.ndarray,
+    mask: int,
+    keys: np.ndarray,
+    peaks: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Put at least each row's ``len(peaks)`` largest keys in ``found``, whose last slot is spare.
+
+    Dealt to that many piles, as many keys reach the lowest of the piles' peaks. Bisection raises
+    that cut until the keys that reach it fit, at one vector pass a trial.
+    """
+    length, stretch = len(peaks), 1 + 4 * EPS * (error > 0.0)
+    for a in range(len(rows)):
+        row, out = entries[a], found[a]
+        for j in range(len(keys)):
+            bits = np.float64((abs(row[j]) + error) * stretch).view(np.int64)
+            keys[j] = ((bits + mask) | mask) - j
+        keys[rows[a]] = EMPTY
+        for j in range(length):
+            peaks[j] = keys[j]
+        for first in range(length, len(keys), length):
+            dealt = keys[first : first + length]
+            for j in range(len(dealt)):
+                peaks[j] = dealt[j] if dealt[j] > peaks[j] else peaks[j]
+        low = high = peaks[0]
+        for j in range(length):
+            low, high = low if low < peaks[j] else peaks[j], high if high > peaks[j] else peaks[j]
+        cut = low
+        while True:
+            count = 0
+            for j in range(len(keys)):
+                count += keys[j] >= cut
+            if length <= count < len(out):
+                break
+            low, high = (low, cut) if count < length else (cut, high)
+            cut = low + (high - low + 2) // 3
+        count = 0
+        for j in range(len(keys)):
+            out[np.uint64(count)] = keys[j]
+            count += keys[j] >= cut
+        out[count] = EMPTY
 
 
 def largest(keys: np.ndarray, length: int) -> np.ndarray:

@@ -48,6 +48,8 @@ class OpenNodes:
         n_lanes = int(min(N_LANES, len(nodes), budget.nodes_left))
         max_nodes = int(min(budget.nodes_left, 2**40)) // n_lanes
         max_work = min(max(self.work // N_LANES, _LEAST_LANE_WORK), _MOST_LANE_WORK)
+        if self.work == 0 and n_lanes == 1:  # An easy block ends before any thread has to start.
+            max_work = _MOST_LANE_WORK
 
         # Deep nodes are small, so lanes stay busy only while there are enough shallow ones.
         n_shallow = np.count_nonzero(depths <= depths.min() + 1)

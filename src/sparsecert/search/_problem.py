@@ -9,6 +9,7 @@ from sparsecert._memory import require_memory
 from sparsecert.covariance import Matrix
 
 _BLOCK_LIMIT = 2048  # Tuning: the most variables in a dense block.
+_SMALL_SIZE = 64  # Tuning: so few variables are pruned faster as a block than from lists.
 _LARGE_K = 25  # Tuning: from here, starts and bounds that move many variables at once pay.
 
 
@@ -35,8 +36,8 @@ class Eigenproblem:
         A bound on the sum of each row's k - 1 largest squares, in that unit.
     allowance
         Covers the arithmetic of a proof, and the matrix's own error.
-    block_limit
-        The most free variables that are searched as a dense block.
+    block_limit, small_size
+        The most free variables that are searched as a dense block, and that become one at once.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Eigenproblem:
         # Where memory is short the threads give way, since the blocks decide the search's course.
         n_entries = matrix.spare_bytes / matrix.dtype.itemsize
         self.block_limit = max(k, math.isqrt(int(min(n_entries / 7, _BLOCK_LIMIT**2))))
+        self.small_size = min(_SMALL_SIZE, self.block_limit)
         per_block = min(matrix.size, self.block_limit + k) ** 2
         self.n_threads = int(min(n_threads, max(2, n_entries / per_block - 5)))
         require_memory(

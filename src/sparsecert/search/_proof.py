@@ -15,7 +15,6 @@ from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
 # Tuning: a unit of work is roughly one matrix entry passing through a vector loop.
 _EASY_WORK = 1e8  # A block that needs less gets nothing but the tree.
 _NARROWEST_SPLIT = 192  # On narrower blocks the tree is faster.
-_SMALL_SIZE = 64  # A matrix this small is a block from the start.
 _WIDE_STEPS = 32  # After this many, a root that fits in a block is worth fetching.
 
 
@@ -85,7 +84,7 @@ class Proof:
     def _wide_step(self, level: float) -> None:
         problem = self._problem
         state = self._wide_nodes.pop()
-        if len(state) <= min(_SMALL_SIZE, problem.block_limit):
+        if len(state) <= problem.small_size:
             self._open_block(state)
             return
         taken, free = np.flatnonzero(state == TAKEN), np.flatnonzero(state == FREE)

@@ -52,8 +52,6 @@ class Wide:
         if len(free) and not room.min() > 0:
             return np.append(taken, free[np.argmin(room)]), True
         while (count := min(r, len(free)) - 1) > 0:
-            if self._is_dominant(free, v, room, count):
-                break
             sums = self._sums(free, 1 / room, count, power=2)
             along = np.sqrt(largest(v * v / room, count).sum())
             squares = (np.sqrt(sums) + v * along) ** 2 / room
@@ -62,8 +60,15 @@ class Wide:
                 break
             kept = shares > 1 - largest(shares, count).sum()
             free, v, room, shares = free[kept], v[kept], room[kept], shares[kept]
-            if 8 * len(free) >= 7 * len(kept):
-                self._likely = free[np.argsort(-shares, kind="stable")]
+            if len(free) <= problem.small_size or 8 * len(free) >= 7 * len(kept):
+                order = np.argsort(-shares, kind="stable")
+                # Where Gershgorin's test fails, it usually does so on the strongest alone.
+                parts = order[: problem.small_size + count], slice(None)
+                if len(free) > max(problem.small_size, count) and all(
+                    self._is_dominant(free[part], v[part], room[part], count) for part in parts
+                ):
+                    break
+                self._likely = free[order]
                 return self._likely, False
         return free[:0], False
 
