@@ -117,6 +117,7 @@ MUTANTS = [
         ("spectral shift", "values[-1] + self._shift", "values[-1]"),
         ("spectral allowance", "self._shift + rounding", "self._shift"),
         ("spectral fixing in", "level)) >= 1", "level)) >= 0.9"),
+        ("spectral fixing in of too many", "== TAKEN) > self._k", "== TAKEN) > 9 * self._k"),
         ("spectral fixing out", "values)) <= 1", "values)) <= 1.01"),
     ),
     *_in(

@@ -14,7 +14,7 @@ from sparsecert.search._frobenius import FrobeniusBound
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._spectral import SpectralBound, _cover
 from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
-from tests.search.courses import FACTOR_ROUTES, forced
+from tests.search.courses import COURSES, FACTOR_ROUTES, forced
 from tests.search.oracles import KINDS, clique, draw, unformed
 from tests.soak import exact
 
@@ -108,6 +108,20 @@ def test_the_spectral_bound_is_exact_at_rank_one_and_fixes_only_what_it_may():
     bound = spectral(A, 3)
     bound.step(level=24.99)
     assert bound.state.tolist() == [FREE] * 5 + [OUT] * 5
+
+
+def test_the_spectral_bound_closes_a_node_that_needs_more_than_k_variables():
+    """A first step at a poor score counts six of these rows, and cannot do without any."""
+    A = np.c_[np.ones(6), np.full(6, 0.1)]
+    bound = SpectralBound(Factor(A, np.array([6, 0.06]), 0.0), 2, np.full(6, FREE), np.eye(2)[1])
+    assert bound.step(level=5.9) == -np.inf
+
+
+def test_a_bound_that_is_not_a_number_proves_nothing(rng):
+    M, _ = clique(rng, 5, 12)
+    with forced({**COURSES["root bounds"], "_root.FrobeniusBound.step": lambda self: np.nan}):
+        search = Search(dense(M), 5, Budget())
+        assert search._root.step(0.0, np.inf) == np.inf
 
 
 def test_the_spectral_bound_allows_for_rounding(rng):

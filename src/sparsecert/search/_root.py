@@ -74,9 +74,9 @@ class RootBounds:
         contender.work += work
         if bound < math.inf:
             contender.lowest.append(min([bound, *contender.lowest[-1:]]))
-        if not contender.is_useful(self._level, proved / scale):
+        if math.isnan(bound) or not contender.is_useful(self._level, proved / scale):
             self._contenders.remove(contender)
-        return max(level, bound * scale)
+        return max(level, bound * scale) if bound < math.inf else math.inf  # NaN proves nothing.
 
     def ceiling(self, proved: float) -> float:
         """Return the whole matrix's top eigenvalue if that is cheap and may be below ``proved``."""

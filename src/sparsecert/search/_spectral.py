@@ -59,6 +59,8 @@ class SpectralBound:
             self.state[free[active[_needed(Y, values, vectors, room)]]] = TAKEN
             if values[-1] - np.vdot(vectors[:, -1], R @ vectors[:, -1]).real < room:
                 self.state[free[_useless(self._A[free], N - R, room)]] = OUT
+            if np.count_nonzero(self.state == TAKEN) > self._k:  # No support has room for them.
+                return -math.inf
             self._move(N / values[-1], F, x, use / r)
         return float(values[-1] + self._shift + rounding)
 
