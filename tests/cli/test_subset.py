@@ -89,8 +89,7 @@ def test_an_early_stop_claims_only_its_bound(run, rng):
     out = run("subset wide.npy --target 121 -k 8 --node-limit 1").out
     assert "no bound above 0" in out and "raise --node-limit" in out and "--ridge" in out
     assert "to predict 'column 121'" in out
-    np.save("tall.npy", X.T)
-    out = run("subset tall.npy --target 1 -k 8 --node-limit 1").out
+    out = run("subset wide.npy --target 121 -k 8 --node-limit 100000 --ridge 30").out
     assert "Not proved to be the best. Proved: no choice of 8" in out
 
 

@@ -65,19 +65,25 @@ def _reader_for(path: Path) -> Reader:
     return _READERS.get(path.suffix.lower(), read_text)
 
 
-def _other_format(path: Path) -> str | None:
-    """Say what a file is, if it begins as a format that its extension does not stand for."""
+def _describe_fault(path: Path, error: Exception) -> str:
+    """Say why a file was not read, and what its first bytes show it to be."""
     start = b""
     if path.is_file():
         with suppress(Exception), xopen(path, "rb", threads=0) as handle:  # It may be damaged.
             start = handle.read(32)
-    for signature, (kind, suffixes) in _SIGNATURES.items():
-        if start.startswith(signature) and path.suffix.lower() not in suffixes.split():
-            if suffixes:
-                usual = " or ".join(suffixes.split()[: 1 + signature.startswith(b"PK")])
-                return f"it is {kind}; unpack it if it is packed, or give it the extension {usual}."
-            return f"it is {kind}; save the table as .csv, .parquet or .npy."
-    return None
+    signature = next(filter(start.startswith, _SIGNATURES), b"")
+    kind, suffixes = _SIGNATURES.get(signature, ("", ""))
+    if kind and not suffixes:
+        return f"it is {kind}; save the table as .csv, .parquet or .npy."
+    if kind and path.suffix.lower() not in suffixes.split():
+        usual = " or ".join(suffixes.split()[: 1 + signature.startswith(b"PK")])
+        return f"it is {kind}; unpack it if it is packed, or give it the extension {usual}."
+    if isinstance(error, Unreadable):
+        return str(error)
+    return (
+        f"it cannot be read{f' as {kind}' * bool(kind)} ({error}); check that it is whole, and "
+        "that its extension matches its format."
+    )
 
 
 def _as_matrix(table: Table, reading: Reading) -> None:
@@ -103,11 +109,6 @@ def read(path: Path, reading: Reading) -> Table:
     except MemoryError:
         raise
     except Exception as error:  # Each library has exceptions of its own for a damaged file.
-        damage = (
-            f"it cannot be read ({error}); check that it is whole, and that its extension matches "
-            "its format."
-        )
-        fault = _other_format(path) or (error if isinstance(error, Unreadable) else damage)
-        raise ValueError(f"{path}: {fault}") from error
+        raise ValueError(f"{path}: {_describe_fault(path, error)}") from error
     table.notes = [f"{path.name}: {note}." for note in table.notes]
     return table

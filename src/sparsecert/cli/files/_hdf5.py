@@ -20,7 +20,8 @@ def read_h5ad(path: Path, reading: Reading) -> Table:
     with warnings.catch_warnings(action="ignore"):  # Repeated names get a note of ours.
         data = anndata.read_h5ad(path)
     layers = {} if data.raw is None else {"raw": (data.raw.X, data.raw.var)}
-    layers |= {name: (values, data.var) for name, values in data.layers.items()}
+    # From version 0.14 AnnData lists X as the layer None.
+    layers |= {name: (data.layers[name], data.var) for name in data.layers if name is not None}
     layers |= {} if data.X is None else {"X": (data.X, data.var)}
     key = choose(list(layers), list(layers), "layer", replace(reading, usual_keys=["X"]))
     values, genes = layers[key]
