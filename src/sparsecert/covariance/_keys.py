@@ -68,8 +68,7 @@ def _shortlist(
 ) -> None:
     """Put at least each row's ``len(peaks)`` largest keys in ``found``, whose last slot is spare.
 
-    Dealt to that many piles, as many keys reach the lowest of the piles' peaks. Bisection raises
-    that cut until the keys that reach it fit, at one vector pass a trial.
+    The keys are dealt to that many piles, whose peaks narrow the search for a cut.
     """
     length, stretch = len(peaks), 1 + 4 * EPS * (error > 0.0)
     for a in range(len(rows)):
@@ -84,23 +83,35 @@ def _shortlist(
             dealt = keys[first : first + length]
             for j in range(len(dealt)):
                 peaks[j] = dealt[j] if dealt[j] > peaks[j] else peaks[j]
-        low = high = peaks[0]
-        for j in range(length):
-            low, high = low if low < peaks[j] else peaks[j], high if high > peaks[j] else peaks[j]
-        cut = low
-        while True:
-            count = 0
-            for j in range(len(keys)):
-                count += keys[j] >= cut
-            if length <= count < len(out):
-                break
-            low, high = (low, cut) if count < length else (cut, high)
-            cut = low + (high - low + 2) // 3
+        out[copy_largest(keys, peaks, length, len(out) - 1, out)[0]] = EMPTY
+
+
+@kernel(_nrt=False, no_cpython_wrapper=True)
+def copy_largest(
+    keys: np.ndarray, among: np.ndarray, least: int, most: int, out: np.ndarray
+) -> tuple[int, int]:
+    """Copy the largest keys, ``least`` to ``most`` of them. Return their count, and their cut.
+
+    ``among`` holds ``least`` keys or more, with the largest, so its range holds a cut. Bisection
+    finds one, at a vector pass a trial. ``out`` may be ``keys``, and has a slot beyond ``most``.
+    """
+    low = high = among[0]
+    for j in range(len(among)):
+        low, high = low if low < among[j] else among[j], high if high > among[j] else among[j]
+    cut = low
+    while True:
         count = 0
         for j in range(len(keys)):
-            out[np.uint64(count)] = keys[j]
             count += keys[j] >= cut
-        out[count] = EMPTY
+        if least <= count <= most:
+            break
+        low, high = (low, cut) if count < least else (cut, high)
+        cut = low + (high - low + 2) // 3  # Keys crowd at the low end.
+    count = 0
+    for j in range(len(keys)):
+        key = out[np.uint64(count)] = keys[j]
+        count += key >= cut
+    return count, cut
 
 
 def largest(keys: np.ndarray, length: int) -> np.ndarray:

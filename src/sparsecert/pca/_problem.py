@@ -251,11 +251,13 @@ def _eligible(covariance: Covariance, required: np.ndarray, barred: np.ndarray) 
     def named(index: np.ndarray) -> str:
         return listing(pick_names(covariance.names, index) or index, write=printable)
 
-    constant = np.setdiff1d(np.flatnonzero(covariance.constant), barred)
-    if len(both := np.intersect1d(required, constant)):
+    is_allowed = np.ones(covariance.matrix.size, bool)
+    is_allowed[barred] = False
+    constant = np.flatnonzero(covariance.constant & is_allowed)
+    if len(both := required[covariance.constant[required]]):
         fault = "{include} holds constant columns ({}), which {scale} cannot standardise; {}."
         raise ValueError(phrase(fault, named(both), "take them out of it", scale=True))
-    kept = np.delete(np.arange(covariance.matrix.size), np.union1d(barred, constant))
+    kept = np.flatnonzero(is_allowed & ~covariance.constant)
     if not len(kept):
         fault = (
             "Every column of {X} is in {exclude}, or constant under {scale}; leave at least one."

@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,53 +23,47 @@ _TAME_NORMS = (1e-10, 1e10)
 _GROUP = 32
 
 
-@kernel()
-def _sift(heap: np.ndarray, key: int) -> int:
-    """Replace the least key of a min-heap, and return the new least."""
-    at, child = 0, 1
-    while child < len(heap):
-        if child + 1 < len(heap):
-            child += heap[child + 1] < heap[child]
-        if heap[child] >= key:
-            break
-        heap[at] = heap[child]
-        at, child = child, 2 * child + 1
-    heap[at] = key
-    return heap[0]
+class _Side(NamedTuple):
+    """The variables of a tile's rows or columns, and the keys that have cleared their floors."""
+
+    terms: np.ndarray  # The factors, centres and slacks.
+    tags: np.ndarray  # The low bits of their keys.
+    floors: np.ndarray
+    pools: np.ndarray
+    counts: np.ndarray
+
+
+@kernel(_nrt=False, no_cpython_wrapper=True)
+def _thin(side: _Side, at: int, length: int) -> None:
+    """Cut a full pool down to little more than ``length`` keys, and raise its floor."""
+    pool = side.pools[at]
+    most = length + (len(pool) - length) // 4
+    side.counts[at], cut = _keys.copy_largest(pool, pool, length, most, pool)
+    side.floors[at] = cut - 1
 
 
 @kernel()
 def _select(
-    tile: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    row_tags: np.ndarray,
-    column_tags: np.ndarray,
-    row_heaps: np.ndarray,
-    column_heaps: np.ndarray,
-    mask: int,
-    is_diagonal: bool,
+    tile: np.ndarray, left: _Side, right: _Side, length: int, mask: int, is_diagonal: bool
 ) -> None:
-    """Offer a bound on every entry of a tile to the heaps of its row and of its column.
+    """Offer a bound on every entry of a tile to the pools of its row and of its column.
 
-    ``left`` and ``right`` hold each variable's factor, centre and slack. Keys and comparisons are
-    vectorised, and a heap is touched only in the few groups that hold a key above a floor.
+    Keys and comparisons are vectorised, and pools are touched only in the few groups that hold a
+    key above a floor.
     """
-    width = tile.shape[1]
-    factor, centre, slack = right[0], right[1], right[2]
-    floors, bounds = np.empty(width, np.int64), np.empty(width)
+    width, full = tile.shape[1], left.pools.shape[1]
+    factor, centre, slack = right.terms[0], right.terms[1], right.terms[2]
+    bounds = np.empty(width)
     bits = bounds.view(np.int64)
-    for j in range(width):
-        floors[j] = column_heaps[j, 0]
     for i in range(len(tile)):
-        row, f, c, s = tile[i], left[0, i], left[1, i], left[2, i]
-        tag, floor = row_tags[i], row_heaps[i, 0]
+        row, f, c, s = tile[i], left.terms[0, i], left.terms[1, i], left.terms[2, i]
+        tag, floor = left.tags[i], left.floors[i]
         count = i if is_diagonal else width
         for j in range(count):
             bounds[j] = abs(row[j] * f * factor[j] - c * centre[j]) + s * slack[j]
         for first in range(0, count, _GROUP):
             last = min(first + _GROUP, count)
-            group, tags, theirs = bits[first:last], column_tags[first:last], floors[first:last]
+            group, tags, theirs = bits[first:last], right.tags[first:last], right.floors[first:last]
             above = 0
             for j in range(len(group)):
                 key = (group[j] + mask) & ~mask
@@ -76,13 +71,18 @@ def _select(
             if above >= 0:
                 continue
             for j in range(len(group)):
-                key = (group[j] + mask) & ~mask
+                key, at = (group[j] + mask) & ~mask, first + j
                 if key | tags[j] > floor:
-                    floor = _sift(row_heaps[i], key | tags[j])
+                    left.pools[i, left.counts[i]] = key | tags[j]
+                    left.counts[i] += 1
+                    if left.counts[i] == full:
+                        _thin(left, i, length)
+                        floor = left.floors[i]
                 if key | tag > theirs[j]:
-                    theirs[j] = _sift(column_heaps[first + j], key | tag)
-        if is_diagonal:  # This row's heap serves its column from here on.
-            floors[i] = floor
+                    right.pools[at, right.counts[at]] = key | tag
+                    right.counts[at] += 1
+                    if right.counts[at] == full:
+                        _thin(right, at, length)
 
 
 def _best_keys(
@@ -101,16 +101,18 @@ def _best_keys(
         tile = np.subtract(tile, change, out=np.empty_like(tile), casting="same_kind")
     if tile.dtype.kind == "c":  # Complex data is never centred.
         tile = np.abs(tile)
-    heaps = [np.repeat(floor[:, None], length, axis=1) for _, _, floor in sides]
-    (left, row_tags, _), (right, column_tags, _) = sides[0], sides[-1]
-    tile, is_diagonal = np.ascontiguousarray(tile), len(sides) == 1
-    _select(tile, left, right, row_tags, column_tags, heaps[0], heaps[-1], mask, is_diagonal)
+    room = length + max(32, length // 2)
+    pooled = [
+        _Side(terms, tags, floor.copy(), np.empty((len(tags), room), np.int64), 0 * tags)
+        for terms, tags, floor in sides
+    ]
+    _select(np.ascontiguousarray(tile), pooled[0], pooled[-1], length, mask, len(sides) == 1)
     found = []
-    for keys, (_, _, floor) in zip(heaps, sides, strict=True):
-        keys[keys == floor[:, None]] = _keys.EMPTY
-        keys.sort(axis=1)
+    for side in pooled:
+        keys = side.pools[:, : side.counts.max()]
+        keys[np.arange(keys.shape[1]) >= side.counts[:, None]] = _keys.EMPTY
         # Late in the pass few keys clear their floors, and only those are worth sending back.
-        found.append(keys[:, (keys != _keys.EMPTY).any(axis=0)])
+        found.append(_keys.largest(keys, length).copy())
     return found
 
 
