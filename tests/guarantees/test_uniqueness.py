@@ -6,7 +6,9 @@ import pytest
 import scipy.sparse
 
 import sparsecert as sc
+from sparsecert.covariance.passes._scan import Scan
 from sparsecert.search import Search
+from tests.covariance.conftest import force_tiles  # noqa: F401
 from tests.guarantees import oracles
 
 
@@ -106,6 +108,19 @@ def test_the_time_limit_ends_a_run_of_searches_that_need_no_nodes(monkeypatch, c
     assert "time_limit" in check(A, x, "undecided", time_limit=3).reason
     assert clock.now - began == 3
     check(A, x, "proved", time_limit=30)
+
+
+def test_reusing_the_lists_of_a_pass_counts_towards_the_limit(force_tiles, monkeypatch, clock):  # noqa: F811
+    def slow_lists(*arguments, lists=Scan.lists):
+        clock.now += 1
+        return lists(*arguments)
+
+    force_tiles()
+    monkeypatch.setattr(Scan, "lists", slow_lists)
+    monkeypatch.setattr("sparsecert.guarantees._uniqueness._independent_with", lambda *_: False)
+    began = clock.now
+    assert "time_limit" in check(np.eye(30), np.ones(30), "undecided", time_limit=3).reason
+    assert clock.now - began == 1 + 3  # The first lists come with the pass.
 
 
 def test_a_result_of_omp_in_single_precision():

@@ -132,7 +132,10 @@ class Tiled(Store):
             if scan is None:
                 usual = min(_USUAL_LENGTH, self._plan.longest_list)
                 scan = self._scan = Scan(self._product, max(length, usual))
-            scan.cover(kept, self._budget.progress)
+            if not scan.covered[kept].all():
+                scan.cover(kept, self._budget.progress)
+                return scan.lists(kept, length)
+        with self._lock:  # This is no pass, and a run of searches may do it often: it is timed.
             return scan.lists(kept, length)
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
