@@ -27,6 +27,7 @@ def scores(run, table):
 def test_the_same_file_gives_the_scores_of_the_fit(run, scores):
     assert "80 samples" in run("apply m.json table.csv --out again.csv").out
     pd.testing.assert_frame_equal(pd.read_csv("again.csv", index_col=0), scores)
+    assert "holds CSV" in run("apply m.json table.csv --out again.xlsx").err
     document = run("apply m.json table.csv --json").json
     assert (document["outputs"], document["samples"][0]) == (["PC1"], 2)
     assert_allclose(document["values"], scores)
@@ -48,7 +49,7 @@ def test_trouble_in_a_chosen_column_is_named(run, table, scores):
     table.drop(columns=["b", "e"]).to_csv("new.csv")
     assert "lacks 'b', 'e'" in run("apply m.json new.csv").error
     table.rename(columns=str.upper).to_csv("new.csv")
-    assert "rename a variable such as 'B'" in run("apply m.json new.csv").error
+    assert "the nearest is 'B'" in run("apply m.json new.csv").error
     table.loc[3, "d"] = np.nan
     table.to_csv("new.csv")
     assert "column 'd', first in row 5; pass --missing" in run("apply m.json new.csv").error

@@ -144,6 +144,7 @@ def test_the_report_holds_every_size_and_keeps_names_as_text(run, frame):
         ("--target target -k 2 --candidates 2", "-k auto"),
         ("--target target --weights a", "--weights has a negative"),
         ("--target target --weights target", "a target too"),
+        ("--target target,w --weights 11", "a target too"),
         ("--target target --target other --sum-to-one", "--sum-to-one takes one target"),
         ("--target target --missing mean", "--missing"),
     ],

@@ -50,5 +50,7 @@ def run(arguments: Sequence[str] | None) -> int:
         message = f"{error.format_message().rstrip('.')}; see --help."
     except (ValueError, OSError, MemoryError) as error:
         message = in_flags(error) or "there is not enough memory; use a smaller input."
+        if isinstance(error, OSError) and error.filename and error.strerror:
+            message = f"{error.filename}: {error.strerror.lower()}; check the path."
     print(f"sparsecert: error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     return 2

@@ -11,6 +11,7 @@ import numpy as np
 
 from sparsecert._wording import printable
 from sparsecert._writing import is_stream, whole_file
+from sparsecert.cli._terminal import note
 from sparsecert.cli.files import FileMatrix
 
 
@@ -62,6 +63,8 @@ def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequenc
     if path is None:
         print(content, end="", flush=True)
         return
+    if path.suffix.lower() not in ("", ".csv", ".tsv", ".txt"):
+        note(f"{path} holds CSV, whatever its extension says.")
     with whole_file(path) as handle:
         # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
         handle.write(content.encode("ascii" if content.isascii() else "utf-8-sig"))

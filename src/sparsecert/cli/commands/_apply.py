@@ -38,8 +38,6 @@ def apply(
     """Give new samples the scores or the predictions of a saved model."""
     rule = check_choice(word(missing), "missing", _RULES)
     output.check(model, file)
-    if not model.exists():
-        raise ValueError(f"{model}: there is no such file; check the path.")
     fitted = sparsecert.load(model)
     formula = fitted._formula()
     data = _read_variables(file, reading, formula)

@@ -57,7 +57,7 @@ def require_variables(wanted: Sequence[str], names: list[str]) -> None:
             "pass --transpose if its variables are in rows, or --header if the names were missed"
         )
         if close := closest(absent[0], sorted(known.difference(wanted))):
-            remedy = f"add what is lacking, or rename a variable such as {quoted(close)}"
+            remedy = f"add what is lacking, or correct a name (the nearest is {quoted(close)})"
         elif len(absent) < len(wanted):
             remedy = "add what is lacking"
         raise Unreadable(f"it lacks {listing(absent, 10)}, which the model needs; {remedy}.")

@@ -32,8 +32,6 @@ def read_source(file: Path, reading: ReadingFlags, model: Regression, missing: s
     """Read the samples. A row that lacks a target or a weight can only be dropped."""
     wanted = dict.fromkeys(model.target, "--target")
     wanted |= {} if model.weights is None else {model.weights: "--weights"}
-    if model.weights in model.target:
-        raise ValueError(f"--weights {model.weights} is a target too; pass another column.")
     data = load(file, reading.checked(samples=True, set_apart=wanted, usual_keys=("X", "data")))
     apart = _as_matrix(data, list(data.apart))
     remedy = None if missing == "drop_rows" else "pass --missing drop-rows"
@@ -44,12 +42,21 @@ def read_source(file: Path, reading: ReadingFlags, model: Regression, missing: s
         lost = counted(len(data.rows) - len(complete), "sample")
         data = data.with_rows(complete).noting(f"dropped {lost} with no target or weight.")
     data = settle_missing(data, missing, DROPPING_RULES)
-    if model.weights is not None and model.weights.strip() not in data.apart:
-        raise ValueError(f"--weights {model.weights} names several columns; pass one.")
-    weights = None if model.weights is None else data.apart[model.weights.strip()]
+    weights = None if model.weights is None else _weights(data, model.weights, model.target)
     targets = _as_matrix(data, [name for name in data.apart if data.apart[name] is not weights])
     y = targets.values[:, 0] if targets.values.shape[1] == 1 else targets.values
     return Source(data, y, targets.names or [], weights)
+
+
+def _weights(data: FileMatrix, typed: str, targets: list[str]) -> np.ndarray:
+    """Return the weights, which are one column and no target."""
+    word = typed.strip()
+    if word not in data.apart:
+        raise ValueError(f"--weights {typed} names several columns; pass one.")
+    words = {*targets, *(part.strip() for target in targets for part in target.split(","))}
+    if data.title(word) in map(data.title, words):
+        raise ValueError(f"--weights {typed} is a target too; pass another column.")
+    return data.apart[word]
 
 
 def _as_matrix(data: FileMatrix, wanted: list[str]) -> FileMatrix:
