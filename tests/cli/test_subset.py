@@ -139,7 +139,10 @@ def test_the_report_holds_every_size_and_keeps_names_as_text(run, frame):
         ("--target targte", "such as 'target'"),
         ("--target 1", "'shop 0' in row 2, and a target or a weight needs numbers"),
         ("--target target -k 3-1", "not a count"),
-        ("--target target -k 1-999999999", "-k 10 is too large"),
+        (
+            "--target target -k 1-999999999",
+            "-k 10 is too large; pass at most 9 (the table has 9 variables)",
+        ),
         ("--target target -k 2,3 --save m.json", "one model"),
         ("--target target -k 2 --candidates 2", "-k auto"),
         ("--target target --weights a", "--weights has a negative"),

@@ -68,7 +68,7 @@ class SubsetProblem:
 
     def check_size(self, value: Any, name: str = "n_nonzero") -> int:
         """Return ``value`` if a support can have that many variables."""
-        why = phrase("{X} has n_features={}", self.X.shape[1])
+        why = phrase("{X} has {n_features}", n_features=self.X.shape[1])
         if n_excluded := self.X.shape[1] - len(self.kept):
             why = phrase("{}, {} of them excluded", why, n_excluded)
         return check_includes(check_count(value, name, 1, len(self.kept), why), name, self.include)

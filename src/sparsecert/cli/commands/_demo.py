@@ -38,7 +38,7 @@ def demo() -> None:
     say()
     _show_recovery(m=64, k=4)
     say()
-    say("sparsecert subset proves the best k predictors of a target in the same way.")
+    say("Next: sparsecert pca FILE for components, or sparsecert subset for the best predictors.")
 
 
 def load_wine() -> FileMatrix:
