@@ -3,6 +3,7 @@
 from tests.mutants import Mutant
 
 BOUNDS, ROUNDING = "tests/subset/test_bounds.py", "tests/subset/test_rounding.py"
+FUNCTIONS = "tests/subset/test_functions.py"
 PLAIN = "-p tests.mutants._interpreted"
 TREE = f"{PLAIN} {BOUNDS} -k 'tree or circuit'"
 
@@ -52,6 +53,9 @@ MUTANTS = [
     ),
     *_in("_frames.py", TREE, ("error of the sums", "(error + 8 *", "(8 *")),
     *_in("_tree.py", BOUNDS, ("node given up", "self._except((), 0.0)", "pass")),
+    *_in(
+        "_tree.py", TREE, ("root's full fit", "max(0.0, float(path", "max(0.0, 1.01 * float(path")
+    ),
     *_in("_proof.py", BOUNDS, ("refitted support", "self._except(support, lower)", "pass")),
     *_in("_search.py", BOUNDS, ("exact fit", "_LARGEST_EXACT = 1e3", "_LARGEST_EXACT = 1e13")),
     *_in(
@@ -66,6 +70,9 @@ MUTANTS = [
         ROUNDING,
         ("lists' scale", "(scale * scale.max())", "(0.9 * scale * scale.max())"),
         ("lists' terms", "is_read, sway)", "is_read, 0 * sway)"),
+        ("unproved eigenvalue", "if factorise(blur + margin))", "if True)"),
+        ("eigenvalue's allowance", "2 * len(K) * (error + ", "2 * len(K) * ("),
+        ("targets left out", "2 * (left + skew", "2 * (skew"),
     ),
     *_in(
         "_refit.py",
@@ -74,8 +81,10 @@ MUTANTS = [
     ),
     *_in(
         "_refit.py",
-        TREE,
-        ("cone of a dependent support", "if not regression.positive:", "if True:"),
+        f"{PLAIN} {FUNCTIONS} -k 'signs or cash'",
+        ("cone of a dependent support", "if len(circuit) and regression.positive:", "if False:"),
+        ("one cone for all targets", "lowers.min(axis=0)", "lowers[lowers.sum(axis=1).argmin()]"),
+        ("saturated objective", "value > _SATURATED", "value > 2"),
     ),
     *_in(
         "_level.py",

@@ -86,9 +86,9 @@ def objective(X, y, found, ridge=0.0, sample_weight=None, **_):
     return float(value), 1e-14 * float(np.sqrt((w @ sizes**2).sum()))
 
 
-def assert_sound(X, y, k, **options):
+def assert_sound(X, y, k, convert=np.asarray, **options):
     """Solve, check every claim against enumeration, and return the answer."""
-    found = sc.best_subset(X, y, k, **options)
+    found = sc.best_subset(convert(X), y, k, **options)
     proof, truth = found.certificate, enumerate_residuals(X, y, k, **options)
     value, noise = objective(X, y, found, **options)
     least, own = min(truth.values()), tuple(found.support.tolist())
@@ -98,7 +98,8 @@ def assert_sound(X, y, k, **options):
     assert 0 <= proof.bound <= least + slack
     assert abs(np.sqrt(value) - np.sqrt(proof.value)) <= noise + 1e-9 * np.sqrt(value)
     if proof.status == "optimal":
-        assert np.sqrt(proof.value) <= np.sqrt(least * (1 + 1.1e-6)) + 50 * noise
+        gap = options.get("gap_tol", 1e-6) + 1e-7
+        assert np.sqrt(proof.value * (1 - gap)) <= np.sqrt(least) + 50 * noise
     if options.get("positive"):
         assert (found.coef >= 0).all()
     if options.get("sum_to_one"):
@@ -106,6 +107,8 @@ def assert_sound(X, y, k, **options):
     if options.get("n_best", 1) > 1:
         listed = {own, *(other.support for other in found.runners_up)}
         assert len(listed) == 1 + len(found.runners_up) <= options["n_best"]
+        for other in found.runners_up:
+            assert np.sqrt(other.value) >= np.sqrt(truth[other.support]) * (1 - 1e-4) - 50 * noise
         rest = min((value for s, value in truth.items() if s not in listed), default=np.inf)
         assert found.runners_up_bound <= rest * (1 + 1e-14) + slack
     return found

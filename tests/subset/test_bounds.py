@@ -5,7 +5,7 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.covariance import Matrix
-from sparsecert.subset import _tree
+from sparsecert.subset import _search, _tree
 from sparsecert.subset._gram import Rescaled
 from sparsecert.subset._regression import Regression
 from tests.subset.oracles import assert_sound, draw, enumerate_residuals, forced
@@ -105,6 +105,13 @@ def test_perspective_prices_survive_a_giant_column(seed):
         assert_sound(X, y, 2, ridge=30.0, node_limit=60)
 
 
+@pytest.mark.parametrize("bound", BOUNDS)
+def test_a_target_that_is_barely_explained_or_zero(bound, rng):
+    X, y = _near_ties(rng, 5)
+    _assert_proved(bound, X, y - 0.997 * X @ (X.T @ y) + 0.001 * X[:, 4], 2)
+    _assert_proved(bound, X, 0 * y, 2, n_best=3)
+
+
 def test_a_node_that_is_given_up_proves_nothing(rng, monkeypatch):
     monkeypatch.setattr(_tree, "rebased_frame", lambda *_: None)
     X = rng.standard_normal((12, 8))
@@ -168,3 +175,26 @@ def test_the_bounds_that_are_picked_prove_wide_problems(rng):
         assert (
             sc.best_subset(data, y, 4, ridge=ridge, node_limit=300).certificate.status == "optimal"
         )
+
+
+def test_tall_data_serve_the_perspective_bound_with_no_ridge(rng):
+    for design in ("gaussian", "correlated", "scales"):
+        X, y = draw(rng, design, 40, 8, noise=4.0)
+        X[:, 2] = 0
+        _assert_proved("perspective", X, y, 3, ridge=0.0)
+
+
+def test_tall_data_that_are_too_wide_for_a_full_fit_are_proved(rng, monkeypatch):
+    for name, value in (("WIDEST_COVER", 20), ("_NARROW", 10), ("_MANY_SUPPORTS", 1e9)):
+        monkeypatch.setattr(_search, name, value)
+    X = rng.standard_normal((600, 100))
+    X += np.roll(X, 1, axis=1) + np.roll(X, 2, axis=1) / 2
+    found = sc.best_subset(X, X[:, ::12].sum(axis=1) + rng.standard_normal(600), 9, node_limit=100)
+    assert (found.certificate.status, found.support.tolist()) == ("optimal", [*range(0, 100, 12)])
+
+
+def test_the_tree_bounds_by_the_full_fit_at_once(rng):
+    X, y = draw(rng, "gaussian", 40, 10, noise=3.0)
+    with forced("tree"):
+        early = assert_sound(X, y, 4, include=[1], node_limit=1).certificate
+    assert early.bound == pytest.approx(sc.best_subset(X, y, 10).residual)

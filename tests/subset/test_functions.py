@@ -1,6 +1,7 @@
 """The public functions: their options, their inputs, their limits and their errors."""
 
 import pickle
+import tracemalloc
 
 import dask.array as da
 import numpy as np
@@ -49,6 +50,33 @@ def test_several_targets_share_a_support(is_complex, rng):
     assert found.certificate.status == "optimal"
 
 
+@pytest.mark.parametrize("options", [{}, {"positive": True}, {"ridge": 1.0, "include": [0]}])
+def test_more_targets_than_samples(options, rng):
+    X, Y = draw(rng, "correlated", 8, 9, n_targets=40, is_complex=not options)
+    assert assert_sound(X, Y, 3, **options).certificate.status == "optimal"
+
+
+def test_memory_does_not_grow_as_the_square_of_the_targets(rng):
+    X, Y = draw(rng, "gaussian", 6, 5, n_targets=4000)
+    sc.best_subset(X, Y[:, :2], 2)
+    tracemalloc.start()
+    found = sc.best_subset(X, Y, 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.certificate.status, peak < 8 * 4000**2 / 10) == ("optimal", True)
+
+
+def test_each_target_has_its_own_signs_among_dependent_columns(rng):
+    X = np.eye(3)[np.arange(30) % 3]
+    found = assert_sound(X, X + 0.01 * rng.standard_normal(X.shape), 3, positive=True)
+    assert found.certificate.status == "optimal"
+
+
+def test_signs_with_many_more_variables_than_samples(rng):
+    found = sc.best_subset(rng.standard_normal((5, 40)), rng.standard_normal(5), 20, positive=True)
+    assert (found.r2, found.certificate.status) == (pytest.approx(1), "optimal")
+
+
 def test_runners_up_are_the_next_supports_in_order(rng):
     X, y = draw(rng, "dummies", 30, 9)
     found = assert_sound(X, y, 4, n_best=12)
@@ -93,6 +121,12 @@ def test_the_minimum_variance_portfolio(rng):
     weights = np.linalg.solve(np.cov(X.T), np.ones(4))
     found = sc.best_subset(X, np.zeros(60), 4, sum_to_one=True)
     np.testing.assert_allclose(found.coef, weights / weights.sum())
+
+
+@pytest.mark.parametrize("options", [{"include": [1, 2]}, {"n_best": 6}])
+def test_portfolios_far_riskier_than_cash_keep_their_values(options, rng):
+    X = rng.standard_normal((50, 4)) * [1e-15, 1, 1, 1]
+    assert_sound(X, np.zeros(50), 2, sum_to_one=True, **options)
 
 
 def test_a_pursuit_is_proved_or_improved(rng):

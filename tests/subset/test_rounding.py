@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from sparsecert.subset._frames import rebased_frame, root_frame
+from sparsecert.subset._gram import fewer_targets, least_eigenvalue
 from sparsecert.subset._problem import prepare
-from sparsecert.subset._refit import _lower_bound, refit
+from sparsecert.subset._refit import _lower_bounds, refit
 from sparsecert.subset._regression import Regression
 from sparsecert.subset.kernels._descend import descend
 from sparsecert.subset.kernels._node import COST, FREE, allocate
@@ -77,7 +78,7 @@ def test_a_short_column_may_have_turned_towards_the_residual():
     columns = np.array([length + error * np.cos(turn), error * np.sin(turn)])
     for left in ([0.0, 1.0], [0.5, 1.0]):
         truth = np.dot(left, left) - (left @ columns) ** 2 / (columns**2).sum(axis=0)
-        bound = _lower_bound(np.array([[length]]), np.c_[left], np.c_[[False]], error, 0.0)
+        (bound,) = _lower_bounds(np.array([[length]]), np.c_[left], np.c_[[False]], error, 0.0)
         assert 0.5 < bound <= truth.min()
 
 
@@ -98,3 +99,24 @@ def test_a_rebased_frame_allows_for_the_errors_of_its_columns(rng, monkeypatch):
         frame, unit = rebased_frame(regression, 2, np.arange(5), np.arange(1), np.arange(1, 5))
         for support, truth in enumerate_residuals(X, y, 2, include=[0]).items():
             assert _residual(frame, support) * unit * regression.unit**2 < truth
+
+
+@pytest.mark.parametrize("error", [0.0, 1e-3])
+def test_the_least_eigenvalue_is_bounded_from_below(error, rng):
+    """The second spectrum hides its least direction from the iteration, which aims too high."""
+    start = np.cos(np.arange(30) ** 2.0)
+    V = np.linalg.qr(np.column_stack([start, rng.standard_normal((30, 29))]))[0]
+    for spectrum in (np.linspace(0.2, 1, 30), np.append(np.full(29, 0.5), 0.2)):
+        K = V * spectrum @ V.T
+        assert 0.03 < least_eigenvalue(K + 30 * error * np.outer(V[:, 0], V[:, 0]), error) <= 0.2
+    assert least_eigenvalue(V[:, 1:] @ V[:, 1:].T + 30 * error * np.eye(30), error) == 0
+
+
+def test_rotating_the_targets_reports_what_it_loses(rng):
+    border = rng.standard_normal((12, 2)) @ rng.standard_normal((2, 40)) / 30
+    for noise in (0.0, 1e-4):
+        blurred = border + noise * rng.standard_normal(border.shape)
+        fewer, lost = fewer_targets(blurred, 2)
+        left = np.linalg.svd(blurred, compute_uv=False)[fewer.shape[1] :]
+        assert np.linalg.norm(left) / np.sqrt(12) <= lost < 100 * noise + 1e-12
+        assert abs(fewer @ fewer.T - blurred @ blurred.T).max() <= lost

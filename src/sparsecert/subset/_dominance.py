@@ -32,7 +32,7 @@ class Dominance(Proof):
         elif len(free) > r:
             self._branch(taken, free, r, level)
         budget.spend(1)
-        self.work += 3e5 + 20 * len(free) * (self._ranking.k + self._regression.n_targets)
+        self.work += 3e5 + 20 * len(free) * (self._ranking.k + self._regression.border.shape[1])
         if not self._nodes:
             self.done, self.level = True, level
 

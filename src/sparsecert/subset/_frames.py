@@ -21,7 +21,7 @@ however ill-conditioned C is. They only lose strength.
 import numpy as np
 
 from sparsecert._checks import EPS
-from sparsecert.subset._refit import independent_columns, sensitivity
+from sparsecert.subset._refit import independent_columns, is_dependent, sensitivity
 from sparsecert.subset._regression import Regression
 from sparsecert.subset.kernels._node import Frame
 from sparsecert.subset.kernels._steps import LANES
@@ -68,7 +68,7 @@ def _frame(
     np.fill_diagonal(matrix, np.where(diagonal == 0, 1.0, diagonal - tau))
     extra = -size % LANES
     return Frame(
-        np.pad(matrix, (0, extra)) if extra else matrix,
+        np.ascontiguousarray(np.pad(matrix, (0, extra)) if extra else matrix),
         np.ascontiguousarray(np.pad(border.T, ((0, 0), (0, extra)))),
         total - tau,
         inflation,
@@ -111,10 +111,7 @@ def _find_groups(regression: Regression, order: np.ndarray) -> Groups | None:
     weights = np.linalg.lstsq(columns[:, basis], columns[:, dependent], rcond=0)[0]
     for label, (j, weight) in enumerate(zip(dependent, weights.T, strict=True)):
         members = np.append(basis[np.abs(weight) > 1e-7], j)
-        is_part = len(members) <= len(basis)
-        if is_part and len(independent_columns(columns[:, members], resolution[members])) == len(
-            members
-        ):
+        if len(members) <= len(basis) and not is_dependent(columns, resolution, members):
             members = np.append(basis, j)
         group[np.isin(group, group[members]) & (group >= 0)] = group[members] = label
     is_basic = (group >= 0) & np.isin(np.arange(size), basis)
@@ -135,9 +132,9 @@ def rebased_frame(
     computed one, less Σ eⱼ|zⱼ|. And (a − b)² ≥ (1 − κ)a² − b²/κ for any κ > 0.
     """
     index, n = np.union1d(basis, free), len(basis)
-    targets = len(index) + np.arange(regression.n_targets)
-    first, others = np.searchsorted(index, basis), np.append(np.searchsorted(index, free), targets)
-    mix = np.eye(len(index) + len(targets), dtype=regression.dtype)[:, np.append(first, others)]
+    first, n_targets = np.searchsorted(index, basis), regression.n_targets
+    mix = np.zeros((len(index), len(index) + n_targets), regression.dtype)
+    mix[np.searchsorted(index, np.append(basis, free)), np.arange(len(index))] = 1
     R = regression.factor(index, mix)
     mix[first, n:] = -(weights := np.linalg.solve(R[:n, :n], R[:n, n:]))
     R, error = regression.factor(index, mix), regression.factor_error(len(index))
@@ -146,8 +143,8 @@ def rebased_frame(
         return None
     blur = regression.mixing_error(weights) + error * np.linalg.norm(R[:, n:], axis=0)
     blur += theta * np.linalg.norm(R[:n, n:], axis=0)
-    columns, target = R[n:, n : -len(targets)], R[n:, -len(targets) :]
-    unit, target_blur = np.linalg.norm(target), np.linalg.norm(blur[len(free) :])
+    columns, target = R[n:, n:-n_targets], R[n:, -n_targets:]
+    unit, target_blur = float(np.linalg.norm(target)), float(np.linalg.norm(blur[len(free) :]))
     if not target_blur < _HOPELESS * unit:
         return None
     kappa = max(target_blur / unit, 1e-9)
@@ -157,8 +154,8 @@ def rebased_frame(
 
     at = np.argsort(order)[free]
     matrix = np.zeros((len(order), len(order)), regression.dtype)
-    border = np.zeros((len(order), len(targets)), regression.dtype)
+    border = np.zeros((len(order), n_targets), regression.dtype)
     matrix[np.ix_(at, at)] = shrink * columns.T.conj() @ columns - np.diag(losses[:-1])
     border[at] = shrink * columns.T.conj() @ target / unit
     bordered = matrix, border, float(shrink - losses[-1])
-    return _frame(regression, k, bordered, 2 * (len(columns) + 8) * EPS), float(unit) ** 2
+    return _frame(regression, k, bordered, 2 * (len(columns) + 8) * EPS), unit**2

@@ -1,4 +1,4 @@
-"""A Gram matrix with its columns rescaled, a few terms of rank one, and a ridge."""
+"""Ways to rework a Gram matrix and its border, each with what its rounding costs."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from sparsecert.covariance._deflate import mend_lists
 from sparsecert.covariance._matrix import Store
 
 _ROWS_READ = 48  # Tuning: the rows, those that the terms move most, whose lists are made anew.
+# Tuning: the steps of inverse iteration, and the shares of their estimate to try to prove.
+_INVERSE_STEPS, _SHARES = 24, (0.9, 0.6, 0.2)
 
 
 class Rescaled(Store):
@@ -77,8 +79,53 @@ class Rescaled(Store):
         product = scale * self._base.multiply(scale * vectors)
         own = self._scale**2 * self._base.diagonal
         for sign, u in self._terms:
-            product, own = (
-                product + sign * np.outer(u.conj(), u @ vectors),
-                own + sign * abs(u) ** 2,
-            )
+            product = product + sign * np.outer(u.conj(), u @ vectors)
+            own = own + sign * abs(u) ** 2
         return product + (self.diagonal - own)[:, None] * vectors
+
+
+def least_eigenvalue(K: np.ndarray, error: float) -> float:
+    """Bound the least eigenvalue of a semidefinite matrix from below.
+
+    The entries of ``K`` are at most 1 and err by ``error``. Inverse iteration gives an estimate
+    that is too high, and Cholesky's method proves a share of it.
+    """
+    from scipy.linalg import cho_factor, cho_solve
+
+    def factorise(shift: float) -> tuple[np.ndarray, bool] | None:
+        shifted = K.copy(order="F")
+        np.fill_diagonal(shifted, K.diagonal() - shift)
+        try:
+            return cho_factor(shifted, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            return None
+
+    # Proof: a factor is exact for entries that are off by (p + 8) EPS more, and no eigenvalue
+    # moves by more than p times an entry's error. Twice that covers the callers' own additions.
+    blur = 2 * len(K) * (error + (len(K) + 8) * EPS)
+    if (factor := factorise(blur)) is None:
+        return 0.0
+    v = np.cos(np.arange(len(K)) ** 2.0)
+    for _ in range(_INVERSE_STEPS):
+        v = cho_solve(factor, v / np.linalg.norm(v), check_finite=False)
+    margins = (share / float(np.linalg.norm(v)) for share in _SHARES)
+    return next((margin for margin in margins if factorise(blur + margin)), 0.0)
+
+
+def fewer_targets(border: np.ndarray, n_samples: int) -> tuple[np.ndarray, float]:
+    """Rotate the targets so that all but a few vanish. Return those, and a bound on a row's loss.
+
+    A rotation changes no residual, and the border's rank is at most the samples and the variables.
+    """
+    size, n_targets = border.shape
+    rank = min(size, n_samples) + 4  # A few to spare keep the sketch well conditioned.
+    if n_targets <= rank:
+        return border, 0.0
+    sketch = np.random.default_rng(0).standard_normal((size, rank))
+    Q = np.linalg.qr(border.T.conj() @ sketch)[0]
+    fewer = border @ Q
+    # Proof: Q is within ‖QᴴQ − I‖ of orthonormal, and no row of `fewer` is much longer than 1. The
+    # last term covers the sums that measure these two.
+    left = np.linalg.norm(border - fewer @ Q.T.conj(), axis=1).max()
+    skew = np.linalg.norm(Q.T.conj() @ Q - np.eye(rank))
+    return fewer, float(2 * (left + skew + 2 * rank * (n_targets + 8) * EPS))

@@ -38,13 +38,13 @@ class LevelTest(Proof):
         self._search: tuple[np.ndarray, Search] | None = None
 
     def step(self, level: float, budget: Budget, pool: Workers) -> None:
-        level = min(level, 0.999 * self._regression.total)
+        level = min(level, self._regression.total - 4 * self._error)  # The gain must be positive.
         if len(self._nodes[-1].out) == self._regression.size:  # Any support is as good as none.
             self._settle(self._ranking.complete(self._nodes.pop().taken), level)
         else:
             self._search_on(level, budget, pool)
         if not self._nodes:
-            self.done, self.level = True, level
+            self.done, self.level = True, max(level, 0.0)
 
     def _search_on(self, level: float, budget: Budget, pool: Workers) -> None:
         if self._question is None or self._question[0] != level:

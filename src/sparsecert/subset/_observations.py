@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -46,11 +46,16 @@ def _sums(shift: np.ndarray, y_shift: np.ndarray, weighted: bool, piece: Any, re
         return np.column_stack([weights @ squares, A.T.conj() @ sides])
 
 
+def triangular_factor(columns: np.ndarray) -> np.ndarray:
+    """Return the R of a QR factorisation."""
+    return cast(np.ndarray, np.linalg.qr(columns, mode="r"))
+
+
 class _Triangle:
     """The R of a QR factorisation. Adding two gives that of their samples together."""
 
     def __init__(self, rows: np.ndarray) -> None:
-        self.R = np.linalg.qr(rows, mode="r")
+        self.R = triangular_factor(rows)
 
     def __add__(self, other: "_Triangle") -> "_Triangle":
         return _Triangle(np.vstack([self.R, other.R]))
@@ -58,18 +63,18 @@ class _Triangle:
 
 def _triangle(
     shifts: tuple[np.ndarray, np.ndarray],
-    mix: np.ndarray,
+    mixes: tuple[np.ndarray, np.ndarray],
     has_intercept: bool,
     weighted: bool,
     piece: Any,
     rest: np.ndarray,
 ) -> _Triangle:
-    """Factorise a band of [X, Y] · mix, after a column of ones if there is an intercept."""
-    piece = piece.tocsr() if is_sparse(piece) else piece
+    """Factorise a band of the mixed columns, after a column of ones if there is an intercept."""
+    piece, (mix, y_mix) = piece.tocsr() if is_sparse(piece) else piece, mixes
     R = np.empty((0, has_intercept + mix.shape[1]))
-    for strip in split(len(rest), max(_STRIP_ROWS, 2 * len(mix))):
-        targets = rest[strip, : len(shifts[1])] - shifts[1]
-        rows = np.hstack([dense(piece[strip]) - shifts[0], targets]) @ mix
+    for strip in split(len(rest), max(_STRIP_ROWS, 2 * mix.shape[1])):
+        rows = (dense(piece[strip]) - shifts[0]) @ mix
+        rows[:, -len(y_mix) :] += (rest[strip, : len(shifts[1])] - shifts[1]) * y_mix
         rows = np.hstack([np.ones((len(rows), int(has_intercept))), rows])
         if weighted:
             rows *= np.sqrt(rest[strip, -1:].real)
@@ -177,8 +182,11 @@ class Observations:
         """
         X, budget, is_real = self._X, self._budget, self._samples.dtype.kind == "f"
         if self._weights is None and is_real and self.n_samples > 1:
-            options = {"precomputed": False, "center": self.has_intercept, "scale": True}
-            return build_covariance(X, **options, budget=budget, rows=self._rows).matrix, True
+            center, rows = self.has_intercept, self._rows
+            built = build_covariance(
+                X, precomputed=False, center=center, scale=True, budget=budget, rows=rows
+            )
+            return built.matrix, True
         return gram(self._shifted_and_weighted(), normalize=True, budget=budget), False
 
     def _shifted_and_weighted(self) -> Any:
@@ -195,22 +203,26 @@ class Observations:
             require_memory(n_bytes, "Weighting or centring X", remedy, self._budget.memory_limit)
         return (X - self.x.shift) * roots
 
-    def factor(self, index: np.ndarray, mix: np.ndarray) -> np.ndarray:
-        """Return the R of [X[:, index], Y] · mix, centred and weighted. ``index`` is sorted."""
+    def factor(self, index: np.ndarray, mix: np.ndarray, y_mix: np.ndarray) -> np.ndarray:
+        """Return the R of X[:, index] · mix, with Y * y_mix added to its last columns.
+
+        The columns are centred and weighted, and ``index`` is sorted.
+        """
         shifts, weighted = (self.x.shift[index], self.y.shift), self._weights is not None
-        term = partial(_triangle, shifts, mix, self.has_intercept, weighted)
+        term = partial(_triangle, shifts, (mix, y_mix), self.has_intercept, weighted)
         first = int(self.has_intercept)
         return self._run(self._samples, [index], lambda _: term)[0].R[first:, first:]
 
     def factor_error(self, n_columns: int) -> float:
-        """Return η: such a factor is exact for columns within η of their norms.
+        """Return η: a factor of so many columns and Y is exact for some within η of their norms.
 
         Householder's method on m × n has a columnwise backward error of (6m + 41) n EPS / 2
         (Lawson and Hanson, 1974, chapter 15). The strips' errors are in separate rows, and each
         merger of two triangles adds its own. The last terms cover the few small factorisations
-        that are made of the result.
+        that are made of the result. No factorisation has more reflections than rows.
         """
-        n, n_rows = n_columns + 1, self._samples.n_samples
+        n_rows = self._samples.n_samples
+        n = n_columns + 1 + min(len(self.y.shift), n_rows + 2)
         height = min(n_rows, max(_STRIP_ROWS, 2 * n))
         n_mergers = math.ceil(n_rows / height) + 2 * len(self._samples.bands)
         return 4 * EPS * n * (height + (2 * n + 8) * (n_mergers + 2))

@@ -1,4 +1,4 @@
-"""The bound for a ridge: best-first branching on the perspective relaxation.
+"""The bound for a ridge, or for tall data: best-first branching on the perspective relaxation.
 
 Write C = K + diag(ρ), with K semidefinite. For any β̃, with g = b − Kβ̃, convexity gives
 
@@ -55,7 +55,7 @@ class Perspective(Proof):
     def __init__(self, ranking: Ranking, polish: Callable[[np.ndarray, Budget], None]) -> None:
         super().__init__(ranking)
         regression, include = self._regression, ranking.include
-        self._polish, self._ridges = polish, regression.ridges
+        self._polish, self._ridges = polish, regression.all_ridges
         size, n_bytes = regression.size, min(regression.matrix.spare_bytes / 2, 2**29)
         held = min(_ROUND * _WIDEST, n_bytes / (size * regression.dtype.itemsize))
         self._widest = max(int(held / _ROUND), 2 * ranking.k)
@@ -65,7 +65,7 @@ class Perspective(Proof):
         free = np.ones(size, dtype=bool)
         free[include] = False
         active = np.union1d(include, ranking.fits[0].support)
-        beta = np.zeros((regression.n_targets, len(active)), regression.dtype)
+        beta = np.zeros((regression.border.shape[1], len(active)), regression.dtype)
         self._tickets = itertools.count()
         self._heap: list[tuple[float, int, _Node]] = []
         self._push(_Node(0.0, include, np.packbits(free), active, beta))
@@ -73,7 +73,7 @@ class Perspective(Proof):
 
     def _fetch(self, index: np.ndarray) -> np.ndarray:
         rows = self._regression.matrix.rows(index)
-        rows[np.arange(len(index)), index] -= self._ridges[index]
+        rows[np.arange(len(index)), index] = self._regression.diagonal[index] - self._ridges[index]
         return rows
 
     def _push(self, node: _Node) -> None:
@@ -104,23 +104,10 @@ class Perspective(Proof):
     def _relax(self, node: _Node) -> _Relaxed:
         regression, active, n_taken = self._regression, node.active, len(node.taken)
         slots, ridges = self._rows.slot[active], self._ridges[active]
-        K, border = (
-            self._rows.store.take(slots[:, None] * regression.size + active),
-            regression.border[active].T.copy(),
-        )
+        K = self._rows.store.take(slots[:, None] * regression.size + active)
+        border, positive = regression.border[active].T.copy(), regression.positive
         beta, shares, r = node.beta.copy(), np.ones(len(active)), self._ranking.k - n_taken
-        relax(
-            K,
-            border,
-            ridges,
-            _curvature(K),
-            n_taken,
-            r,
-            regression.positive,
-            _N_STEPS,
-            beta,
-            shares,
-        )
+        relax(K, border, ridges, _curvature(K), n_taken, r, positive, _N_STEPS, beta, shares)
         if not np.abs(beta).sum() < 1e8:  # The steps diverged.
             beta[:] = 0
         product = np.empty((len(beta), regression.size), regression.dtype)
@@ -134,10 +121,9 @@ class Perspective(Proof):
         delta = regression.error + 4 * (len(active) + len(beta) + self._ranking.k + 8) * EPS
         reach = 1 + np.linalg.norm(beta, axis=0).sum()
         gradient = regression.border.T - product
-        gradient = np.maximum(gradient, 0) if regression.positive else gradient
-        prices = (
-            (np.linalg.norm(gradient, axis=0) + delta * reach) ** 2 / self._ridges * (1 + delta)
-        )
+        gradient = np.maximum(gradient, 0) if positive else gradient
+        pulls = np.linalg.norm(gradient, axis=0) + delta * reach
+        prices = pulls**2 / self._ridges * (1 + delta)
         return _Relaxed(beta, shares, value, regression.total - energy - delta * reach**2, prices)
 
     def _follow(self, node: _Node, relaxed: _Relaxed, level: float, budget: Budget) -> None:

@@ -17,6 +17,7 @@ from sparsecert._sizes import check_includes
 from sparsecert._variables import Columns, Names, Variables, pick_names
 from sparsecert._wording import counted
 from sparsecert.subset._observations import Observations
+from sparsecert.subset._refit import Fit
 from sparsecert.subset._regression import Regression
 from sparsecert.subset._results import Subset, information_criterion
 from sparsecert.subset._search import SubsetSearch
@@ -102,8 +103,6 @@ class SubsetProblem:
         error = max(0.0, certificate.value - self.ridge * float(np.linalg.norm(chosen)) ** 2)
         total = float(seen.centred_squares(seen.y).sum())
         n_parameters = (len(support) + self.fit_intercept - self.sum_to_one) * len(intercept)
-        places = [tuple(self.kept[fit.support].tolist()) for fit in others]
-        values = [regression.in_user_units(fit.value) for fit in others]
         return Subset(
             support,
             coef,
@@ -113,12 +112,13 @@ class SubsetProblem:
             information_criterion(error, seen.n_samples * len(intercept), n_parameters),
             self.names,
             self.target_names,
-            tuple(
-                RunnerUp(s, pick_names(self.names, s), v)
-                for s, v in zip(places, values, strict=True)
-            ),
+            tuple(map(self._runner_up, others)),
             search.runners_up_bound if self.n_best > 1 else None,
         )
+
+    def _runner_up(self, fit: Fit) -> RunnerUp:
+        support = tuple(self.kept[fit.support].tolist())
+        return RunnerUp(support, pick_names(self.names, support), fit.objective)
 
 
 def prepare(

@@ -93,7 +93,8 @@ class Laddered:
         proof.step(level, budget, pool)
         self._ladder_work += proof.work - before
         if proof.done:
-            self.proofs[1:] = [max([*self.proofs[1:], proof], key=lambda each: each.bound)]
+            rungs = [proof, *self.proofs[1:]]  # In a ranking they tie, and the higher one wins.
+            self.proofs[1:] = [max(rungs, key=lambda each: each.bound)]
             self._ladder.finished(proof.work)
             self._rung = None
         elif self._ladder.gives_up(proof.work):

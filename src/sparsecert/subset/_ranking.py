@@ -13,9 +13,8 @@ Support = tuple[int, ...]
 
 def top(values: np.ndarray, count: int) -> np.ndarray:
     """Return the positions of the ``count`` largest values, largest first."""
-    some = (
-        np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
-    )
+    is_all = count >= len(values)
+    some = np.arange(len(values)) if is_all else np.argpartition(-values, count)[:count]
     return some[np.argsort(-values[some], kind="stable")]
 
 
@@ -55,7 +54,7 @@ class Ranking:
             self.work += 4e5 + 4 * self.regression.observations.n_samples * (self.k + 4) ** 2
             self._lower[support] = fit.lower
             self.note(fit.circuit)
-            bisect.insort(self.fits, fit, key=lambda each: each.value)
+            bisect.insort(self.fits, fit, key=lambda each: each.objective)
             del self.fits[self.n_best :]
         return self._lower[support]
 

@@ -5,25 +5,35 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparsecert.subset._observations import triangular_factor
 from sparsecert.subset._regression import Regression
 
 # Tuning: the relative uncertainty that is worth a second pass, and the most members beyond its rank
 # that a support may have for its non-negative fit to be bounded.
 _LOOSE, _MOST_REDUNDANT = 1e-8, 3
+# Tuning: under ``sum_to_one`` a residual this near to 1 keeps few of the objective's digits.
+_SATURATED = 0.999
 
 
 class Fit(NamedTuple):
     """A sorted support and its coefficients, in standard units.
 
-    They attain ``value``, and no coefficients get below ``lower``. ``circuit`` is a minimal
-    dependent part of the support, and empty if there is none.
+    They attain ``value``, which is ``objective`` in the user's units, and no coefficients get below
+    ``lower``. ``circuit`` is a minimal dependent part of the support, and empty if there is none.
     """
 
     support: np.ndarray
     coefficients: np.ndarray
     value: float
+    objective: float
     lower: float
     circuit: np.ndarray
+
+
+class _ByTarget(NamedTuple):
+    coefficients: np.ndarray
+    value: np.ndarray
+    lower: np.ndarray
 
 
 def independent_columns(columns: np.ndarray, resolution: np.ndarray) -> np.ndarray:
@@ -37,12 +47,17 @@ def independent_columns(columns: np.ndarray, resolution: np.ndarray) -> np.ndarr
     return np.sort(order[: np.count_nonzero(np.abs(R.diagonal()) > 1)])
 
 
+def is_dependent(columns: np.ndarray, resolution: np.ndarray, members: np.ndarray) -> bool:
+    """Whether the columns at ``members`` are dependent, to their resolution."""
+    return len(independent_columns(columns[:, members], resolution[members])) < len(members)
+
+
 def find_circuit(columns: np.ndarray, resolution: np.ndarray) -> np.ndarray:
     """Return the positions of a minimal dependent set among dependent columns."""
     members = np.arange(len(resolution))
     for j in range(len(resolution)):
         others = members[members != j]
-        if len(independent_columns(columns[:, others], resolution[others])) < len(others):
+        if is_dependent(columns, resolution, others):
             members = others
     return members
 
@@ -66,75 +81,98 @@ def _solve(R: np.ndarray, size: int, positive: bool) -> np.ndarray:
     )
 
 
-def _lower_bound(
-    triangle: np.ndarray, left: np.ndarray, at_zero: np.ndarray, error: float, blur: float
-) -> float:
-    """Bound ‖r − AΔ‖² from below, over the changes Δ that do not fall where ``at_zero``.
+def _lower_bounds(
+    triangle: np.ndarray, left: np.ndarray, at_zero: np.ndarray, error: float, blur: np.ndarray
+) -> np.ndarray:
+    """Bound each target's ‖r − AΔ‖² from below, over the Δ that do not fall where ``at_zero``.
 
     A = [``triangle``; 0] errs by ``error`` a column, and r = ``left`` by ``blur``. Let g be Aᴴr,
     with 0 for its negative entries at zero, and v = ‖A⁺ᴴg‖. Then for x = ‖AΔ‖, the computed norm is
     at least √(‖r‖² − v² + (x − v)²), and the true one at most θx + blur below that. The least over
     x is √(‖r‖² − v²) √(1 − θ²) − θv − blur. The rounding of g adds θ‖r‖ to v.
     """
-    theta, norm = sensitivity(triangle, error), float(np.linalg.norm(left))
+    theta, norms = sensitivity(triangle, error), np.linalg.norm(left, axis=0)
     if not theta < 0.5:
-        return 0.0
+        return np.zeros_like(norms)
     gradient = triangle.T.conj() @ left[: len(triangle)]
     gradient[at_zero & (gradient.real < 0)] = 0
-    v = (1 + theta) * np.linalg.norm(np.linalg.solve(triangle.T.conj(), gradient)) + theta * norm
-    root = math.sqrt(max(0.0, norm**2 - v**2) * (1 - theta**2)) - theta * v - blur
-    return max(0.0, root) ** 2
+    v = np.linalg.norm(np.linalg.solve(triangle.T.conj(), gradient), axis=0)
+    v = (1 + theta) * v + theta * norms
+    roots = np.sqrt(np.maximum(0.0, norms**2 - v**2) * (1 - theta**2)) - theta * v - blur
+    return np.maximum(0.0, roots) ** 2
 
 
 def _fit_basis(
     regression: Regression, support: np.ndarray, R: np.ndarray, basis: np.ndarray, positive: bool
-) -> Fit:
+) -> _ByTarget:
     """Fit the independent members ``basis`` of a support whose factor is R."""
-    size, width, targets = len(basis), len(support), np.arange(len(support), R.shape[1])
+    size, width = len(basis), len(support)
     if size < width:
-        R = np.linalg.qr(R[:, np.append(basis, targets)], mode="r")
+        R = triangular_factor(np.hstack([R[:, basis], R[:, width:]]))
     beta, error = _solve(R, size, positive), regression.factor_error(width)
     left = R[:, size:] - R[:, :size] @ beta
-    blur = error * float(np.linalg.norm(1 + np.abs(beta).sum(axis=0)))
-    coefficients = np.zeros((width, len(targets)), regression.dtype)
+    blur = error * (1 + np.abs(beta).sum(axis=0))
+    coefficients = np.zeros((width, regression.n_targets), regression.dtype)
     coefficients[basis] = beta
-    if blur > _LOOSE * np.linalg.norm(left):  # Form the residual first, and factorise that.
-        mix = np.eye(width + len(targets), dtype=regression.dtype)[:, np.append(basis, targets)]
-        mix[:width, size:] = -coefficients
-        R = regression.factor(support, mix)
+    if np.linalg.norm(blur) > _LOOSE * np.linalg.norm(left):  # Factorise the residual instead.
+        R = regression.factor(support, np.hstack([np.eye(width)[:, basis], -coefficients]))
         left = R[:, size:]
-        blur = float(np.linalg.norm(regression.mixing_error(beta)) + error * np.linalg.norm(left))
-    lower = _lower_bound(R[:size, :size], left, positive & (beta == 0), error, blur)
-    return Fit(support, coefficients, float(np.linalg.norm(left)) ** 2, lower, support[:0])
+        blur = regression.mixing_error(beta) + error * np.linalg.norm(left, axis=0)
+    lower = _lower_bounds(R[:size, :size], left, positive & (beta == 0), error, blur)
+    return _ByTarget(coefficients, np.linalg.norm(left, axis=0) ** 2, lower)
 
 
 def _bases(
     columns: np.ndarray, resolution: np.ndarray, members: np.ndarray
 ) -> set[tuple[int, ...]]:
     """Return independent sets among ``members`` that between them contain every other."""
-    some = columns[:, members], resolution[members]
-    if len(independent_columns(*some)) == len(members):
+    if not is_dependent(columns, resolution, members):
         return {tuple(members.tolist())}
-    fewer = (np.delete(members, j) for j in find_circuit(*some))
+    fewer = (np.delete(members, j) for j in find_circuit(columns[:, members], resolution[members]))
     return set().union(*(_bases(columns, resolution, rest) for rest in fewer))
+
+
+def _fit_cone(
+    regression: Regression, support: np.ndarray, R: np.ndarray, basis: np.ndarray
+) -> _ByTarget:
+    """Fit a dependent support with no negative coefficients.
+
+    Its cone is the union of those of its independent sets (Carathéodory), and each target may need
+    another. Where they are too many, those that a plain solve uses are fitted, and the signs are
+    left out of the bound.
+    """
+    width, resolution = len(support), regression.resolution[support]
+    has_few = width - len(basis) <= _MOST_REDUNDANT
+    if has_few:
+        bases = _bases(R[:, :width], resolution, np.arange(width))
+    else:
+        used = map(np.flatnonzero, _solve(R, width, positive=True).T)
+        bases = {tuple(at[independent_columns(R[:, at], resolution[at])]) for at in used}
+    fits = [_fit_basis(regression, support, R, np.array(at, np.intp), True) for at in sorted(bases)]
+    coefficients, values, lowers = map(np.array, zip(*fits, strict=True))
+    best = coefficients[values.argmin(axis=0), :, np.arange(regression.n_targets)].T
+    lower = (
+        lowers.min(axis=0) if has_few else _fit_basis(regression, support, R, basis, False).lower
+    )
+    return _ByTarget(best, values.min(axis=0), lower)
 
 
 def refit(regression: Regression, support: np.ndarray) -> Fit:
     """Fit a sorted support. A member that the others make redundant gets a coefficient of zero."""
     R = regression.factor(support)
     columns, resolution = R[:, : len(support)], regression.resolution[support]
-    basis = independent_columns(columns, resolution)
-    fit = _fit_basis(regression, support, R, basis, regression.positive)
-    if len(basis) == len(support):
-        return fit
-    circuit = support[find_circuit(columns, resolution)]
-    if not regression.positive:
-        return fit._replace(circuit=circuit)
-    # A cone is the union of those of its independent sets (Carathéodory), not that of one basis.
-    if len(support) - len(basis) > _MOST_REDUNDANT:
-        unsigned = _fit_basis(regression, support, R, basis, False)
-        return fit._replace(lower=unsigned.lower, circuit=circuit)
-    bases = sorted(_bases(columns, resolution, np.arange(len(support))))
-    fits = [_fit_basis(regression, support, R, np.array(each, np.intp), True) for each in bases]
-    best = min(fits, key=lambda each: each.value)
-    return best._replace(lower=min(each.lower for each in fits), circuit=circuit)
+    basis, circuit = independent_columns(columns, resolution), support[:0]
+    if len(basis) < len(support):
+        circuit = support[find_circuit(columns, resolution)]
+    if len(circuit) and regression.positive:
+        coefficients, values, lowers = _fit_cone(regression, support, R, basis)
+    else:
+        coefficients, values, lowers = _fit_basis(
+            regression, support, R, basis, regression.positive
+        )
+    value = float(values.sum())
+    objective = regression.in_user_units(value)
+    if regression.sum_to_one and value > _SATURATED:  # Scale the fit to a sum of one instead.
+        weights = coefficients[:, 0] / (coefficients[:, 0] / regression.lengths[support]).sum()
+        objective = float(np.linalg.norm(columns @ weights)) ** 2 - regression.unit**2
+    return Fit(support, coefficients, value, objective, float(lowers.sum()), circuit)

@@ -13,15 +13,18 @@ one number bounds the error of every entry of AᴴA, of AᴴB and of ‖B‖².
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from sparsecert._checks import EPS
+from sparsecert._threads import interruptible
 from sparsecert.covariance import Matrix, RowCache
-from sparsecert.subset._gram import Rescaled
-from sparsecert.subset._observations import Observations
+from sparsecert.subset._gram import Rescaled, fewer_targets, least_eigenvalue
+from sparsecert.subset._observations import Observations, triangular_factor
 
-_ROW_BYTES = 2**27  # Tuning.
+# Tuning: the memory for rows of the matrix, and the order whose factorisation takes two seconds.
+_ROW_BYTES, _LARGEST_FACTOR = 2**27, 6000
 
 
 class Regression:
@@ -30,7 +33,11 @@ class Regression:
     Attributes
     ----------
     matrix, border, total
-        AᴴA, AᴴB and ‖B‖², each entry within ``error`` of the true one.
+        AᴴA, AᴴB and ‖B‖², each entry within ``error`` of the true one. For the border that holds
+        of whole rows, after a rotation of the targets that may leave fewer than ``n_targets``.
+    diagonal
+        The matrix's, with 1 for a column of zeros. That changes no fit, and nor would a column
+        that is orthogonal to everything.
     rows
         Returns rows of the matrix, and keeps the latest.
     ridges
@@ -66,7 +73,8 @@ class Regression:
         scale = np.sqrt(squares if is_centred else x.squares)
         terms = [] if is_centred else [(-1, x.linear / math.sqrt(observations.weight))]
         norms, raw = np.sqrt(x.squares), observations.raw_norms(x)
-        unit, raw_target = math.sqrt(y.squares.sum()), np.linalg.norm(observations.raw_norms(y))
+        unit = math.sqrt(y.squares.sum())
+        raw_target = float(np.linalg.norm(observations.raw_norms(y)))
         if sum_to_one:
             b, squares = cross[:, 0].conj(), squares - 2 * cross[:, 0].real + total
             least = max(squares[kept].min(), 1e-6 * total) + ridge
@@ -83,40 +91,54 @@ class Regression:
         # Proof: an entry is put together from at most a dozen of the observations' sums, counting
         # those in the scales, and each errs by at most their `error` in these units.
         self.error = base.error + 12 * observations.error
+        self.border = cross[kept] / (self.lengths[:, None] * self.unit)
+        if not positive:
+            self.border, lost = fewer_targets(self.border, observations.n_samples)
+            self.error += lost
         terms = [(sign, u / lengths) for sign, u in terms]
         diagonal = (squares + ridge) / lengths**2
         whole = Rescaled(base, scale / lengths, terms, diagonal, self.dtype, self.error)
         self.matrix = Matrix(whole).restrict(kept)
         n_bytes = min(self.matrix.spare_bytes / 4, _ROW_BYTES)
         self.rows = RowCache(self.matrix.rows, (self.size,) * 2, self.dtype, n_bytes).rows
-        self.border = cross[kept] / (self.lengths[:, None] * self.unit)
+        self.diagonal = np.where(self.matrix.diagonal == 0, 1.0, self.matrix.diagonal)
         self.total = float(total) / self.unit**2
         self.ridges = ridge / self.lengths**2 * (1 - 8 * EPS)
         noise = min(max(observations.n_samples, 16), 256)
         self.resolution = EPS * (noise + 2 * raw[kept] / self.lengths)
-        self.target_resolution = EPS * (noise + 2 * float(raw_target) / self.unit)
+        self.target_resolution = EPS * (noise + 2 * raw_target / self.unit)
+
+    @cached_property
+    def all_ridges(self) -> np.ndarray:
+        """The ``ridges``, and as much of the matrix's own diagonal as leaves it semidefinite."""
+        has_room = 3 * self.size**2 * self.dtype.itemsize <= self.matrix.spare_bytes
+        if not (has_room and self.size <= min(_LARGEST_FACTOR, self.observations.n_samples)):
+            return self.ridges
+        K = self.matrix.block(np.arange(self.size))
+        np.fill_diagonal(K, self.diagonal - self.ridges)
+        return self.ridges + interruptible(lambda: least_eigenvalue(K, self.error))
 
     def factor(self, index: np.ndarray, mix: np.ndarray | None = None) -> np.ndarray:
-        """Return a triangular R with RᴴR = MᴴM for M = [A[:, index], B] · mix, from the data.
+        """Return a triangular R with RᴴR = MᴴM for M = A[:, index] · mix + [0, B], from the data.
 
-        ``index`` is sorted. Forming a column of M errs by :meth:`mixing_error`, and the
-        factorisation by :meth:`factor_error` of the column's norm.
+        ``index`` is sorted, and by default M = [A[:, index], B]. Forming a column of M errs by
+        :meth:`mixing_error`, and the factorisation by :meth:`factor_error` of the column's norm.
         """
         size = len(index)
-        scales = np.append(1 / self.lengths[index], np.full(self.n_targets, 1 / self.unit))
-        mix = np.diag(scales) if mix is None else scales[:, None] * mix
-        below = [math.sqrt(self.ridge) * mix[:size]] if self.ridge else []
+        mix = np.eye(size, size + self.n_targets, dtype=self.dtype) if mix is None else mix
+        mix, y_mix = mix / self.lengths[index, None], np.full(self.n_targets, 1 / self.unit)
+        below = [math.sqrt(self.ridge) * mix] if self.ridge else []
         if self.sum_to_one:
-            below.append(self.unit * mix.sum(axis=0, keepdims=True))
-            mix = np.vstack([-mix[:size], mix[:size].sum(axis=0)])
-        R = self.observations.factor(self.kept[index], mix)
+            mix, y_mix = -mix, mix.sum(axis=0)
+            below.append(self.unit * y_mix + np.eye(1, len(y_mix), len(y_mix) - 1))
+        R = self.observations.factor(self.kept[index], mix, y_mix)
         if below or not len(R):
-            R = np.linalg.qr(np.vstack([R, *below, np.zeros_like(mix[:1])]), mode="r")
+            R = triangular_factor(np.vstack([R, *below, np.zeros(mix.shape[1])]))
         return R
 
     def factor_error(self, n_columns: int) -> float:
         """Return the relative backward error of a factor of so many of A's columns, and B."""
-        return self.observations.factor_error(n_columns + self.n_targets)
+        return self.observations.factor_error(n_columns)
 
     @staticmethod
     def mixing_error(coefficients: np.ndarray) -> np.ndarray:

@@ -38,10 +38,8 @@ def save_subset(path: FilePath, fit: Subset, options: Mapping[str, Any]) -> None
 def read_subset(document: Document) -> Subset:
     """Return what :func:`save_subset` wrote."""
     names, intercept = read_names(document["names"]), read_numbers(document["intercept"])
-    choice, coef = (
-        read_choice(document, names),
-        np.zeros((document["n_features"], *intercept.shape)),
-    )
+    choice = read_choice(document, names)
+    coef = np.zeros((document["n_features"], *intercept.shape))
     coef[choice["support"]] = document["coef"]
     return Subset(
         coef=coef,

@@ -63,7 +63,7 @@ class SubsetSearch(Solver):
 
     @property
     def value(self) -> float:
-        return -self._regression.in_user_units(self.ranking.fits[0].value)
+        return -self.ranking.fits[0].objective
 
     @property
     def bound(self) -> float:
@@ -131,7 +131,8 @@ class SubsetSearch(Solver):
 
     def step(self, budget: Budget, pool: Workers) -> None:
         if not self._shares:
-            self._shares = self._choose_bounds()
+            with budget.paused():  # A factorisation costs less than forming the matrix did.
+                self._shares = self._choose_bounds()
         target = self._target(budget.gap_tol)
         engine = min(self._shares, key=lambda each: (each.work + _HEAD_START) / self._shares[each])
         if self._local.work < self._restart_share * self._work:
@@ -159,7 +160,7 @@ class SubsetSearch(Solver):
         is_tall = size <= min(WIDEST_COVER, regression.observations.n_samples)
         if root.fits_in_memory and (is_tall or n_supports <= _MANY_SUPPORTS):
             shares[tree] = 10.0 if size <= _NARROW else 1.0
-        if regression.ridges.min() > 0:
+        if (regression.ridge or size > _NARROW) and regression.all_ridges.min() > 0:
             shares[Perspective(ranking, self._local.polish)] = 2.0
         kind = LevelTest if regression.n_targets == 1 else Dominance
         if self._is_weakly_correlated():
@@ -170,10 +171,7 @@ class SubsetSearch(Solver):
 
     def _is_weakly_correlated(self) -> bool:
         """Whether the best support's members are far from the spans of their nearest neighbours."""
-        matrix, support = self._regression.matrix, self.ranking.fits[0].support
-        diagonal = matrix.diagonal + EPS
-        squares = np.abs(self._regression.rows(support)) ** 2 / np.outer(
-            diagonal[support], diagonal
-        )
+        diagonal, support = self._regression.diagonal + EPS, self.ranking.fits[0].support
+        squares = np.abs(self._regression.rows(support)) ** 2 / diagonal[support, None] / diagonal
         nearest = np.sort(squares, axis=1)[:, -len(support) : -1]
         return bool(np.median(nearest.sum(axis=1)) < 0.6)

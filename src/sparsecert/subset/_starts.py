@@ -84,7 +84,8 @@ class LocalSearch:
         lengths = regression.matrix.diagonal + self._jitter
         pivots, border = lengths.copy(), regression.border.copy()
         chain = np.empty((k, regression.size), regression.dtype)
-        rows, chosen = regression.rows(np.array(given, np.intp)) if given else chain, []
+        rows = regression.rows(np.array(given, np.intp)) if given else chain
+        chosen: list[int] = []
         for depth in range(k):
             if depth < len(given):
                 j, row = given[depth], rows[depth]
@@ -154,7 +155,7 @@ class LocalSearch:
         is_fixed = np.zeros(regression.size, dtype=bool)
         is_fixed[self._ranking.include] = True
         loss[:, used] = loss[:, is_fixed] = loss[is_fixed[used]] = np.inf
-        self.work += 2e5 + loss.size * (20 + 15 * regression.n_targets + len(used) / 4)
+        self.work += 2e5 + loss.size * (20 + 15 * border.shape[1] + len(used) / 4)
         best = top(-loss.ravel(), count)
         for place in best[loss.ravel()[best] < most].tolist():
             i, j = divmod(place, regression.size)

@@ -16,7 +16,7 @@ from sparsecert.subset._proof import Proof
 from sparsecert.subset._ranking import Ranking
 from sparsecert.subset._refit import find_circuit, independent_columns
 from sparsecert.subset.kernels._descend import descend
-from sparsecert.subset.kernels._node import FREE, TAKEN, Frame, allocate
+from sparsecert.subset.kernels._node import COST, FREE, OUT, TAKEN, Frame, allocate
 
 # A round deals the nodes to a fixed number of lanes, gives each the same work, and merges them in
 # order. Tuning: the lanes, their work, and the rows that each has for more nodes.
@@ -50,6 +50,22 @@ class Root:
         work = f"Searching {self.ranking.regression.size:,} variables"
         require_memory(self._n_bytes, work, phrase("leave some out with {exclude}"))
         return root_frame(self.ranking.regression, self.ranking.k, self.order)
+
+    @functools.cached_property
+    def state(self) -> np.ndarray:
+        """The node that holds every support."""
+        state = np.full(len(self.frame.matrix), OUT, dtype=np.int8)
+        state[: len(self.order)] = FREE
+        state[self.place[self.ranking.include]] = TAKEN
+        return state
+
+    @functools.cached_property
+    def full_fit(self) -> float:
+        """A bound from the fit on all the variables together, or 0 where there is none."""
+        path, scratch = allocate(self.frame, self.ranking.k)
+        left, found = np.empty((2, self.ranking.k + 2, len(self.state)), np.int8)
+        descend(self.frame, path, scratch, self.circuits(), 0.0, self.state, left, found, 0, 1)
+        return max(0.0, float(path.residuals[len(self.ranking.include), COST]))
 
     def circuits(self) -> np.ndarray:
         """Return the known circuits as the kernel takes them."""
@@ -87,9 +103,8 @@ def _run_lane(
 ) -> _Lane:
     """Work off some nodes, last first, until the work is spent or enough are doubtful."""
     memory = allocate(frame, k)
-    left, found = (
-        np.empty((n, len(frame.matrix)), np.int8) for n in (k + _SPARE_ROWS, _DOUBTFUL_ROWS)
-    )
+    left = np.empty((k + _SPARE_ROWS, len(frame.matrix)), np.int8)
+    found = np.empty((_DOUBTFUL_ROWS, len(frame.matrix)), np.int8)
     doubtful: list[np.ndarray] = []
     n_nodes = work = 0
     while stack and work < max_work and n_nodes < max_nodes and len(doubtful) < _DOUBTFUL_ROWS:
@@ -114,11 +129,8 @@ class Tree(Proof):
     def step(self, level: float, budget: Budget, pool: Workers) -> None:
         if not self._piles:
             with budget.paused():
-                frame = self._root.frame
-            state = np.zeros(len(frame.matrix), dtype=np.int8)
-            state[: self._regression.size] = FREE
-            state[self._root.place[self._ranking.include]] = TAKEN
-            self._piles.append(_Pile(frame, 1.0, [state], []))
+                self._piles.append(_Pile(self._root.frame, 1.0, [self._root.state], []))
+            self.level = min(level, self._root.full_fit)
         pile = self._piles[-1]
         if pile.doubtful:
             self._resolve(pile.doubtful.pop(), level)
@@ -141,12 +153,11 @@ class Tree(Proof):
         least = max(_LEAST_WORK, min(pile.frame.widest_cover**3, 10 * _MOST_WORK))
         max_work = int(max(least, min(self.work / 4, _MOST_WORK)))
 
-        def run_all() -> list[_Lane]:
-            def one(
-                lane: int,
-            ) -> _Lane:  # Large nodes make long rounds, so each looks at the clock.
-                return run(nodes[lane::n_lanes], 0 if budget.stop else max_work, max_nodes)
+        def one(lane: int) -> _Lane:
+            """Large nodes make long rounds, so each lane looks at the clock."""
+            return run(nodes[lane::n_lanes], 0 if budget.stop else max_work, max_nodes)
 
+        def run_all() -> list[_Lane]:
             return [one(0)] if n_lanes == 1 else list(pool.map(one, range(n_lanes)))
 
         for lane in interruptible(run_all) if max_work > _MOST_WORK else run_all():
@@ -178,10 +189,8 @@ class Tree(Proof):
             return
         if len(taken) + len(free) < k:
             return
-        columns, resolution = (
-            regression.factor(taken)[:, : len(taken)],
-            regression.resolution[taken],
-        )
+        columns = regression.factor(taken)[:, : len(taken)]
+        resolution = regression.resolution[taken]
         basis = independent_columns(columns, resolution)
         self.work += 1e6 + 4 * regression.observations.n_samples * (len(free) + k) ** 2
         if len(basis) < len(taken):

@@ -42,13 +42,11 @@ def cross_validate(
     if len(splits) < 2:
         raise ValueError(phrase("{sample_weight} is zero on all but one fold; pass another {cv}."))
     if candidates is None:
-        most = min(
-            len(problem.kept), min(np.count_nonzero(weights[train]) for train, _ in splits) // 2
-        )
+        fewest = min(int(np.count_nonzero(weights[train])) for train, _ in splits)
+        most = min(len(problem.kept), fewest // 2)
         candidates = [max(1, len(problem.include), min(k, most)) for k in USUAL_SIZES]
-    sizes = sorted(
-        {problem.check_size(k, "candidates") for k in list_sizes(candidates, "candidates")}
-    )
+    listed = list_sizes(candidates, "candidates")
+    sizes = sorted({problem.check_size(k, "candidates") for k in listed})
     budget = problem.budget.share(0.5)
     budget.progress = False
     table = np.empty((len(sizes), len(splits)))

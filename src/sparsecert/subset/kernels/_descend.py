@@ -23,7 +23,15 @@ from sparsecert.subset.kernels._node import (
     store,
     take,
 )
-from sparsecert.subset.kernels._steps import INNER, form_upper, gains, screen_pairs, screen_singles
+from sparsecert.subset.kernels._steps import (
+    INNER,
+    NO,
+    ZERO,
+    form_upper,
+    gains,
+    screen_pairs,
+    screen_singles,
+)
 
 # Tuning: with fewer than this left to choose, enumeration is cheaper than a new inverse.
 _FEWEST_TO_INVERT = 4
@@ -46,7 +54,7 @@ def _dearest(frame: Frame, path: Path, scratch: Scratch, depth: int) -> int:
     """Return the free variable of largest cost. In a group, one with no cost counts by its gain."""
     costs, gain, pivots = scratch.reals[0], scratch.reals[1], path.pivots[depth]
     if len(frame.group_rank) and path.residuals[depth, COST] > -np.inf:
-        gains(pivots[FIT], path.borders[depth, FIT], np.bool_(False), gain)
+        gains(pivots[FIT], path.borders[depth, FIT], NO, gain)
         for j in range(len(costs)):
             if pivots[FIT, j] < np.inf and pivots[COST, j] == np.inf:
                 costs[j] = max(0.0, gain[j])
@@ -67,7 +75,7 @@ def _choose(
     if slack < 0.0:
         return -1, 0, False
     costs = scratch.reals[0]
-    gains(pivots[COST], borders[COST], np.bool_(False), costs)
+    gains(pivots[COST], borders[COST], NO, costs)
     n_free, n_forced = _count(pivots[FIT], costs, slack)
     if n_forced > r or n_free < r:
         return -1, n_free, False
@@ -80,11 +88,8 @@ def _choose(
         chain = path.fit_chain[1:depth]
         form_upper(frame.matrix, chain, path.pivots[depth - 1, FIT], scratch.upper)
     v, border = path.fit_chain[depth], borders[FIT, 0]
-    return (
-        screen_pairs(scratch.upper, v, pivots[FIT], border, need, scratch.row, costs),
-        n_free,
-        True,
-    )
+    j = screen_pairs(scratch.upper, v, pivots[FIT], border, need, scratch.row, costs)
+    return j, n_free, True
 
 
 @kernel(**INNER)
@@ -114,7 +119,7 @@ def descend(
     about nanoseconds.
     """
     k, (n_targets, size) = len(path.taken), frame.border.shape
-    base = np.int64(0)
+    base = ZERO
     begin(frame, path, state)
     for j in range(size):
         if state[j] == TAKEN:
@@ -125,15 +130,15 @@ def descend(
             base += 1
     culprit = price(frame, path, scratch, state, base) if k - base > 2 else -1
     work = min(size, frame.widest_cover) ** 3 // 4 if k - base > 2 else 0
+    max_work = max(max_work, 2 * work)  # A stored node loses its inverse, so make use of this one.
     n_open = n_doubtful = n_nodes = 0
-    depth, is_back, has_upper = base, False, np.bool_(False)
+    depth, is_back, has_upper = base, False, NO
     while depth >= base:
         r, is_stale = k - depth, is_back and not leave_out(path, depth)
         j, n_free, has_screened = _choose(frame, path, scratch, depth, level, has_upper)
         if j >= 0 and is_stale and r >= _FEWEST_TO_INVERT and depth + n_free <= frame.widest_cover:
-            store(
-                still_open[n_open], path, depth
-            )  # Without that variable, it may get better costs.
+            # Without that variable, the node may get better costs.
+            store(still_open[n_open], path, depth)
             n_open, j = n_open + 1, -1
         n_nodes += 1
         work += 100 + (depth + path.n_left_out[depth] + 8 * n_targets + 8) * size // 4

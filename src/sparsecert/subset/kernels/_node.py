@@ -83,7 +83,7 @@ def allocate(frame: Frame, k: int) -> tuple[Path, Scratch]:
         np.empty(k + 1, np.int64),
         np.empty((k + 1, 2, size)),
         np.empty((k + 1, 2, n_targets, size), dtype),
-        np.empty((k + 1, 2)),
+        np.full((k + 1, 2), -np.inf),
         np.zeros((k + 1, size), dtype),
         np.empty((widest + 1, size), dtype),
         np.empty((size, size), dtype),

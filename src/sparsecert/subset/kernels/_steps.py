@@ -5,6 +5,8 @@ A matrix that has been through some Schur steps is never formed. It is the first
 kept up to date. A variable whose pivot is infinite takes no further part.
 """
 
+from typing import cast
+
 import numpy as np
 
 from sparsecert._jit import kernel
@@ -14,6 +16,8 @@ from sparsecert.search.kernels._sums import square
 LANES = 16
 # A kernel that only others call compiles much faster with no reference counts and no Python entry.
 INNER = {"_nrt": False, "no_cpython_wrapper": True}
+# Numba compiles a callee once more for each literal argument. These are not literals.
+ZERO, NO = cast(int, np.int64(0)), cast(bool, np.bool_(False))
 
 
 @kernel(fastmath={"contract"}, **INNER)
@@ -21,12 +25,8 @@ def subtract_chain(row: np.ndarray, chain: np.ndarray, j: int, first: int) -> No
     """Take row j of chainᴴ · chain from ``row``, which begins at column ``first``."""
     n_grouped = len(chain) - len(chain) % 4
     for f in range(0, n_grouped, 4):
-        a, b, c, d = (
-            chain[f, first:],
-            chain[f + 1, first:],
-            chain[f + 2, first:],
-            chain[f + 3, first:],
-        )
+        a, b = chain[f, first:], chain[f + 1, first:]
+        c, d = chain[f + 2, first:], chain[f + 3, first:]
         w, x = chain[f, j].conjugate(), chain[f + 1, j].conjugate()
         y, z = chain[f + 2, j].conjugate(), chain[f + 3, j].conjugate()
         for i in range(len(row)):
@@ -50,7 +50,7 @@ def eliminate(
     """Make the Schur step on j, whose row becomes the last of ``chain``. Return its gain."""
     row, scale, gain = chain[-1], 1.0 / np.sqrt(pivots[j]), 0.0
     copy(matrix[j], row)
-    subtract_chain(row, chain[:-1], j, np.int64(0))
+    subtract_chain(row, chain[:-1], j, ZERO)
     for i in range(len(row)):
         row[i] *= scale
         pivots[i] -= square(row[i])
