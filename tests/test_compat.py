@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model.tests import test_omp as their_tests
 from sklearn.model_selection import GroupKFold
 from sklearn.utils.estimator_checks import check_estimator
@@ -147,7 +148,9 @@ def test_small_cases(solve, X, y, k, tol, coef, warns):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert_allclose(solve(X, y, n_nonzero_coefs=k, tol=tol), coef, rtol=1e-6)
-    assert [each.category for each in caught] == [RuntimeWarning] * warns
+    assert len(caught) == warns
+    for kind in (RuntimeWarning, ConvergenceWarning):  # scikit-learn has used both.
+        assert all(issubclass(each.category, kind) for each in caught)
 
 
 @both

@@ -2,7 +2,8 @@
 
 These keep scikit-learn's conventions where they differ from :func:`sparsecert.omp`: atoms are
 compared without normalising, ``tol`` is a squared norm and overrides the count, and an early end
-raises a ``RuntimeWarning``. Inputs are never changed, whatever the ``copy`` arguments say.
+warns, as both a ``RuntimeWarning`` and a ``ConvergenceWarning``. Inputs are never changed, whatever
+the ``copy`` arguments say.
 """
 
 import math
