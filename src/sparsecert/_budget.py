@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from typing import Any, Self
 
 from sparsecert._certificate import Certificate, Stop
@@ -58,7 +59,8 @@ class Budget:
             raise TypeError("callback cannot be called; pass a function of the result so far.")
         self.gap_tol = check_amount(gap_tol, "gap_tol")
         self.memory_limit = parse_limit(memory_limit)
-        self.n_threads = resolve_threads(n_threads)
+        if n_threads is not None:
+            self.n_threads = resolve_threads(n_threads)
         self.progress = bool(progress)
         self.callback = callback
         self.seconds = math.inf
@@ -69,8 +71,17 @@ class Budget:
         )
         self.n_nodes = 0
         self._cancelled = False
-        self._lineage = [self]
+        self._ancestors: list[Budget] = []
         self._clock, self._started = _Clock(process_clock.now), 0.0
+
+    @cached_property
+    def n_threads(self) -> int:
+        """By default all the cores, which a small call never needs to count."""
+        return resolve_threads(None)
+
+    @property
+    def _lineage(self) -> list["Budget"]:
+        return [*self._ancestors, self]
 
     @property
     def elapsed(self) -> float:
@@ -109,7 +120,7 @@ class Budget:
         part = copy.copy(self)
         part.seconds = min(seconds, fraction * self.seconds_left)
         part.max_nodes, part.n_nodes = min(nodes, fraction * self.nodes_left), 0
-        part._lineage, part._started = [*self._lineage, part], self._clock.now()
+        part._ancestors, part._started = self._lineage, self._clock.now()
         return part
 
     def paused(self) -> AbstractContextManager[None]:

@@ -176,6 +176,13 @@ MUTANTS = [
         rounding("rank_of_a_tall_group"),
     ),
     Mutant(
+        "a tall group's few rows are taken as exact",
+        GROUP,
+        "math.sqrt(2 * ridge) + 32 * eps * y_norm",
+        "0.0",
+        "tests/pursuit/test_simultaneous.py -k 'close_calls and float64'",
+    ),
+    Mutant(
         "a small call keeps dependent atoms",
         "pursuit/residual/_small_kernel.py",
         "> LEAST_PIVOT",
@@ -199,8 +206,8 @@ MUTANTS = [
     Mutant(
         "rounding counts as an observed atom under one mask",
         "pursuit/_atoms/_matrix.py",
-        "> 4 * np.finfo(self.dtype).eps * self.norms",
-        "> 0",
+        "_dense_norms(matrix) > rounding",
+        "_dense_norms(matrix) > 0",
         "tests/pursuit/test_omp_options.py -k nothing_observed",
     ),
 ]

@@ -42,7 +42,7 @@ def test_a_time_limit_returns_the_steps_so_far(rng, clock, method):
 
 @pytest.mark.parametrize("keep_path", [False, True])
 def test_a_batch_keeps_the_signals_that_were_solved_in_time(rng, clock, keep_path):
-    A, Y = draw(rng, (10, 700)), draw(rng, (10, 3000))
+    A, Y = draw(rng, (10, 700)), draw(rng, (10, 12_000))
     clock.tick = 1
     result = in_gram_form(A, Y, 3, time_limit=13, n_threads=1, keep_path=keep_path)
     done = result.stop == "n_nonzero"

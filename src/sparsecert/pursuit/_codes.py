@@ -56,6 +56,8 @@ class Codes(NamedTuple):
 
     def handed_over(self) -> list[int]:
         """Return the places of the signals that are still to be solved."""
+        if HANDED_OVER not in self.stop.tobytes():  # The quickest test, for a small call.
+            return []
         return (self.stop == HANDED_OVER).nonzero()[0].tolist()
 
     def replacing(self, places: list[int], runs: Iterable["Codes"]) -> "Codes":

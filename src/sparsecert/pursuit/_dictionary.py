@@ -57,9 +57,15 @@ class Dictionary:
 def as_atoms(
     A: Any, column_norms: Any = None, *, copy: bool = False, stacks: bool = False
 ) -> Atoms:
-    """Return the checked atoms of anything that a method accepts as A. Only some take stacks."""
+    """Return the checked atoms of anything that a method accepts as A.
+
+    A method that takes ``stacks`` checks the entries of an array itself, as it reads them.
+    """
     if not isinstance(A, Dictionary):
-        return make_atoms(A, column_norms, copy=copy, stacks=stacks)
+        atoms = make_atoms(A, column_norms, copy=copy, stacks=stacks)
+        if atoms.matrix is not None and not stacks:
+            atoms.norms  # noqa: B018  (measuring a matrix refuses its NaN and infinity)
+        return atoms
     if column_norms is not None:
         raise ValueError("column_norms cannot change a Dictionary; pass it to Dictionary itself.")
     return A._atoms

@@ -9,11 +9,12 @@ from sparsecert._inputs import as_numbers, check_finite
 from sparsecert._memory import require_memory
 from sparsecert.pursuit._atoms import reciprocal
 from sparsecert.pursuit._codes import Codes
+from sparsecert.pursuit._lanes import padded
 from sparsecert.pursuit._options import check_options
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
-from sparsecert.pursuit.gram._form import blocks, empty_screen_gram, padded, place, pursue
+from sparsecert.pursuit.gram._form import blocks, empty_screen_gram, place, pursue
 from sparsecert.pursuit.gram._steps import Tables, scale_signals
 
 

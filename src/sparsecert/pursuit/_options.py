@@ -53,14 +53,19 @@ class Options(NamedTuple):
         rows = problem.Y[:, columns].T
         if self.observed is not None:
             rows = np.where(self.of(columns).observed.T, rows, 0)
-        rows = np.ascontiguousarray(rows, wide(problem.dtype))
-        return rows if rows.flags.carray else rows.copy()
+        return for_kernels(rows, problem.dtype)
 
     def likely_steps(self, shape: tuple[int, int]) -> int:
         """Guess the atoms that a signal will take. Only speed depends on the guess."""
         if self.most <= shape[1]:
             return min(self.most, shape[0])
         return min(*shape, 4 + shape[0] // 8)
+
+
+def for_kernels(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Return the array in the one layout and precision that kernels are compiled for."""
+    array = np.ascontiguousarray(array, wide(dtype))
+    return array if array.flags.carray else array.copy()
 
 
 def _some(limit: Any, columns: Any) -> Any:
@@ -134,4 +139,6 @@ def number_labels(labels: Any, name: str, size: int, what: str) -> np.ndarray:
         raise ValueError(phrase(fault, argument(name), labels.shape, size, what))
     if (labels != labels).any():
         raise ValueError(phrase("{} contains NaN; label all the {}.", argument(name), what))
+    if labels.dtype.kind in "iu" and (labels[1:] >= labels[:-1]).all():  # No sorting is needed.
+        return np.append(0, np.cumsum(labels[1:] > labels[:-1]))
     return np.unique(labels, return_inverse=True)[1]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparsecert._budget import Budget
-from sparsecert._checks import check_amount, check_count
+from sparsecert._checks import EPS, check_amount, check_count
 from sparsecert._errors import argument, phrase
 from sparsecert._inputs import as_numbers, check_finite
 from sparsecert._progress import progress_bar
@@ -18,7 +18,7 @@ from sparsecert.pursuit._atoms import Atoms, StackedAtoms, float_type
 from sparsecert.pursuit._codes import Codes, join
 from sparsecert.pursuit._dictionary import as_atoms
 from sparsecert.pursuit._recovery import Outcome, Recovery
-from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS
+from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS, UNIT
 
 
 @dataclass
@@ -41,7 +41,7 @@ class RecoveryProblem:
 
     @property
     def eps(self) -> float:
-        return float(np.finfo(self.dtype).eps)
+        return EPS if self.dtype.char in "dD" else 2 * UNIT
 
     @property
     def stop(self) -> str | None:

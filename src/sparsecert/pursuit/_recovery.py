@@ -41,7 +41,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return array
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Recovery(Frozen):
     """The sparse coefficients that a recovery method found for one signal or a batch.
 
@@ -69,6 +69,11 @@ class Recovery(Frozen):
     _path_counts: Any
     _path_support: Any
     _path_values: Any
+
+    def __init__(self, *values: Any) -> None:
+        # All at once: a frozen dataclass's own way would be a tenth of a small call.
+        vars(self).update(zip(self.__dataclass_fields__, values, strict=True))
+        self.__post_init__()
 
     @cached_property
     def support(self) -> np.ndarray:

@@ -4,6 +4,7 @@ Kernels compute in float64 or complex128 on unit atoms, whatever the caller's pr
 signals scaled by a power of two to a norm near 1.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -18,6 +19,8 @@ EXACT_FIT_EPS = 100  # An exact fit is a residual within this many eps of â€–yâ€
 # caller's precision moves it by about one of them, so noise of exactly that norm is always met.
 LIMIT_EPS = 4
 UNIT = 2.0**-24  # Proof: the rounding of one float32 operation.
+# Where a count starts. On a literal 0, Numba would compile each function that gets it twice.
+ZERO: Any = np.intp(0)
 
 # Kernels allocate nothing, and without Numba's runtime a view costs no reference count.
 SUMS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}}
@@ -25,6 +28,7 @@ STRICT: dict[str, Any] = {"_nrt": False, "fastmath": False}
 INNER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 
 
+@functools.cache
 def wide(dtype: np.dtype) -> np.dtype:
     """Return the type in which kernels work on data of ``dtype``."""
     return np.dtype("D" if dtype.kind == "c" else "d")
@@ -43,6 +47,12 @@ def selection_weights(norms: np.ndarray, normalize: bool) -> np.ndarray:
 @kernel(**SUMS, **INNER)
 def squared(value: Any) -> float:
     return (value * value.conjugate()).real
+
+
+@kernel(**SUMS, **INNER)
+def ordered_bits(score: float) -> Any:
+    """Floats that are not negative are ordered as their bits are, whose maximum vectorises."""
+    return np.float64(score).view(np.int64)
 
 
 @kernel(**SUMS, **INNER)

@@ -7,7 +7,7 @@ import scipy.sparse
 
 from sparsecert._inputs import as_numbers, check_finite, check_shape, is_operator, is_sparse
 from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type, norm, reciprocal
-from sparsecert.pursuit._atoms._matrix import DenseAtoms, SparseAtoms, dense_atoms, sparse_norms
+from sparsecert.pursuit._atoms._matrix import DenseAtoms, SparseAtoms, dense_atoms
 from sparsecert.pursuit._atoms._operator import OperatorAtoms, random_unit
 from sparsecert.pursuit._atoms._stack import StackedAtoms
 
@@ -36,7 +36,7 @@ def make_atoms(A: Any, column_norms: Any, *, copy: bool, stacks: bool) -> Atoms:
         _check_norms(column_norms, A.shape[1])
         columns = scipy.sparse.csc_array(A, dtype=float_type(A.dtype), copy=True)
         columns.sum_duplicates()
-        return SparseAtoms(columns, sparse_norms(columns))
+        return SparseAtoms(columns)
     given = as_numbers(A, "A", (2, 3) if stacks else (2,))
     _check_norms(column_norms, given.shape[-1])
     return StackedAtoms(given) if given.ndim == 3 else dense_atoms(given, copy=copy)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparsecert._inputs import check_finite
+from sparsecert._inputs import check_finite, is_sparse
 from sparsecert._memory import available_memory, require_memory
 from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type
 
@@ -22,16 +22,18 @@ def _converted(matrix: Any, dtype: np.dtype) -> Any:
 class MatrixAtoms(Atoms):
     """Atoms whose entries are at hand. One pass checks them and measures their norms."""
 
-    def __init__(self, matrix: Any, norms: np.ndarray) -> None:
+    def __init__(self, matrix: Any, norms: np.ndarray | None = None) -> None:
         super().__init__(matrix, matrix.shape, matrix.dtype)
         self._norms = norms
 
     @property
     def norms(self) -> np.ndarray:
+        if self._norms is None:
+            self._norms = (_sparse_norms if is_sparse(self.matrix) else _dense_norms)(self.matrix)
         return self._norms
 
     def _as_type(self, dtype: np.dtype) -> Atoms:
-        return type(self)(_converted(self.matrix, dtype), self.norms)
+        return type(self)(_converted(self.matrix, dtype), self._norms)
 
 
 class DenseAtoms(MatrixAtoms):
@@ -41,9 +43,10 @@ class DenseAtoms(MatrixAtoms):
     def masked(self, observed: np.ndarray) -> "DenseAtoms":
         """Return a copy with zeros in the rows that are not observed."""
         require_memory(2 * self.matrix.nbytes, "A masked copy of A", "use fewer atoms")
-        matrix = self.matrix * observed[:, None]
         # A part that is only rounding beside its whole column counts as zero.
-        matrix *= _dense_norms(matrix) > 4 * np.finfo(self.dtype).eps * self.norms
+        rounding = 4 * np.finfo(self.dtype).eps * self.norms
+        matrix = self.matrix * observed[:, None]
+        matrix *= _dense_norms(matrix) > rounding
         return dense_atoms(matrix)
 
     def in_single_precision(self) -> "DenseAtoms | None":
@@ -65,12 +68,12 @@ class DenseAtoms(MatrixAtoms):
 
 
 def dense_atoms(given: np.ndarray, *, copy: bool = False) -> DenseAtoms:
-    """Check an array of numbers, and hold it in a floating-point type and in one piece."""
+    """Hold an array of numbers in a floating-point type and in one piece."""
     matrix = _converted(given, float_type(given.dtype))
     if (copy and matrix is given) or not (matrix.flags.forc and matrix.flags.aligned):
         require_memory(matrix.nbytes, "A copy of A", "use fewer atoms")
         matrix = matrix.copy("K")
-    return DenseAtoms(matrix, _dense_norms(matrix))
+    return DenseAtoms(matrix)
 
 
 def _tiles(matrix: np.ndarray) -> Iterator[tuple[slice, slice]]:
@@ -101,7 +104,7 @@ def _dense_norms(matrix: np.ndarray) -> np.ndarray:
     return norms
 
 
-def sparse_norms(matrix: scipy.sparse.csc_array) -> np.ndarray:
+def _sparse_norms(matrix: scipy.sparse.csc_array) -> np.ndarray:
     """Return the norms of the columns, refusing NaN and infinity on the way."""
     check_finite(matrix, "A")
     filled = np.diff(matrix.indptr) > 0

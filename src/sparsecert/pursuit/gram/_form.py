@@ -8,17 +8,16 @@ from sparsecert._memory import available_memory
 from sparsecert._threads import Workers, even_share
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._codes import HANDED_OVER, Codes, owned
+from sparsecert.pursuit._lanes import STRIP, TILE, aligned_empty, pack, padded
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
 from sparsecert.pursuit.gram._kernel import SMALLEST_WEIGHT, pursue_block
-from sparsecert.pursuit.gram._lanes import TILE, pack
 from sparsecert.pursuit.gram._steps import Scratch, Tables, scale_signals
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
 
 _REUSE = 256  # Tuning: a Dictionary is expected to meet at least this many signals in its life.
 _LONGEST = 2**15  # Tuning: beyond this length, float32 sums are too unsure to screen with.
-_LINE = 64  # Tuning: bytes in a cache line.
 
 
 def prefers_gram(problem: RecoveryProblem, options: Options) -> bool:
@@ -44,16 +43,6 @@ def _most_steps(atoms: Atoms) -> int:
     return min(*atoms.shape, 512, math.isqrt(2**30 // sum(atoms.shape)))
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
-    """Return an array that starts on a cache line, so that no vector straddles two."""
-    room = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _LINE, np.uint8)
-    return np.ndarray(shape, dtype, room, -room.ctypes.data % _LINE)
-
-
-def padded(n: int) -> int:
-    return -(-n // TILE) * TILE
-
-
 def empty_screen_gram(n: int, dtype: np.dtype) -> np.ndarray:
     # A row that is a power of two long would put each tile of every row in the same cache sets.
     return aligned_empty((n, padded(n) // (1 if dtype.kind == "c" else 2) + 16), np.int32)
@@ -61,9 +50,9 @@ def empty_screen_gram(n: int, dtype: np.dtype) -> np.ndarray:
 
 def place(block: np.ndarray, screen_gram: np.ndarray, first_row: int, first_column: int) -> None:
     """Pack a block of G that starts on a whole tile."""
-    n_rows, width = block.shape
-    numbers = np.zeros((n_rows, padded(width)), narrow(block.dtype))
-    numbers[:, :width] = block
+    numbers = np.ascontiguousarray(block, narrow(block.dtype))
+    if spare := padded(block.shape[1]) - block.shape[1]:
+        numbers = np.pad(numbers, ((0, 0), (0, spare)))
     first_word = first_column // (1 if block.dtype.kind == "c" else 2)
     pack(numbers.view(np.float32), screen_gram, first_row, first_word)
 
@@ -73,10 +62,11 @@ def _build_tables(problem: RecoveryProblem, options: Options, pool: Workers) -> 
     A, norms = problem.atoms.matrix, problem.atoms.norms
     m, n = A.shape
     dtype, scales = wide(problem.dtype), reciprocal(norms)
-    atoms, screen_atoms = aligned_empty((n, m), dtype), aligned_empty((n, m), narrow(dtype))
+    atoms = aligned_empty((n, padded(m, STRIP)), dtype)
+    screen_atoms = aligned_empty((n, m), narrow(dtype))
     screen_gram = empty_screen_gram(n, dtype)
     # The kernel needs only G[S, S] in double precision. For few signals, or short atoms, it is
-    # cheaper to take those inner products as they come, and to form G in single precision alone.
+    # cheaper to take those inner products as they come, and to form G for the screen alone.
     products = _expected_signals(problem) * options.likely_steps(A.shape) ** 2
     whole = (
         m > 64
@@ -86,8 +76,9 @@ def _build_tables(problem: RecoveryProblem, options: Options, pool: Workers) -> 
     gram = np.empty((n, n) if whole else (0, 0), dtype)
 
     def fill_atoms(rows: slice) -> None:
-        np.multiply(A.T[rows], scales[rows, None], out=atoms[rows])
-        screen_atoms[rows] = atoms[rows].conj()
+        np.multiply(A.T[rows], scales[rows, None], out=atoms[rows, :m])
+        atoms[rows, m:] = 0
+        screen_atoms[rows] = atoms[rows, :m].conj()
 
     def fill_gram(tile: tuple[slice, slice]) -> None:
         rows, columns = tile
@@ -140,9 +131,9 @@ def solve_by_gram(problem: RecoveryProblem, options: Options) -> Codes:
 
 
 def blocks(problem: RecoveryProblem, m: int, capacity: int, options: Options) -> list[slice]:
-    """Return runs of signals that stay in cache, yet make the product with A efficient."""
+    """Return runs of signals of a few megabytes, which make the product with A efficient."""
     n = problem.atoms.shape[1]
-    size = min(max(384, 2**18 // (n + m)), 2**32 // (n * max(m, 1)))
+    size = min(max(384, 2**20 // (n + m)), 2**32 // (n * max(m, 1)))
     if options.keep_path:
         size = min(size, 2**22 // capacity**2)
     return problem.blocks(even_share(problem.n_signals, size, problem.budget.n_threads))
@@ -164,10 +155,8 @@ def pursue(
     path_room = n_signals * capacity * (capacity + 1) // 2 * options.keep_path
     out, path_values = Codes.empty(n_signals, capacity, dtype), np.empty(path_room, dtype)
     out.counts[:], out.stop[:] = 0, HANDED_OVER  # What is left after a stop.
-    scratch, limits = (
-        _scratch(tables, capacity, signals.shape[1]),
-        options.limits(columns, n_signals),
-    )
+    scratch = _scratch(tables, capacity, signals.shape[1])
+    limits = options.limits(columns, n_signals)
     block, done = (signals, y_norms, factors, H, (*out[:5], path_values)), (0, 0, 0)
     while done[0] < n_signals and not problem.stop:
         problem.checkpoint()
@@ -187,20 +176,26 @@ def pursue(
 
 def _scratch(tables: Tables, capacity: int, length: int) -> Scratch:
     n, dtype, single = len(tables.weights), tables.atoms.dtype, tables.screen_atoms.dtype
-    settled, x, g, c = np.zeros((4, capacity + 4), dtype)
-    support, offsets = np.zeros((2, capacity + 4), np.intp)
+    width = padded(capacity + 1, STRIP)
+    # Each row starts on a cache line.
+    numbers = aligned_empty((2 * width + 5, width), dtype)
+    base = aligned_empty((padded(length, STRIP),), dtype)
+    numbers[:], base[:] = 0, 0
+    (settled, x, z, g, c), (T, adjoint) = numbers[:5], numbers[5:].reshape(2, width, width)
     weights, scores = aligned_empty((2, padded(n)), np.float32)
     weights[n:] = 0
     np.maximum(tables.weights, SMALLEST_WEIGHT * (tables.scales > 0), out=weights[:n])
     return Scratch(
-        base=aligned_empty((length,), dtype),
-        support=support,
+        base=base,
+        support=np.zeros(width, np.uint32),
         settled=settled,
         x=x,
-        T=np.zeros((capacity, capacity), dtype),
+        T=T,
+        adjoint=adjoint,
+        z=z,
         g=g,
         c=c,
-        offsets=offsets,
+        offsets=np.empty(capacity, np.intp),
         screen_x=np.empty(capacity, single),
         screen_base=np.empty(length, single),
         screen_weights=weights,

@@ -1,9 +1,9 @@
-"""OMP from a Gram matrix: screen all atoms in low precision, decide in double.
+"""OMP from a Gram matrix: screen all atoms in low precision, decide in the caller's.
 
 With coefficients x on the support S, the correlations are h = Aᴴy − G[:, S] x. That sum is nearly
 all of the work, and it runs in float32 with a bound on its error. Only the atoms that could be the
-best within that bound, nearly always one, are evaluated in float64. So the answer is that of
-float64 arithmetic, at a quarter of its memory traffic.
+best within that bound, nearly always one, are evaluated in full. So for float64 data the answer is
+that of float64 arithmetic, at a quarter of its memory traffic.
 
 x comes from T, the inverse of the Cholesky factor of G[S, S]. When the residual has become too
 small to see beside y, the true residual takes y's place, as in iterative refinement. A signal
@@ -17,10 +17,12 @@ import numpy as np
 from sparsecert._checks import EPS
 from sparsecert._jit import kernel
 from sparsecert.pursuit._codes import HANDED_OVER
+from sparsecert.pursuit._lanes import prefetch
 from sparsecert.pursuit._rules import (
     EXACT_FIT_EPS,
     LIMIT_EPS,
     SUMS,
+    ZERO,
     assign,
     l1_bound,
     negligible,
@@ -55,13 +57,13 @@ def _pursue(
     d: Tables, w: Scratch, rules: tuple, y: np.ndarray, h: np.ndarray, path: np.ndarray, unit: float
 ) -> tuple[int, float, int]:
     """Run OMP on y · unit; return its count, residual norm and stop."""
-    (n, m), (n_nonzero, limit, eps) = d.atoms.shape, rules
+    n, m, (n_nonzero, limit, eps) = len(d.atoms), len(y), rules
     # `left` is ‖residual‖², by subtraction. `spread` is the size of the terms that cancel in it.
     y_norm = size = spread = norm_of(w.base)
     left, target = size * size, target_norm(limit, y_norm, eps)
-    count, growth, fresh, stale = np.intp(0), 1.0, True, False
+    count, growth, fresh, stale = ZERO, 1.0, True, False
     while w.work[0] < 4 * _WORK:
-        noise, full = 32 * EPS * spread * spread, count == min(n_nonzero, len(w.T))
+        noise, full = 32 * EPS * spread * spread, count == min(n_nonzero, len(w.screen_x))
         if full or stale or left <= target * target + noise:
             size = settle(d, w, y, unit, count, eps)
             if growth > _REFINE or EXACT_FIT_EPS * eps * y_norm < size <= math.sqrt(noise):
@@ -86,9 +88,9 @@ def _pursue(
         root, length = measure(w, count, 1 / _HAND_OVER)
         if j < 0 or root == 0 or negligible(abs(step) * root, norm, y_norm, m, eps):
             break
-        take(d, w, j, step, root, count)
+        spread = max(spread, size + take(d, w, j, step, root, count))
         count, fresh, growth = count + 1, False, max(growth, length * root * root)
-        left, spread = left - squared(step * root), max(spread, size + l1_bound(w.x[:count]))
+        left -= squared(step * root)
         if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)
     return count, size, HANDED_OVER
@@ -101,9 +103,9 @@ def _pursue_without_atoms(
     """Do the same given Aᴴy alone, with no true residual. ``y_norm`` is NaN if it is not known."""
     (n_nonzero, limit, eps), known = rules, y_norm >= 0
     size = spread = y_norm if known else norm_of(w.base)
-    count, left = np.intp(0), size * size if known else math.inf
+    count, left = ZERO, size * size if known else math.inf
     # The caller's Gram matrix and correlations are rounded, so ``left`` errs by eps · spread².
-    while count < min(n_nonzero, len(w.T)) and left > 32 * eps * spread**2:
+    while count < min(n_nonzero, len(w.screen_x)) and left > 32 * eps * spread**2:
         if left <= limit * limit + LIMIT_EPS * eps * spread**2:
             break
         j, step, margin = find_leader(d, w, h, count, size, spread)
@@ -112,9 +114,9 @@ def _pursue_without_atoms(
         root, _ = measure(w, count, 4 * eps)
         if j < 0 or root == 0:
             break
-        take(d, w, j, step, root, count)
+        spread = max(spread, size + take(d, w, j, step, root, count))
         count += 1
-        left, spread = left - squared(step * root), max(spread, size + l1_bound(w.x[:count]))
+        left -= squared(step * root)
         if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)
     norm = math.sqrt(left) if left > 32 * eps * spread**2 else 0.0
@@ -148,6 +150,8 @@ def pursue_block(
         unit, path = factors[s], path_values[n_path_entries:]
         rules = limits[0][s], limits[1][s] * unit, eps
         assign(w.base, unit, signals[s])
+        for i in range(0, min(H.shape[1], 512), 64 // H.itemsize):
+            prefetch(H, (s + 1) * H.shape[1] + i)
         if y_norms is None:
             count, norm, stop = _pursue(d, w, rules, signals[s], H[s], path, unit)
         else:

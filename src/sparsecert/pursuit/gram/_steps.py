@@ -6,34 +6,39 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsecert._jit import kernel
+from sparsecert.pursuit._lanes import (
+    STRIP,
+    TILE,
+    WORD_ERROR,
+    WORD_SCALE,
+    four_dots,
+    lowest_bit,
+    one_dot,
+    prefetch,
+    reaching,
+    score_tile,
+    sum_strip,
+)
 from sparsecert.pursuit._rules import (
     INNER,
     SUMS,
     UNIT,
     as_returned,
     assign,
-    dot,
     norm_of,
     squared,
     subtract,
     unit_factor,
     with_tie,
 )
-from sparsecert.pursuit.gram._lanes import (
-    TILE,
-    WORD_ERROR,
-    WORD_SCALE,
-    lowest_bit,
-    prefetch,
-    reaching,
-    score_tile,
-)
 
 
 class Tables(NamedTuple):
     """A dictionary of unit atoms a_j. The float32 rows are padded with zeros to whole tiles."""
 
-    atoms: np.ndarray  # (n, m). With m = 0, signals are given as Aᴴy.
+    atoms: (
+        np.ndarray
+    )  # (n, m), padded with zeros to whole strips. With m = 0, signals are given as Aᴴy.
     gram: np.ndarray  # [u, j] = a_jᴴ a_u; or empty, and entries come from the atoms.
     screen_atoms: np.ndarray  # The conjugates of the atoms, in single precision.
     screen_gram: np.ndarray  # Packed into 16 bits an entry.
@@ -45,14 +50,16 @@ class Scratch(NamedTuple):
     """Room for one signal. Its coefficients are settled + x, and x fits ``base``."""
 
     base: np.ndarray  # y − A settled.
-    support: np.ndarray
+    support: np.ndarray  # Unsigned, which spares each use the test for a negative index.
     settled: np.ndarray
     x: np.ndarray
-    T: np.ndarray
+    T: np.ndarray  # Row u is the conjugate of T's. Like the next, it is padded to whole strips.
+    adjoint: np.ndarray  # Row u is column u of T.
+    z: np.ndarray  # T g.
     g: np.ndarray  # A_Sᴴ a_j for the new atom.
     c: np.ndarray
     offsets: np.ndarray
-    screen_x: np.ndarray
+    screen_x: np.ndarray  # −x / WORD_SCALE.
     screen_base: np.ndarray
     screen_weights: np.ndarray  # At least the weights; 0 for atoms that cannot be chosen.
     scores: np.ndarray
@@ -76,8 +83,6 @@ def scale_signals(signals: np.ndarray, factors: np.ndarray, copies: np.ndarray) 
 @kernel(**SUMS, **INNER)
 def _screen(d: Tables, w: Scratch, h: np.ndarray, count: int, margin: float) -> int:
     """Bound every atom's score from above, and return the atom with the highest bound, or -1."""
-    for u in range(count):
-        w.screen_x[u] = w.x[u] * (-1 / WORD_SCALE)
     n_tiles = len(w.peaks)
     ahead = -2 * TILE if count & 1 else 2 * TILE
     best, top = 0, np.float32(0)
@@ -95,36 +100,23 @@ def _screen(d: Tables, w: Scratch, h: np.ndarray, count: int, margin: float) -> 
 
 
 @kernel(**SUMS, **INNER)
-def _four_dots(atoms: np.ndarray, support: np.ndarray, a: np.ndarray, out: np.ndarray) -> None:
-    """Take four inner products in one pass, which reads ``a`` once."""
-    p, q, r, s = atoms[support[0]], atoms[support[1]], atoms[support[2]], atoms[support[3]]
-    pa = qa = ra = sa = a.dtype.type(0)
-    for i in range(len(a)):
-        pa += p[i].conjugate() * a[i]
-        qa += q[i].conjugate() * a[i]
-        ra += r[i].conjugate() * a[i]
-        sa += s[i].conjugate() * a[i]
-    out[0], out[1], out[2], out[3] = pa, qa, ra, sa
-
-
-@kernel(**SUMS, no_cpython_wrapper=True)
-def _dots(atoms: np.ndarray, support: np.ndarray, a: np.ndarray, out: np.ndarray) -> None:
-    """Do out = A_Sᴴ a. Both arrays have room up to a multiple of four, and valid indices there."""
-    n_passes = (len(support) + 3) // 4
-    for i in range(n_passes):
-        u = 4 * (n_passes - 1 - i if len(support) & 1 else i)  # Back and forth, for the cache.
-        _four_dots(atoms, support[u:], a, out[u:])
+def _dots(d: Tables, w: Scratch, count: int, a: np.ndarray, g: np.ndarray) -> None:
+    """Do g = A_Sᴴ a, four at a time, which reads ``a`` less. The arrays have room for that."""
+    n_passes = (count + 3) // 4
+    for turn in range(n_passes):  # Back and forth, for the cache.
+        four_dots(d.atoms, w.support, 4 * (n_passes - 1 - turn if count & 1 else turn), a, g)
 
 
 @kernel(**SUMS, **INNER)
-def _evaluate(d: Tables, w: Scratch, j: int, count: int, g: np.ndarray) -> Any:
-    """Return atom j's correlation with the residual in double precision, and do g = A_Sᴴ a_j."""
+def _evaluate(d: Tables, w: Scratch, atom: int, count: int, g: np.ndarray) -> Any:
+    """Return an atom's correlation with the residual in double precision, and do g = A_Sᴴ a_j."""
+    j = np.uint32(atom)
     if len(d.gram):
         for u in range(count):
             g[u] = d.gram[j, w.support[u]]
     else:
-        _dots(d.atoms, w.support[:count], d.atoms[j], g)
-    h = dot(d.atoms[j], w.base) if d.atoms.shape[1] else w.base[j]
+        _dots(d, w, count, d.atoms[j], g)
+    h = one_dot(d.atoms[j], w.base) if d.atoms.shape[1] else w.base[j]
     for u in range(count):
         h -= g[u].conjugate() * w.x[u]
     return h
@@ -146,12 +138,13 @@ def find_leader(
     j = _screen(d, w, h, count, margin)
     if j < 0:
         return j, w.x.dtype.type(0), margin
-    # Ask now for what this step will read, so that the waits overlap.
     for i in range(0, min(m, 256), 64 // d.atoms.itemsize):
         prefetch(d.atoms, j * m + i)
+    lead = _evaluate(d, w, j, count, w.g)
+    # Ask now for the row that the next sweep starts on, so that the wait overlaps this step.
     for i in range(0, min(stride - 16, 512), 16):
         prefetch(d.screen_gram, j * stride + (i if count & 1 else stride - 32 - i))
-    return j, _evaluate(d, w, j, count, w.g), margin
+    return j, lead, margin
 
 
 @kernel(**SUMS, **INNER)
@@ -186,7 +179,16 @@ def choose(
     w.work[0] += (count + 1) * (n + n_rivals * (8 if len(d.gram) else m)) + n_rivals * m
     if n_rivals == 1 and abs(lead) >= margin:
         return leader, lead
-    noise, best = 4 * eps * (norm if m else spread), 0.0
+    noise = 4 * eps * (norm if m else spread)
+    return _best_rival(d, w, (leader, lead), n_rivals, count, (noise, norm, spread, eps))
+
+
+@kernel(**SUMS, no_cpython_wrapper=True)
+def _best_rival(
+    d: Tables, w: Scratch, known: tuple[int, Any], n_rivals: int, count: int, sizes: tuple
+) -> tuple[int, Any]:
+    """Evaluate the rivals in double precision, and return what ``choose`` does."""
+    (leader, lead), (noise, norm, spread, eps), best = known, sizes, 0.0
     for i in range(n_rivals):
         j = w.rivals[i]
         w.rival_h[i] = abs(lead if j == leader else _evaluate(d, w, j, count, w.c))
@@ -200,17 +202,17 @@ def choose(
 
 
 @kernel(**SUMS, **INNER)
-def _solve_normal(T: np.ndarray, g: np.ndarray, c: np.ndarray, count: int) -> float:
-    """Do c = G[S, S]⁻¹ g = Tᴴ T g, and return gᴴc. Row u of ``T`` holds the conjugate of T's."""
+def _solve_normal(w: Scratch, count: int) -> tuple[float, float]:
+    """Do c = G[S, S]⁻¹ g = Tᴴ T g, and return gᴴc and ‖c‖²."""
+    for first in range(0, count, STRIP):
+        sum_strip(w.adjoint, w.g, 0, min(count, first + STRIP), first, w.z)
+    for first in range(0, count, STRIP):
+        sum_strip(w.T, w.z, first, count, first, w.c)
+    explained = length = 0.0
     for u in range(count):
-        c[u] = 0
-    total = 0.0
-    for u in range(count):
-        row = T[u, : u + 1]
-        z = dot(row, g)
-        total += squared(z)
-        subtract(c[: u + 1], -z, row)
-    return total
+        explained += squared(w.z[u])
+        length += squared(w.c[u])
+    return explained, length
 
 
 @kernel(**SUMS, **INNER)
@@ -219,22 +221,25 @@ def measure(w: Scratch, count: int, least: float) -> tuple[float, float]:
 
     The first is 0 if the part's squared norm is no more than ``least`` times the second.
     """
-    pivot, length = 1 - _solve_normal(w.T, w.g, w.c, count), 1.0
-    for u in range(count):
-        length += squared(w.c[u])
-    return 1 / math.sqrt(pivot) if pivot > least * length else 0.0, length
+    explained, length = _solve_normal(w, count)
+    pivot = 1 - explained
+    return 1 / math.sqrt(pivot) if pivot > least * (1 + length) else 0.0, 1 + length
 
 
 @kernel(**SUMS, **INNER)
-def take(d: Tables, w: Scratch, j: int, h: Any, root: float, count: int) -> None:
-    """Add the atom just measured, whose correlation is h: give T a row, and update x."""
-    step = h * root * root
-    for u in range(count):
-        w.T[count, u] = -root * w.c[u]
-        w.x[u] -= step * w.c[u]
-    w.T[count, count], w.x[count], w.settled[count] = root, step, 0
+def take(d: Tables, w: Scratch, j: int, h: Any, root: float, count: int) -> float:
+    """Add the atom just measured, whose correlation is h; return at least the new ‖x‖₁."""
+    step, total = h * root * root, 0.0
+    w.c[count], w.x[count], w.settled[count] = -1, 0, 0
+    for u in range(count + 1):
+        w.T[count, u] = entry = -root * w.c[u]
+        w.adjoint[u, count] = entry.conjugate()
+        w.x[u] = x = w.x[u] - step * w.c[u]
+        w.screen_x[u] = x * (-1 / WORD_SCALE)
+        total += abs(x.real) + abs(x.imag)
     w.support[count], w.offsets[count] = j, j * d.screen_gram.shape[1]
     w.screen_weights[j] = 0
+    return total
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
@@ -252,14 +257,17 @@ def settle(d: Tables, w: Scratch, y: np.ndarray, factor: float, count: int, eps:
 @kernel(**SUMS, no_cpython_wrapper=True)
 def refit(d: Tables, w: Scratch, count: int) -> float:
     """Fit x to ``base``, and return the squared norm that it explains."""
-    _dots(d.atoms, w.support[:count], w.base, w.g)
-    return _solve_normal(w.T, w.g, w.x, count)
+    _dots(d, w, count, w.base, w.g)
+    explained, _ = _solve_normal(w, count)
+    for u in range(count):
+        w.x[u], w.screen_x[u] = w.c[u], w.c[u] * (-1 / WORD_SCALE)
+    return explained
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
 def rescreen(d: Tables, w: Scratch, h: np.ndarray) -> None:
     """Do h = Aᴴ base, in single precision."""
-    assign(w.screen_base, 1.0, w.base)
+    assign(w.screen_base, 1.0, w.base[: len(w.screen_base)])
     for j in range(len(d.atoms)):
         total = h.dtype.type(0)
         for i in range(len(w.screen_base)):
@@ -271,5 +279,6 @@ def rescreen(d: Tables, w: Scratch, h: np.ndarray) -> None:
 @kernel(**SUMS, **INNER)
 def write_step(d: Tables, w: Scratch, factor: float, values: np.ndarray, count: int) -> None:
     """Write the coefficients in the caller's units."""
+    inverse = 1 / factor  # A power of two.
     for u in range(count):
-        values[u] = (w.settled[u] + w.x[u]) * (d.scales[w.support[u]] / factor)
+        values[u] = (w.settled[u] + w.x[u]) * (d.scales[w.support[u]] * inverse)

@@ -27,8 +27,8 @@ class BlockMatcher(Matcher):
         sizes, scales = self._by_block(H * weights), reciprocal(self._by_block(weights))
         norms = state.group_norms[groups], state.group_y_norms[groups]
         steps, best = sizes * scales, np.empty(len(groups), np.intp)
-        rules = self.eps, False, False
-        choose_atoms(sizes, np.zeros(len(groups)), places, scales, *norms, *rules, best)
+        exact = np.zeros(len(groups))
+        choose_atoms(sizes, exact, places, scales, *norms, self.eps, False, False, best)
         idle = negligible.py_func(steps[places, best], *norms, len(state.spare), self.eps)  # type: ignore[attr-defined]
         lengths = np.where(idle | (best < 0), 0, self._lengths[best])
         within = np.arange(max(1, lengths.max()))

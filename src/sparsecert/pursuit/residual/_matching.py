@@ -1,24 +1,16 @@
 """The residual form's choice of atom: from cheap correlations where their error cannot matter."""
 
-from typing import Any
-
 import numpy as np
 
 from sparsecert._jit import kernel
 from sparsecert.pursuit._atoms import Atoms, DenseAtoms
 from sparsecert.pursuit._options import Options
-from sparsecert.pursuit._rules import INNER, SUMS, narrow, with_tie
+from sparsecert.pursuit._rules import SUMS, narrow, ordered_bits, with_tie
 from sparsecert.pursuit.residual._qr import State
 
 _UNSURE = -2
 # Tuning: the products, and their multiply-adds, that repay a copy of A in single precision.
 _SCREEN_PRODUCTS, _SCREEN_WORK = 24, 2**23
-
-
-@kernel(**SUMS, **INNER)
-def _bits(score: float) -> Any:
-    """Floats that are not negative are ordered as their bits are, whose maximum vectorises."""
-    return np.float64(score).view(np.int64)
 
 
 @kernel(**SUMS)
@@ -49,12 +41,12 @@ def choose_atoms(
         if normalize:
             for j in range(n):
                 least = max(row[j], least_signed * row[j]) * inverse[j] - margin
-                top = max(top, _bits(least if least > noise else 0.0))
+                top = max(top, ordered_bits(least if least > noise else 0.0))
         else:
             for j in range(n):
                 least = max(row[j], least_signed * row[j]) * inverse[j] - margin
                 score = least / max(inverse[j], 1e-300)
-                top = max(top, _bits(score if least > noise else 0.0))
+                top = max(top, ordered_bits(score if least > noise else 0.0))
         best = np.int64(top).view(np.float64)
         level, slope = (best, 0.0) if normalize else (0.0, best)
         first, n_tied = n, 0

@@ -5,11 +5,12 @@ support, and may be chosen again. Each group is one real signal.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from sparsecert._jit import kernel
-from sparsecert.pursuit._rules import EXACT_FIT_EPS, SUMS, assign, dot
+from sparsecert.pursuit._rules import EXACT_FIT_EPS, SUMS, ZERO, assign, dot
 from sparsecert.pursuit.residual._qr import State, absorb, advance, offer
 
 
@@ -51,7 +52,7 @@ def _make_positive(state: State, b: int, eps: float) -> None:
     """Walk from the feasible coefficients towards the fit, dropping each that reaches zero."""
     feasible, coef = state.scratch[1], state.coef[b]
     while True:
-        first, reach = np.intp(-1), math.inf
+        first, reach = ZERO - 1, math.inf
         for u in range(state.counts[b]):
             if coef[u] <= 64 * eps * feasible[u]:  # Cancelled to within rounding, or below zero.
                 zero_at = feasible[u] / (feasible[u] - coef[u]) if feasible[u] > 0 else 0.0
@@ -68,11 +69,12 @@ def _make_positive(state: State, b: int, eps: float) -> None:
 def _step(state: State, b: int, eps: float) -> bool:
     """Fit the support and the waiting column; say whether the signal is stuck."""
     before, n_offered = state.norms[b], state.counts[b] + 1
+    insist: Any = np.bool_(False)  # Not a literal, for the reason that ZERO is not.
     for attempt in range(3 * n_offered):
         count = state.counts[b]
         assign(state.scratch[1], 1.0, state.coef[b, :count])
         state.scratch[1, count] = 0
-        taken = advance(state, b, eps, np.bool_(False))
+        taken = advance(state, b, eps, insist)
         if taken <= 0:
             if attempt == 0:
                 return taken < 0
@@ -82,7 +84,7 @@ def _step(state: State, b: int, eps: float) -> bool:
         if state.norms[b] <= EXACT_FIT_EPS * eps * state.y_norms[b]:
             break
         # The fit is optimal once no dropped column correlates positively with the residual.
-        best, top = np.intp(-1), 4 * eps * state.norms[b]
+        best, top = ZERO - 1, 4 * eps * state.norms[b]
         for u in range(state.counts[b], n_offered):
             h = dot(state.columns[b, u], state.residuals[b])
             if h > top:

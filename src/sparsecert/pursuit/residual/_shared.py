@@ -9,6 +9,7 @@ from sparsecert._memory import require_memory
 from sparsecert._threads import even_share
 from sparsecert.pursuit._atoms import DenseAtoms, reciprocal
 from sparsecert.pursuit._codes import Codes
+from sparsecert.pursuit._lanes import STRIP, aligned_empty, padded
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
@@ -33,7 +34,7 @@ def solve_groups(problem: RecoveryProblem, options: Options, labels: np.ndarray)
     """Solve the groups of signals that have the same label, numbered from 0."""
     (m, n), sizes = problem.atoms.shape, np.bincount(labels)
     starts, largest = np.append(0, np.cumsum(sizes)), int(sizes.max())
-    order = None if (np.diff(labels) >= 0).all() else np.argsort(labels, kind="stable")
+    order = None if (labels[1:] >= labels[:-1]).all() else np.argsort(labels, kind="stable")
     steps, entries = options.likely_steps((m, n)), largest * (m + n)
     work = steps * (m * n + 3 * largest * m + (m if _is_tall(largest, m) else largest) * n)
     compiled = (
@@ -58,7 +59,7 @@ def solve_groups(problem: RecoveryProblem, options: Options, labels: np.ndarray)
         codes = _pursue(problem, options, tables, columns, ends - ends[0])
         if not (hard := codes.handed_over()):
             return codes
-        again = np.arange(ends[0], ends[-1])[hard] if order is None else columns[hard]
+        again = np.r_[columns][hard]
         cuts = np.append(0, np.cumsum(np.unique(labels[again], return_counts=True)[1]))
         return codes.replacing(hard, [_general_form(problem, options, largest).solve(again, cuts)])
 
@@ -81,12 +82,13 @@ def _general_form(problem: RecoveryProblem, options: Options, largest: int) -> R
 
 def _tables(problem: RecoveryProblem, n_products: int) -> SharedTables:
     """Return the tables, with the Gram matrix if ``n_products`` products with A repay it."""
-    atoms, dtype, n = problem.atoms, wide(problem.dtype), problem.atoms.shape[1]
+    atoms, dtype, (m, n) = problem.atoms, wide(problem.dtype), problem.atoms.shape
 
     def build() -> SharedTables:
         scales = reciprocal(atoms.norms)
-        unit = np.multiply(atoms.matrix.T, scales[:, None], dtype=dtype, order="C")
-        screen = np.ascontiguousarray(unit.astype(narrow(dtype)).conj().T)
+        unit = np.zeros((n, padded(m, STRIP)), dtype)
+        np.multiply(atoms.matrix.T, scales[:, None], out=unit[:, :m])
+        screen = np.ascontiguousarray(unit[:, :m].astype(narrow(dtype)).conj().T)
         return SharedTables(unit, screen, np.empty((0, 0), screen.dtype), scales)
 
     tables = atoms.keep(f"shared {dtype.char}", build)
@@ -142,13 +144,17 @@ def _few_rows(Y: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _room(tables: SharedTables, largest: int, capacity: int) -> Room:
     (n, m), dtype, single = tables.atoms.shape, tables.atoms.dtype, tables.screen.dtype
+    vectors = aligned_empty((2 * capacity + 3, m), dtype)
+    vectors[:] = 0
     return Room(
-        support=np.empty(capacity, np.intp),
-        basis=np.empty((capacity, m), dtype),
+        support=np.empty(capacity, np.uint32),
+        columns=vectors[: capacity + 1],
+        basis=vectors[capacity + 1 : -2],
         triangle=np.empty((capacity, capacity), dtype),
-        parts=np.empty((largest, capacity), dtype),
+        parts=np.empty((capacity, largest), dtype),
         squares=np.empty((largest, 2)),
-        spare=np.zeros((2, m), dtype),
+        spare=vectors[-2:],
+        numbers=np.empty(capacity + 4, dtype),
         weights=np.empty(n),
         sizes=np.empty(n, np.float32),
         z=np.empty(largest, single),
@@ -156,5 +162,6 @@ def _room(tables: SharedTables, largest: int, capacity: int) -> Room:
         terms=np.empty(m, single),
         rivals=np.zeros(FEW_RIVALS, np.intp),
         rival_sizes=np.empty(FEW_RIVALS),
-        every_row=np.arange(m),
+        every_row=np.arange(len(tables.screen), dtype=np.uint32),
+        every_vector=np.minimum(np.arange(capacity + 3), capacity - 1),
     )

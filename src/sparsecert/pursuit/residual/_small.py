@@ -3,11 +3,10 @@
 import numpy as np
 
 from sparsecert._threads import even_share
-from sparsecert.pursuit._atoms import Atoms, StackedAtoms, reciprocal
+from sparsecert.pursuit._atoms import Atoms, StackedAtoms
 from sparsecert.pursuit._codes import Codes, join
-from sparsecert.pursuit._options import Options
+from sparsecert.pursuit._options import Options, for_kernels
 from sparsecert.pursuit._problem import RecoveryProblem
-from sparsecert.pursuit._rules import wide
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
 from sparsecert.pursuit.residual._small_kernel import measure_stack, pursue_each
 
@@ -28,12 +27,9 @@ def is_small(problem: RecoveryProblem, options: Options) -> bool:
 
 def solve_small(problem: RecoveryProblem, options: Options) -> Codes:
     """Solve all the signals on the one matrix, on this thread."""
-    atoms, dtype, every = problem.atoms, wide(problem.dtype), slice(0, problem.n_signals)
-
-    def stack_of_one() -> tuple[np.ndarray, np.ndarray]:
-        return np.require(atoms.matrix, dtype, "CAW")[None], reciprocal(atoms.norms)[None]
-
-    codes = _pursue(problem, options, every, *atoms.keep("stack " + dtype.char, stack_of_one))
+    atoms, dtype = problem.atoms, problem.dtype
+    stack = atoms.keep(("stack", dtype.kind), lambda: _measured(atoms.matrix[None], dtype))
+    codes = _pursue(problem, options, slice(None), *stack)
     if hard := codes.handed_over():
         codes = codes.replacing(hard, ResidualForm(problem, options).solve_some(hard))
     return problem.in_dtype(codes)
@@ -54,16 +50,20 @@ def solve_stack(problem: RecoveryProblem, options: Options, atoms: StackedAtoms)
             return unsolved(problem, options, columns)
         if not compiled:
             return join(map(alone, range(problem.n_signals)[columns]))
-        stack = np.require(atoms.matrix[columns], wide(problem.dtype), "CAW")
-        scales = np.zeros((len(stack), atoms.shape[1]))
-        measure_stack(stack, scales)
-        codes = _pursue(problem, options, columns, stack, scales)
+        codes = _pursue(problem, options, columns, *_measured(atoms.matrix[columns], problem.dtype))
         hard = codes.handed_over()
         return codes.replacing(hard, (alone(columns.start + s) for s in hard))
 
     size = min(_SMALL_WORK // work, _SMALL_WORK if compiled else 16)
     n_threads = budget.n_threads if size < problem.n_signals else 1
     return problem.run(solve, problem.blocks(even_share(problem.n_signals, size, n_threads)))
+
+
+def _measured(stack: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """Return matrices as the kernel reads them, and 1 / norm for each of their columns."""
+    stack, scales = for_kernels(stack, dtype), np.zeros(stack.shape[::2])
+    measure_stack(stack, scales)
+    return stack, scales
 
 
 def _pursue(
@@ -75,14 +75,7 @@ def _pursue(
 ) -> Codes:
     signals, (_, m, n), dtype = options.signals(problem, columns), stack.shape, stack.dtype
     size, capacity = len(signals), min(options.most, m, n)
-    room = (
-        np.empty((capacity + 2, m), dtype),
-        np.empty((capacity, capacity), dtype),
-        np.empty(n, dtype),
-        np.empty(n),
-        np.arange(m),
-    )
+    room = np.empty((2 * capacity + 1, m), dtype), np.empty((4, max(m, 2 * n))), np.arange(m)
     out = Codes.empty(size, capacity, dtype)
-    limits = options.limits(columns, size)
-    rules = options.normalize, problem.eps
-    return out.cut(pursue_each(stack, scales, signals, *limits, *rules, room, out[:5]))
+    rules = *options.limits(columns, size), options.normalize, problem.eps
+    return out.cut(pursue_each(stack, scales, signals, rules, room, out[:5]))

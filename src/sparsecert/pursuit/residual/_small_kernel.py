@@ -13,10 +13,12 @@ from sparsecert._jit import kernel
 from sparsecert.pursuit._codes import HANDED_OVER, NO_PROGRESS
 from sparsecert.pursuit._rules import (
     SUMS,
+    ZERO,
     as_returned,
     assign,
     negligible,
     norm_of,
+    ordered_bits,
     squared,
     target_norm,
     unit_factor,
@@ -51,22 +53,36 @@ def measure_stack(stack: np.ndarray, scales: np.ndarray) -> None:
                     sums[j] = math.nan
 
 
+@kernel(inline="always")
+def _correlate(A: np.ndarray, r: np.ndarray, every_row: np.ndarray, sums: np.ndarray) -> None:
+    """Leave |Aᴴr| at the start of sums[0]. Complex numbers go as pairs, whose loops vectorise."""
+    n_parts, rows, parts = A.itemsize // 8, A.view(np.float64), r.view(np.float64)
+    for part in range(n_parts):
+        for i in range(len(r)):
+            sums[2, i] = parts[n_parts * i + part]
+        combine(rows, every_row, sums[2], sums[part, : rows.shape[1]])
+    for j in range(A.shape[1]):
+        if n_parts == 1:
+            sums[0, j] = abs(sums[0, j])
+        else:
+            real, imag = sums[0, 2 * j] + sums[1, 2 * j + 1], sums[1, 2 * j] - sums[0, 2 * j + 1]
+            sums[0, j] = math.sqrt(real * real + imag * imag)
+
+
 @kernel(**SUMS, no_cpython_wrapper=True)
 def _choose(
     h: np.ndarray, scales: np.ndarray, normalize: bool, norm: float, y_norm: float, eps: float
 ) -> int:
     """Return the first atom that ties with the best, or -1 if that one is rounding noise.
 
-    ``h`` holds the correlations with A's own columns. An atom of scale 0 cannot be chosen.
+    ``h`` holds the sizes of the correlations with A's own columns. An atom of scale 0 is out.
     """
-    best = 0.0
-    for j in range(len(h)):
-        h[j] = size = math.sqrt(squared(h[j])) * (scales[j] > 0)
-        score = size * scales[j] if normalize else size
-        best = score if score > best else best
-    for j in range(len(h)):
-        size = h[j].real * scales[j]
-        reach = best if normalize else best * scales[j]
+    top = 0
+    for j in range(len(scales)):
+        top = max(top, ordered_bits(h[j] * (scales[j] if normalize else scales[j] > 0)))
+    best = np.int64(top).view(np.float64)
+    for j in range(len(scales)):
+        size, reach = h[j] * scales[j], best if normalize else best * scales[j]
         if scales[j] > 0 and with_tie(size, norm, y_norm, eps) >= reach:
             return j if size > 4 * eps * norm else -1
     return -1
@@ -77,16 +93,16 @@ def pursue_each(
     stack: np.ndarray,
     all_scales: np.ndarray,
     signals: np.ndarray,
-    n_nonzero: np.ndarray,
-    limits: np.ndarray,
-    normalize: bool,
-    eps: float,
-    room: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    rules: tuple[np.ndarray, np.ndarray, bool, float],
+    room: tuple[np.ndarray, np.ndarray, np.ndarray],
     out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> int:
     """Solve each signal on its own matrix, or on the only one; return the number of entries."""
-    (basis, triangle, h, scales, every_row), (counts, supports, values, norms, stops) = room, out
-    m, n_entries, residual, spare = len(every_row), 0, basis[-1], basis[-2]
+    (n_nonzero, limits, normalize, eps), (counts, supports, values, norms, stops) = rules, out
+    vectors, sums, every_row = room
+    m, most, n_entries = len(every_row), len(vectors) // 2, 0
+    basis, triangle, residual = vectors[:most], vectors[most:], vectors[-1]
+    scales = sums[3, : stack.shape[2]]
     for s in range(len(signals)):
         A, own_scales = stack[s % len(stack)], all_scales[s % len(stack)]
         support, coef, unit = supports[n_entries:], values[n_entries:], unit_factor(signals[s])
@@ -96,13 +112,11 @@ def pursue_each(
             ordinary &= (scale == 0) | ((scale > 1 / _MODERATE) & (scale < _MODERATE))
         assign(residual, unit, signals[s])
         norm = y_norm = norm_of(residual)
-        count, target = np.intp(0), target_norm(limits[s] * unit, y_norm, eps) + 16 * EPS * y_norm
+        count, target = ZERO, target_norm(limits[s] * unit, y_norm, eps) + 16 * EPS * y_norm
 
-        while ordinary and norm > target and count < n_nonzero[s] and count < len(triangle):
-            for i in range(m):
-                spare[i] = residual[i].conjugate()
-            combine(A, every_row, spare, h)
-            support[count] = j = _choose(h, scales, normalize, norm, y_norm, eps)
+        while ordinary and norm > target and count < n_nonzero[s] and count < most:
+            _correlate(A, residual, every_row, sums)
+            support[count] = j = _choose(sums[0], scales, normalize, norm, y_norm, eps)
             for i in range(m):
                 basis[count, i] = A[i, j] * scales[j]
             scales[j], coef[count], before = 0, 0, norm

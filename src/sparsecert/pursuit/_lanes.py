@@ -1,10 +1,12 @@
-"""The screening loop of the Gram form, written in vectors.
+"""The innermost loops of the batched kernels, written in vectors.
 
 LLVM's vectoriser will not keep a tile of sums in registers across a loop over rows, so these
 operations spell that out. They use LLVM's portable vector types, which it splits into the widest
 registers that the processor has.
 """
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from numba.core import cgutils
 from sparsecert._jit import kernel
 
 TILE = 64  # Tuning: eight AVX2 registers of sums hide the latency of a multiply-add.
+STRIP = 8  # Tuning: the entries of a small matrix's row that are taken at once.
+_LINE = 64  # Tuning: bytes in a cache line.
 
 # The sums are limited by reading G, so its entries, which are at most 1, are held in 16 bits. In
 # each run of 32 numbers, word i has number i in its low half and number i + 16 in its high half.
@@ -23,7 +27,17 @@ WORD_SCALE = 32766.0 * 2**16
 WORD_ERROR = 0.51 / 32766  # Proof: half a step, and float32's rounding of a number of steps.
 
 intrinsic: Any = extending.intrinsic  # Its stubs count the typing context as an argument.
-_FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+_FLOAT, _DOUBLE, _INT, _LONG = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
+    """Return an array that starts on a cache line, so that no vector straddles two."""
+    room = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % _LINE)
+
+
+def padded(n: int, step: int = TILE) -> int:
+    return -(-n // step) * step
 
 
 @kernel(_nrt=False, fastmath={"nnan"})
@@ -42,7 +56,7 @@ def pack(numbers: np.ndarray, words: np.ndarray, first_row: int, first_word: int
 
 
 class _Vectors:
-    """Emits operations on vectors of float32."""
+    """Emits operations on vectors, of float32 unless another kind is named."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         self.builder = builder
@@ -58,8 +72,8 @@ class _Vectors:
         place = self.builder.gep(array.data, [index])
         return self.builder.bitcast(place, ir.VectorType(kind, width).as_pointer())
 
-    def load(self, array: Any, index: Any, width: int) -> Any:
-        return self.builder.load(self.at(array, index, width), align=4)
+    def load(self, array: Any, index: Any, width: int, kind: Any = _FLOAT) -> Any:
+        return self.builder.load(self.at(array, index, width, kind), align=4)
 
     def prefetch(self, array: Any, index: Any) -> None:
         """Ask for a cache line. A place outside the array is harmless: nothing is read."""
@@ -75,7 +89,7 @@ class _Vectors:
     def unpack(self, words: Any, index: Any, width: int) -> Any:
         """Return ``width`` packed numbers, times WORD_SCALE."""
         half = width // 2
-        high = self.builder.load(self.at(words, index, half, _INT), align=4)
+        high = self.load(words, index, half, _INT)
         low = self.builder.shl(high, self.repeat(_INT(16), half))
         lanes = [i // 32 * 16 + i % 16 + (half if i % 32 >= 16 else 0) for i in range(width)]
         return self.builder.sitofp(self.pick(low, lanes, high), ir.VectorType(_FLOAT, width))
@@ -87,9 +101,28 @@ class _Vectors:
     def call(self, name: str, *vectors: Any) -> Any:
         kind = vectors[0].type
         signature = ir.FunctionType(kind, [kind] * len(vectors))
-        name = f"llvm.{name}.v{kind.count}f32"
+        name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, vectors)
+
+    def totals(self, vectors: list[Any]) -> Any:
+        """Return one vector of the sums of the lanes of each. Their number is a power of two."""
+        n_sums = len(vectors)
+        while len(vectors) > 1 or vectors[0].type.count > n_sums:
+            # Add neighbouring lanes, joining the vectors in pairs until one is left.
+            width = vectors[0].type.count * min(2, len(vectors))
+            even, odd = range(0, width, 2), range(1, width, 2)
+            vectors = [
+                self.builder.fadd(self.pick(a, even, b), self.pick(a, odd, b))
+                for a, b in itertools.zip_longest(vectors[::2], vectors[1::2])
+            ]
+        return vectors[0]
+
+    def add_multiples(self, sums: list[Any], parts: Any, row: Any) -> None:
+        """Add ``row`` times a coefficient's real part to one sum, and its other part to another."""
+        for part, total in enumerate(sums):
+            factor = self.pick(parts, [part] * row.type.count)
+            self.builder.store(self.call("fmuladd", factor, row, self.builder.load(total)), total)
 
 
 def _sum_rows(emit: _Vectors, first: Any, width: int, n_parts: int) -> list[Any]:
@@ -108,10 +141,7 @@ def _sum_rows(emit: _Vectors, first: Any, width: int, n_parts: int) -> list[Any]
         for line in range(0, width // 2, 16):
             emit.prefetch(gram, builder.add(builder.add(place, ahead), _LONG(line)))
         row = emit.unpack(gram, place, width)
-        parts = emit.load(coef, loop.index, n_parts)
-        for part, total in enumerate(sums):
-            factor = emit.pick(parts, [part] * width)
-            builder.store(emit.call("fmuladd", factor, row, builder.load(total)), total)
+        emit.add_multiples(sums, emit.load(coef, loop.index, n_parts), row)
     return [builder.load(total) for total in sums]
 
 
@@ -160,6 +190,77 @@ def score_tile(  # type: ignore[no-untyped-def]
 
     arguments = (base, gram, offsets, coef, types.int64, types.float32, weights, scores)
     return types.float32(*arguments, types.int64, types.int64), generate
+
+
+@intrinsic
+def sum_strip(typing, matrix, coef, first, last, column, out):  # type: ignore[no-untyped-def]
+    """Set out = Σ_u coef[u] · matrix[u], for first ≤ u < last, on the STRIP from ``column``."""
+    n_parts = 2 if isinstance(matrix.dtype, types.Complex) else 1
+    width = n_parts * STRIP
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit = _Vectors(context, builder, signature, arguments)
+        matrix, coef, first, last, column, out = emit.arguments
+        kind, length = ir.VectorType(_DOUBLE, width), builder.extract_value(matrix.shape, 1)
+        sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(n_parts)]
+        with cgutils.for_range(builder, last, first) as loop:
+            place = builder.add(builder.mul(loop.index, length), column)
+            row = emit.load(matrix, place, width, _DOUBLE)
+            emit.add_multiples(sums, emit.load(coef, loop.index, n_parts, _DOUBLE), row)
+        total = builder.load(sums[0])
+        if n_parts == 2:  # Add i times the second sum.
+            turned = emit.pick(builder.load(sums[1]), [lane ^ 1 for lane in range(width)])
+            total = emit.call("fmuladd", turned, kind([-1.0, 1.0] * STRIP), total)
+        builder.store(total, emit.at(out, column, width, _DOUBLE), align=8)
+
+    return types.void(matrix, coef, types.int64, types.int64, types.int64, out), generate
+
+
+def _inner_products(emit: _Vectors, rows: list[Any], a: Any, is_complex: bool) -> Any:
+    """Emit one vector of rowᴴa for each (array, start) in ``rows``. All are whole strips long."""
+    builder, n_parts = emit.builder, 1 + is_complex
+    kind, zero = ir.VectorType(_DOUBLE, STRIP), _LONG(0)
+    sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(n_parts * len(rows))]
+    with cgutils.for_range_slice(builder, zero, a.nitems, _LONG(STRIP // n_parts)) as (place, _):
+        factors = [emit.load(a, place, STRIP, _DOUBLE)]
+        if is_complex:  # A row's pairs times those of −i·a add up to the imaginary part.
+            turned = emit.pick(factors[0], [lane ^ 1 for lane in range(STRIP)])
+            factors.append(builder.fmul(turned, kind([1.0, -1.0] * (STRIP // 2))))
+        strips = [emit.load(row, builder.add(start, place), STRIP, _DOUBLE) for row, start in rows]
+        for total, pair in zip(sums, itertools.product(strips, factors), strict=True):
+            builder.store(emit.call("fmuladd", *pair, builder.load(total)), total)
+    return emit.totals([builder.load(total) for total in sums])
+
+
+@intrinsic
+def four_dots(typing, atoms, support, u, a, out):  # type: ignore[no-untyped-def]
+    """Set out[v] = atoms[support[v]]ᴴ a for u ≤ v < u + 4."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit = _Vectors(context, builder, signature, arguments)
+        atoms, support, u, a, out = emit.arguments
+        chosen = [builder.gep(support.data, [builder.add(u, _LONG(v))]) for v in range(4)]
+        starts = [builder.mul(builder.zext(builder.load(j), _LONG), a.nitems) for j in chosen]
+        dots = _inner_products(emit, [(atoms, start) for start in starts], a, is_complex)
+        builder.store(dots, emit.at(out, u, dots.type.count, _DOUBLE), align=8)
+
+    is_complex = isinstance(a.dtype, types.Complex)
+    return types.void(atoms, support, types.int64, a, out), generate
+
+
+@intrinsic
+def one_dot(typing, atom, a):  # type: ignore[no-untyped-def]
+    """Return atomᴴa."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit = _Vectors(context, builder, signature, arguments)
+        atom, a = emit.arguments
+        dot = _inner_products(emit, [(atom, _LONG(0))], a, is_complex)
+        parts = [builder.extract_element(dot, _INT(part)) for part in range(dot.type.count)]
+        return cgutils.make_anonymous_struct(builder, parts) if is_complex else parts[0]
+
+    is_complex = isinstance(a.dtype, types.Complex)
+    return a.dtype(atom, a), generate
 
 
 @intrinsic
