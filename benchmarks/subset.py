@@ -1,18 +1,18 @@
 """Best subsets beside R's leaps, abess, OKRidge and OMP.
 
 leaps needs `Rscript` on the path. OKRidge is run by the Python named in OKRIDGE_PYTHON, or by this
-one. A peer that is missing is skipped, and so is a real table without `--data`.
+one. A peer that is missing is skipped. Without `--data`, made-up tables stand in for real ones.
 """
 
 import csv
 import functools
-import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import tracemalloc
+from importlib.util import find_spec
 from pathlib import Path
 
 import abess
@@ -29,16 +29,28 @@ cat(seconds[["elapsed"]])
 # OKRidge's objective leaves out the constant ||y||^2.
 OKRIDGE = """
 import sys, time, numpy as np
-from okridge.tree import BnBTree
+from okridge.tree import BNBTree
 stored, ridge, seconds = np.load(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3])
 X, y = stored["X"], stored["y"]
 began = time.perf_counter()
-value, _, _, bound, _ = BnBTree(X, y, lambda2=ridge).solve(10, gap_tol=1e-6, time_limit=seconds)
+value, _, _, bound, _ = BNBTree(X, y, lambda2=ridge).solve(10, gap_tol=1e-6, time_limit=seconds)
 print(value + y @ y, bound + y @ y, time.perf_counter() - began)
 """
+SHAPES = {
+    "diabetes64": (442, 64),
+    "indtrack5": (290, 225),
+    "leukemia": (72, 3571),
+    "riboflavin": (71, 4088),
+}
+
+
+def _label(data, name):
+    return name if data else "Made up, {:,} × {:,}".format(*SHAPES[name])
 
 
 def _table(data, name):
+    if not data:
+        return _planted(*SHAPES[name], 12, 1, correlation=0.8)
     with np.load(data / f"{name}.npz") as stored:
         X = stored["data"].astype(float)
         return X, (stored if "target" in stored else np.load(data / f"{name}-target.npz"))["target"]
@@ -69,8 +81,8 @@ def _abess(X, y, k):
     return abess.LinearRegression(support_size=[k], thread=THREADS).fit(X, y)
 
 
-def _refitted(X, y, support):
-    A = np.column_stack([np.ones(len(X)), X[:, support]])
+def _refitted(X, y, coef):
+    A = np.column_stack([np.ones(len(X)), X[:, coef != 0]])
     return float(((y - A @ np.linalg.lstsq(A, y)[0]) ** 2).sum())
 
 
@@ -78,33 +90,24 @@ def _gap(gap):
     return "proved" if gap <= 1e-6 else f"{100 * gap:.3g}%"
 
 
-def _needs_data(benchmark):
-    @functools.wraps(benchmark)
-    def checked(data):
-        return benchmark(data) if data else print(f"\n{benchmark.__name__} needs --data: skipped.")
-
-    return checked
-
-
-@_needs_data
 def known_optima(data):
     """Target: every row is proved, with its value, within 20 s."""
+    if data:
+        known = list(csv.reader((data / "subsets.csv").read_text().splitlines()))[1:]
+    else:
+        known = [("diabetes64", k, None) for k in (5, 10, 15)]
     rows = []
-    for row in csv.DictReader((data / "subsets.csv").read_text().splitlines()):
-        (X, y), k, known = (
-            _table(data, row["dataset"]),
-            int(row["n_nonzero"]),
-            float(row["residual"]),
-        )
-        found, seconds = _fit(X, y, k, time_limit=20)
-        peer = _refitted(X, y, np.flatnonzero(_abess(X, y, k).coef_))
-        ratios = (f"{value / known:.8f}" for value in (found.residual, peer))
-        rows.append([row["dataset"], k, *ratios, _gap(found.certificate.gap), seconds])
+    for name, k, optimum in known:
+        X, y = _table(data, name)
+        found, seconds = _fit(X, y, int(k), time_limit=20)
+        peer = _refitted(X, y, _abess(X, y, int(k)).coef_)
+        least = float(optimum or found.certificate.bound)
+        ratios = (f"{value / least:.8f}" for value in (found.residual, peer))
+        rows.append([_label(data, name), k, *ratios, _gap(found.certificate.gap), seconds])
     header = ["Table", "k", "Residual over the optimum", "abess's", "Gap", "Seconds"]
     print_table("Known optima", header, rows)
 
 
-@_needs_data
 def against_leaps(data):
     """Target: 100 times as fast as leaps, and no slower than abess."""
     X, y = _table(data, "diabetes64")
@@ -118,10 +121,10 @@ def against_leaps(data):
         rows.append(["leaps", seconds, seconds / ours])
     else:
         print("\nRscript is not on the path: leaps is skipped.")
-    print_table("diabetes64 at k = 8", ["Method", "Seconds", "Over best_subset's"], rows)
+    title = f"{_label(data, 'diabetes64')} at k = 8"
+    print_table(title, ["Method", "Seconds", "Over best_subset's"], rows)
 
 
-@_needs_data
 def whole_path(data):
     """Target: the first 15 sizes are proved in 60 s."""
     X, y = _table(data, "diabetes64")
@@ -130,9 +133,8 @@ def whole_path(data):
     unproved = [row["size"] for row in path.rows() if row["status"] != "optimal"]
     worst = max(row["gap"] for row in path.rows())
     row = [min(unproved, default=65) - 1, 64 - len(unproved), _gap(worst), seconds]
-    print_table(
-        "diabetes64, all 64 sizes", ["Proved up to", "Proved", "Worst gap", "Seconds"], [row]
-    )
+    title = f"{_label(data, 'diabetes64')}, all 64 sizes"
+    print_table(title, ["Proved up to", "Proved", "Worst gap", "Seconds"], [row])
 
 
 def planted(data=None):
@@ -151,9 +153,7 @@ def planted(data=None):
 def with_ridge(data=None, seconds=10):
     """Target: proved at 200, and otherwise no wider a gap than OKRidge's in the same time."""
     X, y = _planted(1000, 5000, 10, 5, correlation=0.5)
-    python = os.environ.get("OKRIDGE_PYTHON") or (
-        importlib.util.find_spec("okridge") and sys.executable
-    )
+    python = os.environ.get("OKRIDGE_PYTHON", find_spec("okridge") and sys.executable)
     if not python:
         print("\nOKRidge is not installed: skipped.")
     rows = []
@@ -170,7 +170,6 @@ def with_ridge(data=None, seconds=10):
     print_table(title, ["Ridge", "Method", "Objective", "Gap", "Seconds with set-up"], rows)
 
 
-@_needs_data
 def wide_tables(data):
     """Target: fits at least as good as abess's and OMP's, and riboflavin proved at k = 3."""
     rows = []
@@ -178,17 +177,15 @@ def wide_tables(data):
         X, y = _table(data, name)
         for k in (3, 5, 10):
             found, seconds = _fit(X, y, k, time_limit=20 if k == 3 else 3)
-            supports = _abess(X, y, k).coef_, sc.omp(X - X.mean(axis=0), y - y.mean(), k).coef
-            peers = (_refitted(X, y, np.flatnonzero(coef)) for coef in supports)
-            rows.append([name, k, found.residual, *peers, _gap(found.certificate.gap), seconds])
+            coefs = _abess(X, y, k).coef_, sc.omp(X - X.mean(axis=0), y - y.mean(), k).coef
+            residuals = found.residual, *(_refitted(X, y, coef) for coef in coefs)
+            rows.append([_label(data, name), k, *residuals, _gap(found.certificate.gap), seconds])
     options = {"positive": True, "sum_to_one": True, "fit_intercept": False, "time_limit": 5}
     found, seconds = _fit(*_table(data, "indtrack5"), 10, **options)
-    rows.append(
-        ["indtrack5, long only", 10, found.residual, "", "", _gap(found.certificate.gap), seconds]
-    )
-    print_table(
-        "Wide tables", ["Table", "k", "Residual", "abess's", "OMP's", "Gap", "Seconds"], rows
-    )
+    label = f"{_label(data, 'indtrack5')}, long only"
+    rows.append([label, 10, found.residual, "", "", _gap(found.certificate.gap), seconds])
+    header = ["Table", "k", "Residual", "abess's", "OMP's", "Gap", "Seconds"]
+    print_table("Wide tables", header, rows)
 
 
 def more_samples(data=None):
@@ -201,9 +198,7 @@ def more_samples(data=None):
         _fit(X, y, 8)
         rows.append([f"{n:,}", seconds, tracemalloc.get_traced_memory()[1] / 1e6])
         tracemalloc.stop()
-    rows.append(
-        ["Ratio", *(large / small for small, large in zip(*(r[1:] for r in rows), strict=True))]
-    )
+    rows.append(["Ratio", rows[1][1] / rows[0][1], rows[1][2] / rows[0][2]])
     print_table("50 variables at k = 8", ["Samples", "Seconds", "Working memory, MB"], rows)
 
 
