@@ -71,8 +71,11 @@ class Samples(ABC):
         self.gap_remedy = GAP_REMEDY
 
     def height(self, side: int) -> int:
-        """Return the most samples in a band that goes with panels of ``side`` columns."""
-        return min(self.n_samples, 2560, max(64, 4 * side))
+        """Return the most samples in a band that goes with panels of ``side`` columns.
+
+        Narrow data get no more bands than rows in each, which saves both calls and rounding.
+        """
+        return min(self.n_samples, 2560, max(64, 4 * side, math.isqrt(self.n_samples)))
 
     def piece_entries(self, side: int) -> float:
         """Return how many numbers a piece takes to hold."""
