@@ -112,15 +112,19 @@ def against_leaps(data):
     """Target: 100 times as fast as leaps, and no slower than abess."""
     X, y = _table(data, "diabetes64")
     _compile()
-    ours, peer = best_times(lambda: _fit(X, y, 8), lambda: _abess(X, y, 8), repeats=5)
-    rows = [["best_subset", ours, 1.0], ["abess, with no proof", peer, peer / ours]]
+    calls = {
+        "best_subset": lambda: _fit(X, y, 8),
+        "best_subset, with no proof": lambda: _fit(X, y, 8, node_limit=0),
+        "abess, with no proof": lambda: _abess(X, y, 8),
+    }
+    times = dict(zip(calls, best_times(*calls.values(), repeats=5), strict=True))
     if shutil.which("Rscript"):
         with tempfile.TemporaryDirectory() as folder:
             np.savetxt(file := Path(folder) / "table.csv", np.column_stack([y, X]), delimiter=",")
-            seconds = float(subprocess.check_output(["Rscript", "-e", LEAPS, file]))
-        rows.append(["leaps", seconds, seconds / ours])
+            times["leaps"] = float(subprocess.check_output(["Rscript", "-e", LEAPS, file]))
     else:
         print("\nRscript is not on the path: leaps is skipped.")
+    rows = [[name, seconds, seconds / times["best_subset"]] for name, seconds in times.items()]
     title = f"{_label(data, 'diabetes64')} at k = 8"
     print_table(title, ["Method", "Seconds", "Over best_subset's"], rows)
 
