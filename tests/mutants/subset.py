@@ -82,7 +82,11 @@ MUTANTS = [
     *_in(
         "_refit.py",
         f"{PLAIN} {FUNCTIONS} -k 'signs or cash'",
-        ("cone of a dependent support", "if len(circuit) and regression.positive:", "if False:"),
+        (
+            "cone of a dependent support",
+            "if len(basis) < len(support) and regression.positive:",
+            "if False:",
+        ),
         ("one cone for all targets", "lowers.min(axis=0)", "lowers[lowers.sum(axis=1).argmin()]"),
         ("saturated objective", "value > _SATURATED", "value > 2"),
     ),

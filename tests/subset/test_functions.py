@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -75,6 +76,17 @@ def test_each_target_has_its_own_signs_among_dependent_columns(rng):
 def test_signs_with_many_more_variables_than_samples(rng):
     found = sc.best_subset(rng.standard_normal((5, 40)), rng.standard_normal(5), 20, positive=True)
     assert (found.r2, found.certificate.status) == (pytest.approx(1), "optimal")
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_large_dependent_supports_are_fitted_in_few_factorisations(positive, rng, monkeypatch):
+    svd = mock.Mock(wraps=np.linalg.svd)
+    monkeypatch.setattr(np.linalg, "svd", svd)
+    X = np.column_stack([np.eye(3)[np.arange(40) % 3], rng.standard_normal((40, 50))])
+    y = X[:, 1:32].sum(axis=1) + 0.01 * rng.standard_normal(40)
+    for data, k in ((X[:, :32], 32), (X, 42)):
+        assert sc.best_subset(data, y, k, positive=positive, node_limit=0).r2 > 0.9999
+    assert 0 < svd.call_count < 40
 
 
 def test_runners_up_are_the_next_supports_in_order(rng):
@@ -237,6 +249,7 @@ def test_names_are_kept_and_printed(rng):
         ({"y": np.arange(6) * 1e-170}, "y is too small"),
         ({"y": np.arange(6) * 1e170}, "y is too large"),
         ({"X": pd.DataFrame({"a": np.ones(6), "b": np.inf})}, "infinity in column 'b'"),
+        ({"X": 1e-170 * np.eye(6, 4), "sample_weight": np.ones(6)}, "X is too small"),
         ({"sample_weight": -np.ones(6)}, "negative"),
         ({"sample_weight": np.zeros(6)}, "all zero"),
         ({"ridge": -1.0}, "ridge=-1.0"),

@@ -172,9 +172,9 @@ def _settle_gaps(data: Samples, method: str, plan: Plan, is_resample: bool) -> M
     return gaps
 
 
-def gram(A: Any, *, normalize: bool, budget: Budget) -> Matrix:
+def gram(A: Any, *, normalize: bool, budget: Budget, name: str = "A") -> Matrix:
     """Return AᴴA, with unit columns if ``normalize``. A zero column stays zero."""
-    data = open_data(A, "A", limit=budget.memory_limit, allow_complex=True)
+    data = open_data(A, name, limit=budget.memory_limit, allow_complex=True)
     plan = make_plan(data, budget)
     with budget.paused():
         data.cut(plan.side)

@@ -21,7 +21,7 @@ however ill-conditioned C is. They only lose strength.
 import numpy as np
 
 from sparsecert._checks import EPS
-from sparsecert.subset._refit import independent_columns, is_dependent, sensitivity
+from sparsecert.subset._refit import dependences, independent_columns, sensitivity
 from sparsecert.subset._regression import Regression
 from sparsecert.subset.kernels._node import Frame
 from sparsecert.subset.kernels._steps import LANES
@@ -106,14 +106,10 @@ def _find_groups(regression: Regression, order: np.ndarray) -> Groups | None:
     basis = independent_columns(columns, resolution)
     if len(basis) == size or len(basis) >= regression.most_rank:
         return None  # Nothing is dependent, or the full fit is exact and says nothing.
-    group, dependent = np.full(size, -1), np.setdiff1d(np.arange(size), basis)
-    dependent = dependent[columns[:, dependent].any(axis=0)]
-    weights = np.linalg.lstsq(columns[:, basis], columns[:, dependent], rcond=0)[0]
-    for label, (j, weight) in enumerate(zip(dependent, weights.T, strict=True)):
-        members = np.append(basis[np.abs(weight) > 1e-7], j)
-        if len(members) <= len(basis) and not is_dependent(columns, resolution, members):
-            members = np.append(basis, j)
-        group[np.isin(group, group[members]) & (group >= 0)] = group[members] = label
+    group = np.full(size, -1)
+    for label, members in enumerate(dependences(columns, resolution, basis)):
+        if columns[:, members[-1]].any():
+            group[np.isin(group, group[members]) & (group >= 0)] = group[members] = label
     is_basic = (group >= 0) & np.isin(np.arange(size), basis)
     return np.unique(np.append(group, -1), return_inverse=True)[1][:-1] - 1, is_basic
 

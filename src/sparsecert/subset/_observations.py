@@ -187,7 +187,7 @@ class Observations:
                 X, precomputed=False, center=center, scale=True, budget=budget, rows=rows
             )
             return built.matrix, True
-        return gram(self._shifted_and_weighted(), normalize=True, budget=budget), False
+        return gram(self._shifted_and_weighted(), normalize=True, budget=budget, name="X"), False
 
     def _shifted_and_weighted(self) -> Any:
         X = self._X.tocsr() if is_sparse(self._X) else self._X

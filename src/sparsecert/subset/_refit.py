@@ -1,6 +1,7 @@
 """One support's fit, worked out from the data, with a proved bound below its residual."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from sparsecert.subset._observations import triangular_factor
 from sparsecert.subset._regression import Regression
 
-# Tuning: the relative uncertainty that is worth a second pass, and the most members beyond its rank
-# that a support may have for its non-negative fit to be bounded.
-_LOOSE, _MOST_REDUNDANT = 1e-8, 3
+# Tuning: the relative uncertainty that is worth a second pass, and the least weight that suggests a
+# column's part in a dependence.
+_LOOSE, _LEAST_WEIGHT = 1e-8, 1e-7
+# Tuning: the most members of a circuit, and bases of a support, that are worth finding.
+_LONGEST_CIRCUIT, _MOST_BASES = 24, 64
 # Tuning: under ``sum_to_one`` a residual this near to 1 keeps few of the objective's digits.
 _SATURATED = 0.999
 
@@ -19,7 +22,7 @@ class Fit(NamedTuple):
     """A sorted support and its coefficients, in standard units.
 
     They attain ``value``, which is ``objective`` in the user's units, and no coefficients get below
-    ``lower``. ``circuit`` is a minimal dependent part of the support, and empty if there is none.
+    ``lower``. ``circuit`` is a minimal dependent part of the support, or empty if none was found.
     """
 
     support: np.ndarray
@@ -52,12 +55,28 @@ def is_dependent(columns: np.ndarray, resolution: np.ndarray, members: np.ndarra
     return len(independent_columns(columns[:, members], resolution[members])) < len(members)
 
 
+def dependences(
+    columns: np.ndarray, resolution: np.ndarray, basis: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield, for each column outside a basis, the members of the basis that it needs and itself."""
+    others = np.setdiff1d(np.arange(len(resolution)), basis)
+    weights = np.linalg.lstsq(columns[:, basis], columns[:, others], rcond=0)[0]
+    for j, weight in zip(others, weights.T, strict=True):
+        members = np.append(basis[np.abs(weight) > _LEAST_WEIGHT], j)
+        is_enough = len(members) > len(basis) or is_dependent(columns, resolution, members)
+        yield members if is_enough else np.append(basis, j)
+
+
 def find_circuit(columns: np.ndarray, resolution: np.ndarray) -> np.ndarray:
-    """Return the positions of a minimal dependent set among dependent columns."""
+    """Return a minimal dependent set among dependent columns, or nothing if it would be long."""
     members = np.arange(len(resolution))
-    for j in range(len(resolution)):
-        others = members[members != j]
-        if is_dependent(columns, resolution, others):
+    if len(members) > _LONGEST_CIRCUIT:
+        basis = independent_columns(columns, resolution)
+        members = np.sort(next(dependences(columns, resolution, basis)))
+        if len(members) > _LONGEST_CIRCUIT or not is_dependent(columns, resolution, members):
+            return members[:0]
+    for j in members:
+        if is_dependent(columns, resolution, others := members[members != j]):
             members = others
     return members
 
@@ -122,14 +141,23 @@ def _fit_basis(
     return _ByTarget(coefficients, np.linalg.norm(left, axis=0) ** 2, lower)
 
 
-def _bases(
-    columns: np.ndarray, resolution: np.ndarray, members: np.ndarray
-) -> set[tuple[int, ...]]:
-    """Return independent sets among ``members`` that between them contain every other."""
-    if not is_dependent(columns, resolution, members):
-        return {tuple(members.tolist())}
-    fewer = (np.delete(members, j) for j in find_circuit(columns[:, members], resolution[members]))
-    return set().union(*(_bases(columns, resolution, rest) for rest in fewer))
+def _bases(columns: np.ndarray, resolution: np.ndarray) -> set[tuple[int, ...]]:
+    """Return independent sets that between them contain every other, or none if they are many."""
+    bases: set[tuple[int, ...]] = set()
+    sets = {tuple(range(len(resolution)))}
+    while sets:
+        fewer: set[tuple[int, ...]] = set()
+        for members in sets:
+            at = np.array(members, np.intp)
+            if not is_dependent(columns, resolution, at):
+                bases.add(members)
+                continue
+            circuit = find_circuit(columns[:, at], resolution[at])
+            fewer |= {members[:j] + members[j + 1 :] for j in circuit}
+            if not len(circuit) or len(fewer) > _MOST_BASES:
+                return set()
+        sets = fewer
+    return bases
 
 
 def _fit_cone(
@@ -142,10 +170,8 @@ def _fit_cone(
     left out of the bound.
     """
     width, resolution = len(support), regression.resolution[support]
-    has_few = width - len(basis) <= _MOST_REDUNDANT
-    if has_few:
-        bases = _bases(R[:, :width], resolution, np.arange(width))
-    else:
+    bases = _bases(R[:, :width], resolution)
+    if not (has_few := bool(bases)):
         used = map(np.flatnonzero, _solve(R, width, positive=True).T)
         bases = {tuple(at[independent_columns(R[:, at], resolution[at])]) for at in used}
     fits = [_fit_basis(regression, support, R, np.array(at, np.intp), True) for at in sorted(bases)]
@@ -164,7 +190,7 @@ def refit(regression: Regression, support: np.ndarray) -> Fit:
     basis, circuit = independent_columns(columns, resolution), support[:0]
     if len(basis) < len(support):
         circuit = support[find_circuit(columns, resolution)]
-    if len(circuit) and regression.positive:
+    if len(basis) < len(support) and regression.positive:
         coefficients, values, lowers = _fit_cone(regression, support, R, basis)
     else:
         coefficients, values, lowers = _fit_basis(

@@ -128,8 +128,7 @@ class Tree(Proof):
 
     def step(self, level: float, budget: Budget, pool: Workers) -> None:
         if not self._piles:
-            with budget.paused():
-                self._piles.append(_Pile(self._root.frame, 1.0, [self._root.state], []))
+            self._piles.append(_Pile(self._root.frame, 1.0, [self._root.state], []))
             self.level = min(level, self._root.full_fit)
         pile = self._piles[-1]
         if pile.doubtful:
