@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 import sparsecert as sc
 from benchmarks import _baselines
 from benchmarks._harness import THREADS, best_times, load, print_table, run, timed
-from benchmarks.wide import time_in_passes
+from benchmarks.wide import time_in, time_in_passes
+from sparsecert.covariance._dense import Dense
 from tests.pca.oracles import best_non_negative
 
 N_COMPONENTS, K = 5, 10
@@ -149,6 +150,7 @@ def limits(folder):
         return sc.SparsePCA(50, 30, deflation=deflation, compare_pca=False, **options).fit(X)
 
     calls = {
+        "the 5,000 best of 30": lambda: sc.sparse_pca(X, 30, n_best=5000, **options),
         "a path over 99 sizes": lambda: sc.sparse_pca_path(X, range(2, 101), **options),
         "50 components of 30, projection": lambda: fifty("projection"),
         "50 components of 30, Schur": lambda: fifty("schur"),
@@ -156,12 +158,19 @@ def limits(folder):
     sc.SparsePCA(2, 10, deflation="schur", **options).fit(X)
     rows = []
     for work, call in calls.items():
-        with time_in_passes() as passes:
+        # Once a covariance has been formed, each Schur step passes over that and not the data.
+        with time_in_passes() as passes, time_in(Dense, "neighbours") as formed:
             seconds = timed(call)[1]
-        rows.append([work, seconds, sum(passes), seconds - sum(passes)])
+        rows.append([work, seconds, sum(passes), sum(formed), seconds - sum(passes + formed)])
     print_table(
         f"Many searches under time_limit=1, on scaled {name}",
-        ["work", "seconds", "in passes over the data", "the rest (target ≤ 2)"],
+        [
+            "work",
+            "seconds",
+            "in passes over the data",
+            "over its covariance",
+            "the rest (target ≤ 2)",
+        ],
         rows,
     )
 

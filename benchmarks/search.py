@@ -9,7 +9,9 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import dask.array as da
 import numpy as np
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import sparsecert as sc
@@ -148,22 +150,43 @@ LARGE_K = [
 ]
 
 
+def gene_like(n_samples, n_features):
+    """A stand-in for expression data: counts with a few broad factors and very uneven means."""
+    rng = np.random.default_rng(0)
+    loadings = rng.normal(size=(3, n_features)) * [[0.5], [0.3], [0.2]]
+    logs = rng.normal(size=(n_samples, 3)) @ loadings + rng.normal(-2, 1, n_features)
+    return rng.poisson(np.exp(logs)).astype(float)
+
+
 def large_k(folder):
-    if folder is None:
-        print("\nThe gaps at large k need --data.")
-        return
     rows = []
-    for name, scale, k, value, gap in LARGE_K:
-        X, precomputed = load(folder, name)
+    for name, scale, k, value, gap in LARGE_K if folder else [("generated", False, 200, 0, 1)]:
+        X, precomputed = load(folder, name) if folder else (gene_like(70, 4000), False)
         call = partial(fit, X, k, precomputed=precomputed, scale=scale, time_limit=10)
         component, seconds = timed(call)
         found = component.certificate
-        values = f"{found.value:.9g}", f"{value:.9g}"
-        gaps = f"{found.gap:.2%}", f"{gap:.2%}"
-        rows.append(["scaled " * scale + name, k, found.status, *values, *gaps, seconds])
+        is_met = found.value >= value - 1e-8 * value and found.gap <= gap
+        goals = (f"{value:.9g}", f"{gap:.2%}", is_met) if folder else ("", "", "")
+        figures = f"{found.value:.9g}", f"{found.gap:.2%}"
+        rows.append(["scaled " * scale + name, k, found.status, *figures, *goals, seconds])
     print_table(
         "Large k, with 10 s of searching",
-        ["Data", "k", "Status", "Variance", "Target", "Gap", "Target", "Seconds in all"],
+        ["Data", "k", "Status", "Variance", "Gap", "Target", "Target gap", "Met", "Seconds in all"],
+        rows,
+    )
+
+
+def kinds_of_data(folder, k=200, seconds=2):
+    name = "riboflavin" if folder else "generated, 70 × 4,000"
+    wide = load(folder, name)[0] if folder else gene_like(70, 4000)
+    rows = []
+    for label, X in ((name, wide), ("generated, 1,500 × 2,500", gene_like(1500, 2500))):
+        kinds = np.cov(X.T), X, sparse.csr_array(X), da.from_array(X, chunks=1000)
+        found = [fit(Y, k, precomputed=Y is kinds[0], time_limit=seconds) for Y in kinds]
+        rows.append([label, *(f"{each.certificate.gap:.2%}" for each in found)])
+    print_table(
+        f"The gap at k = {k} after {seconds} s, however the data is held",
+        ["Data", "Covariance", "Array", "Sparse", "Dask"],
         rows,
     )
 
@@ -172,4 +195,4 @@ if __name__ == "__main__":
     with threadpool_limits(THREADS):
         warnings.filterwarnings("ignore", "Constant columns")
         warm_up()
-        run(optima, against_eigh, threads, reach, large_k)
+        run(optima, against_eigh, threads, reach, large_k, kinds_of_data)

@@ -171,11 +171,22 @@ def cluster(folder, n=2500, sizes=(10_000, 20_000)):
 
 
 @contextmanager
-def time_in_passes():
-    """Yield a list that gains the seconds of every reading of the data, the fetches included."""
-    seconds, read = [], Samples.run
-    with mock.patch.object(Samples, "run", lambda *a: seconds.append(timed(lambda: read(*a))[1])):
+def time_in(owner, name):
+    """Yield a list that gains the seconds of every call of a method."""
+    seconds, method = [], getattr(owner, name)
+
+    def timed_method(*arguments):
+        result, taken = timed(lambda: method(*arguments))
+        seconds.append(taken)
+        return result
+
+    with mock.patch.object(owner, name, timed_method):
         yield seconds
+
+
+def time_in_passes():
+    """Time every reading of the data, the fetches included."""
+    return time_in(Samples, "run")
 
 
 def three_spikes(n, p, broad=0.0):

@@ -67,7 +67,7 @@ class Dense(Store):
         size, error = len(kept), self.error(kept) if less is None else less.error
         everything, best = np.arange(size), np.empty((size, length), np.int64)
         across = slice(None) if size == len(self.array) else kept
-        for part in split(size, max(8, _LISTED_ENTRIES // size)):
+        for part in strips(size, _LISTED_ENTRIES):
             strip = self.array[part] if size == len(self.array) else self.rows(kept[part], kept)
             if less is not None:
                 strip = strip - less.between(kept[part], across)
@@ -78,14 +78,14 @@ class Dense(Store):
         return self.array @ vectors
 
 
-def strips(size: int) -> list[slice]:
-    """Cut the rows of a square array into strips that stay in cache."""
-    return split(size, max(8, _STRIP_ENTRIES // size))
+def strips(size: int, n_entries: int = _STRIP_ENTRIES) -> list[slice]:
+    """Cut the rows of a square array into strips, which by default stay in cache."""
+    return split(size, max(8, n_entries // size))
 
 
 def _calls(size: int) -> list[tuple[int, int]]:
     """Cut the rows of a square array into the ranges of one kernel call."""
-    return [(part.start, part.stop) for part in split(size, max(1, _CALL_ENTRIES // size))]
+    return [(part.start, part.stop) for part in strips(size, _CALL_ENTRIES)]
 
 
 @kernel(_nrt=False)

@@ -123,6 +123,8 @@ def largest(keys: np.ndarray, length: int) -> np.ndarray:
 
 def unpack(keys: np.ndarray, mask: int) -> Neighbours:
     """Return the lists for each row's largest keys. A row with an empty slot lists every entry."""
-    keys = np.sort(keys, axis=1)[:, ::-1]
-    index = np.where(keys < 0, -1, ~keys & mask).astype(np.int32)
-    return Neighbours(index, (np.maximum(keys, 0) & ~mask).view(np.float64))
+    flipped = ~keys  # So that they sort largest first, with the columns in their low bits.
+    flipped.sort(axis=1)
+    index = (flipped & mask).astype(np.int32)
+    index[flipped == ~EMPTY] = -1
+    return Neighbours(index, np.maximum(~(flipped | mask), 0).view(np.float64))

@@ -1,6 +1,7 @@
 """The best supports so far, each scored on the matrix itself in double precision."""
 
 import bisect
+import functools
 import itertools
 import math
 from typing import NamedTuple
@@ -65,10 +66,13 @@ class Best:
     ) -> None:
         self._matrix, self._k, self._include, self._positive = matrix, k, include, positive
         self._n_best = n_best
-        self._padding = np.argsort(-matrix.diagonal, kind="stable")
         self._scored: set[bytes] = set()
         self._ranked: set[bytes] = set()
         self.ranking: list[Candidate] = []
+
+    @functools.cached_property
+    def _padding(self) -> np.ndarray:
+        return np.argsort(-self._matrix.diagonal, kind="stable")
 
     @property
     def floor(self) -> float:

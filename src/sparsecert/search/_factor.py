@@ -16,7 +16,7 @@ from sparsecert.search._problem import Eigenproblem, largest
 
 # Tuning: the largest order to decompose whole, and rank to factorise; the rows of one fetch; how
 # far below the largest a pivot may be; and the directions and sweeps of subspace iteration.
-_LARGEST_WHOLE, _LARGEST_RANK, _BATCH, _WEAKEST_PIVOT = 1200, 1024, 64, 1e-3
+_LARGEST_WHOLE, _LARGEST_RANK, _BATCH, _WEAKEST_PIVOT = 1200, 1024, 64, 0.1
 _N_DIRECTIONS, _N_SWEEPS = 96, 3
 
 

@@ -168,8 +168,6 @@ class Scan:
 
     def cover(self, kept: np.ndarray, progress: bool) -> None:
         """Pass over the tiles that ``kept`` adds, so that no pair is ever multiplied twice."""
-        if self.covered[kept].all():
-            return
         side = self._product.data.side
         new, old = (
             [columns[part] for part in split(len(columns), side)]
