@@ -45,6 +45,11 @@ def test_only_the_chosen_variables_matter(run, table, scores, transpose, n):
     assert_allclose(result, scores[:n])
 
 
+def test_the_names_of_rows_may_come_last(run, table, scores):
+    table[:9].rename("s{}".format).T.assign(gene=list(table)).to_csv("new.csv", index=False)
+    assert_allclose(applied(run, "new.csv --transpose"), scores[:9])
+
+
 def test_trouble_in_a_chosen_column_is_named(run, table, scores):
     table.drop(columns=["b", "e"]).to_csv("new.csv")
     assert "lacks 'b', 'e'" in run("apply m.json new.csv").error

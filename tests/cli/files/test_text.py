@@ -83,7 +83,7 @@ SAME = {
     "serial dates": (with_column(CLEAN, "Date,", *["45292,"] * 4), "dates or times"),
     "codes": (with_column(CLEAN, "well,", "1a,", "2a,", "2024_01,", "3b,"), "'well' (text)"),
     "tabs, and numbers in labels": (
-        with_column(CLEAN, "shop,", *["Store 12,"] * 4).replace(",", "\t"),
+        with_column(CLEAN, "shop,", "Unit 3 of 4,", *["Store 12,"] * 3).replace(",", "\t"),
         "'shop' (text)",
     ),
     "spaces and tabs": (

@@ -60,13 +60,14 @@ def _without_footer(cells: Cells, reading: Reading, notes: list[str]) -> Cells:
 
 
 def _needed_rows(cells: Cells, reading: Reading) -> tuple[Cells, list[str] | None, int]:
-    """Return the rows of the only variables that matter, their names, and the next column."""
+    """Return the rows of the only variables that matter, their names, and where data begin."""
     wanted = with_repeats(reading.only)
     for j, column in enumerate(cells.columns):
         if j == 0 or column.dtype.kind == "O":
             labels = list(map(as_label, cells.as_written(j)))
             if rows := [i for i, label in enumerate(labels) if label in wanted]:
-                return cells.take(rows), [labels[i] for i in rows], j + 1
+                first = (j + 1) % len(cells.columns)  # The names may come last.
+                return cells.take(rows), [labels[i] for i in rows], first
     return cells, None, 0
 
 

@@ -61,8 +61,9 @@ def _find_separator(lines: list[str]) -> str:
 
     best = max(_SEPARATORS, key=merit)
     # Splitting at spaces splits at tabs too, and gains the digits of a label such as "Shop 12".
-    is_tabbed = best == " " and all(merit("\t")) and not any(map(_has_spaced_numbers, sample))
-    return "\t" if is_tabbed else best
+    if best == " " and all(merit("\t")) and 2 * sum(map(_has_spaced_numbers, sample)) < len(sample):
+        return "\t"
+    return best
 
 
 def _has_spaced_numbers(line: str) -> bool:
