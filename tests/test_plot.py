@@ -181,3 +181,9 @@ def test_bad_arguments_are_named(rng, ax):
         sc.plot.biplot(model, X, ax, components=(1, 2))
     with pytest.raises(ValueError, match="pass 60 labels"):
         sc.plot.biplot(model, X, ax, groups=[1, 2])
+
+
+def test_the_heat_maps_labels_stay_on_the_page(rng):
+    ax = sc.plot.score_correlation(sc.SparsePCA(5, 2).fit(rng.standard_normal((30, 10))))
+    ax.figure.canvas.draw()
+    assert min(label.get_window_extent().x0 for label in ax.get_yticklabels()) >= 0

@@ -78,7 +78,7 @@ def score_correlation(model: Any, ax: "Axes | None" = None) -> "Axes":
     """
     correlation = fitted(model).score_correlation
     ax = axes_for(ax, width=6.4, height=5.2)
-    image = ax.imshow(correlation, cmap="RdBu", vmin=-1, vmax=1)
+    image = ax.imshow(correlation, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="Correlation of the scores")
     places = range(len(correlation))
     titles = [f"PC{t + 1}" for t in places]
