@@ -131,14 +131,13 @@ class ResidualForm:
 
     def _step(self, state: State, active: np.ndarray, chosen: np.ndarray, observed: Any) -> State:
         """Give each active group the atoms in its row of ``chosen``, making room if need be."""
-        capacity, needed = state.support.shape[1], int(state.counts.max()) + chosen.shape[1]
-        if capacity < min(needed, self.most):
-            state = _widened(state, min(self.most, max(needed, 2 * capacity)))
+        capacity = state.support.shape[1]
+        if capacity < self.most and capacity < (needed := state.counts.max() + chosen.shape[1]):
+            state = _widened(state, min(self.most, max(int(needed), 2 * capacity)))
         columns = self.atoms.columns(np.maximum(chosen.ravel(), 0)).T
         new = np.ascontiguousarray(columns, state.signals.dtype).reshape(*chosen.shape, -1)
         if observed is not None:
             new *= observed if observed.ndim == 1 else observed.T[active, None]
-        state.stuck[active] = chosen[:, 0] < 0
         if self.options.positive:
             extend_positive(state, self.problem.eps, active, chosen, new)
         else:

@@ -104,5 +104,6 @@ def extend_positive(
 ) -> None:
     """Do what ``extend`` does with one atom each, keeping every coefficient positive."""
     for place, b in enumerate(active):
-        if chosen[place, 0] >= 0 and offer(state, b, chosen[place, 0], columns[place, 0]):
+        state.stuck[b] = chosen[place, 0] < 0
+        if not state.stuck[b] and offer(state, b, chosen[place, 0], columns[place, 0]):
             state.stuck[b] = _step(state, b, eps)

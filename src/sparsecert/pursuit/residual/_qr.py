@@ -219,7 +219,7 @@ def extend(
     If the row is to enter ``whole``, an atom need not explain anything by itself.
     """
     for place, b in enumerate(active):
-        before = state.counts[b]
+        before, state.stuck[b] = state.counts[b], chosen[place, 0] < 0
         for s in range(state.starts[b], state.starts[b + 1]):
             state.parts[s] = 0
         for i, j in enumerate(chosen[place]):

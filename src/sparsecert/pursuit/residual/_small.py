@@ -10,18 +10,22 @@ from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
 from sparsecert.pursuit.residual._small_kernel import measure_stack, pursue_each
 
-# Tuning: the multiply-adds of a small call or of a task on a stack, and the most for one matrix of
-# a stack, since Ctrl-C waits for it.
-_SMALL_WORK, _MOST_WORK = 2**22, 2**28
+# Tuning: the multiply-adds of a small call, of a task on a stack, and the most for one matrix of a
+# stack, since Ctrl-C waits for it.
+_SMALL_WORK, _TASK_WORK, _MOST_WORK = 2**21, 2**22, 2**28
+# Tuning: the multiply-adds that take as long as the rest of a step, and as preparing an entry of A.
+_STEP_WORK, _ENTRY_WORK = 2**11, 6
 
 
 def _work(atoms: Atoms, options: Options) -> int:
-    return atoms.shape[0] * atoms.shape[1] * options.likely_steps(atoms.shape)
+    return (atoms.shape[0] * atoms.shape[1] + _STEP_WORK) * options.likely_steps(atoms.shape)
 
 
 def is_small(problem: RecoveryProblem, options: Options) -> bool:
     """Say whether setting up either of the other forms would cost more than it saves."""
-    work = problem.n_signals * _work(problem.atoms, options)
+    atoms = problem.atoms
+    preparing = 0 if atoms.reused else _ENTRY_WORK * atoms.matrix.size
+    work = preparing + problem.n_signals * _work(atoms, options)
     return work <= _SMALL_WORK and not options.keep_path
 
 
@@ -54,7 +58,7 @@ def solve_stack(problem: RecoveryProblem, options: Options, atoms: StackedAtoms)
         hard = codes.handed_over()
         return codes.replacing(hard, (alone(columns.start + s) for s in hard))
 
-    size = min(_SMALL_WORK // work, _SMALL_WORK if compiled else 16)
+    size = _TASK_WORK // work if compiled else min(_TASK_WORK // work, 16)
     n_threads = budget.n_threads if size < problem.n_signals else 1
     return problem.run(solve, problem.blocks(even_share(problem.n_signals, size, n_threads)))
 
