@@ -176,7 +176,7 @@ def large_k(folder):
     )
 
 
-def kinds_of_data(folder, k=200, seconds=2):
+def kinds_of_data(folder, k=200, seconds=3):
     name = "riboflavin" if folder else "generated, 70 × 4,000"
     wide = load(folder, name)[0] if folder else gene_like(70, 4000)
     rows = []

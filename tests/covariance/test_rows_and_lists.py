@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparsecert.covariance import RowCache, dense
+from sparsecert.covariance import RowCache, _keys, dense
 
 
 @pytest.mark.parametrize("capacity", [0, 3, 8, 40])
@@ -39,3 +39,13 @@ def test_a_list_that_runs_out_still_bounds_its_row(rng, length, count):
     if length == 12:
         np.testing.assert_allclose(lists.sums(count, np.square), squares.sum(axis=1))
         np.testing.assert_allclose(lists.largest(count, among).magnitude, largest)
+
+
+@pytest.mark.parametrize("error", [0.0, 0.01])
+def test_keys_cover_their_entries_whether_packed_or_selected(rng, error):
+    entries, mask = rng.normal(size=(1, 200)), _keys.index_mask(200)
+    packed = _keys.pack(_keys.ceilings(entries, error), np.arange(200), mask)
+    lists = _keys.unpack(packed, mask)
+    assert (lists.magnitude >= np.abs(entries[0, lists.index]) + error).all()
+    selected = _keys.of_rows(entries, error, np.array([0]), 20)
+    assert np.array_equal(selected, np.sort(packed[:, 1:])[:, -20:])

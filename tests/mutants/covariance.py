@@ -70,7 +70,8 @@ MUTANTS = [
         f"{TILED} -k any_scale",
     ),
     edit("keys round down", "_keys", "(bits + mask) | mask", "bits | mask", f"{DENSE} -k contract"),
-    edit("mended keys round down", "_keys", "    keys += mask\n", "", DEFLATE),
+    edit("mended keys round down", "_keys", "    keys += mask\n", "", LISTS),
+    edit("mended keys ignore the error", "_keys", "magnitude += error", "pass", LISTS),
     edit(
         "lists ignore the entries' error",
         "_keys",
