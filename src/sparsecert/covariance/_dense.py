@@ -17,12 +17,10 @@ from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance.passes._moments import refusal
 from sparsecert.covariance.passes._samples import GAP_REMEDY, split
 
-# Tuning: what a strip of rows may hold and still stay in a core's cache, what one kernel call may
-# visit between two looks for Ctrl-C, and the side of the squares that are compared for symmetry.
-_STRIP_ENTRIES = 2**15
-_CALL_ENTRIES = 2**22
-_SIDE = 64
-_LISTED_ENTRIES = 2**18  # Tuning: of the rows whose neighbours are found at once.
+# Tuning: what a strip of rows may hold and still stay in a core's cache, the entries whose lists
+# are found at once, what one kernel call may visit between two looks for Ctrl-C, and the side of
+# the squares that are compared for symmetry.
+_STRIP_ENTRIES, _LISTED_ENTRIES, _CALL_ENTRIES, _SIDE = 2**15, 2**18, 2**22, 64
 
 
 class Dense(Store):
@@ -173,11 +171,15 @@ def as_square(
     M: Any, name: str, *, limit: float | None = None, allow_complex: bool = True
 ) -> tuple[np.ndarray, float]:
     """Return a square array in double precision, and the asymmetry that rounding explains."""
-    work = phrase("Holding {} as an array in double precision", argument(name))
-    remedy = phrase("raise {memory_limit}, or " * bool(limit) + "pass a smaller matrix")
+
+    def require(n_bytes: float) -> None:
+        work = phrase("Holding {} as an array in double precision", argument(name))
+        remedy = phrase("raise {memory_limit}, or " * bool(limit) + "pass a smaller matrix")
+        require_memory(n_bytes, work, remedy, limit)
+
     array = _inputs.as_matrix(M, name, allow_complex=allow_complex, limit=limit)
     if not isinstance(array, np.ndarray):
-        require_memory(8 * np.prod(array.shape, dtype=float), work, remedy, limit)
+        require(8 * np.prod(array.shape, dtype=float))
         array = array.compute() if _inputs.is_dask(array) else array
         array = (
             _inputs.dense(array) if _inputs.is_sparse(array) else _inputs.as_numbers(array, name)
@@ -188,7 +190,7 @@ def as_square(
     precision = max(EPS, np.finfo(array.dtype).eps) if array.dtype.kind in "fc" else EPS
     dtype = np.dtype(np.complex128 if array.dtype.kind == "c" else np.float64)
     if array.dtype != dtype or not (array.flags.c_contiguous or array.flags.f_contiguous):
-        require_memory(array.size * dtype.itemsize, work, remedy, limit)
+        require(array.size * dtype.itemsize)
     order: Any = "F" if array.flags.f_contiguous and dtype.kind == "f" else "C"
     return np.asarray(array, dtype, order), float(np.sqrt(precision))
 
