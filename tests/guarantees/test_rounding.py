@@ -107,6 +107,7 @@ def test_groups_allow_for_the_error_and_for_small_inner_products():
     G = np.eye(4) + np.kron([[3e-6, 0.2], [0.2, 3e-6]], np.ones((2, 2))) * (1 - np.eye(4))
     groups = orthogonal_groups(oracles.with_error(G - 1e-6 * (1 - np.eye(4)), 1.000001e-6))
     assert groups.radius(4) >= oracles.wide_range(G, 4)[1] - 1
+    assert groups.across >= 0.2 and groups.within >= 3e-6
 
 
 def test_single_precision_proves_nothing_within_its_own_rounding():

@@ -48,7 +48,7 @@ EDITS = {
         ("sharp threshold", "1 / math.sqrt(k + 1)", "1 / math.sqrt(k)", VERDICTS),
         ("order for basis pursuit", "min(2 * k, n)", "min(2 * k - 1, n)", VERDICTS),
         ("Babel's counts", "[k - 1, k]", "[k - 1, k - 1]", VERDICTS),
-        ("equal norms", "= 1e-5", "= 1.0", "tests/guarantees/test_theorems.py -k unequal"),
+        ("unequal norms", "upper / least", "upper / most", ROUNDING),
         ("printed bounds", "up=True", "up=False", f"{RECOVERY} -k outwards"),
     ],
     "_noise.py": [
