@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A folder of real matrices for the benchmarks; without one they run on generated data.
 DATA ?=
-BENCHMARKS := search subset omp omp_in_a_loop image compat components guarantees regression wide cli
+BENCHMARKS := search components wide regression subset omp omp_in_a_loop compat image learning \
+	guarantees cli release
 
 .PHONY: demo test mutants soak lint docs bench
 

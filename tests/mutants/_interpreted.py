@@ -2,4 +2,7 @@
 
 import os
 
-os.environ["NUMBA_DISABLE_JIT"] = "1"
+
+def pytest_load_initial_conftests():
+    """Act in a hook, since the search for doctests imports this module in every run."""
+    os.environ["NUMBA_DISABLE_JIT"] = "1"

@@ -138,7 +138,7 @@ class OnlineLearner:
             n_users = coded.codes.nnz / len(self.atoms)
             direction, gain = _challenger(residuals, worst[0], math.ceil(n_users))
             if gain / n_users > worth.min():
-                self._replace(worth.argmin(keepdims=True), direction[None])
+                self._replace(np.array([worth.argmin()]), direction[None])
 
     def _replace(self, index: np.ndarray, directions: np.ndarray) -> None:
         self.atoms[index] = _unit_rows(directions)
