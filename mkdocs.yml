@@ -1,5 +1,5 @@
 site_name: sparsecert
-site_description: Sparse PCA and sparse recovery, with certificates
+site_description: Sparse PCA, best subsets and sparse recovery, with certificates
 theme:
   name: readthedocs
   highlightjs: false

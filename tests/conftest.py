@@ -1,5 +1,12 @@
+import signal
+
 import numpy as np
 import pytest
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, which several tests press."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -97,8 +97,9 @@ class _Cache(caching.FunctionCache):
 class _Notice(event.Listener):
     """Tells someone at a terminal, once, why a first call takes seconds, and holds the clock."""
 
+    given = False
+
     def __init__(self) -> None:
-        self.given = False
         self.holds: list[ExitStack] = []  # Compilations nest, under one lock.
 
     def on_start(self, compilation: event.Event) -> None:

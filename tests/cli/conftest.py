@@ -33,6 +33,12 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def without_earlier_notes(monkeypatch):
+    """The readers' tests make notes outside any command, where nothing clears them."""
+    monkeypatch.setattr("sparsecert.cli._terminal._held", [])
+
+
 @pytest.fixture
 def run(capsys):
     def call(line, *more):
