@@ -26,10 +26,13 @@ table <- as.matrix(read.csv(commandArgs(TRUE)[1], header = FALSE))
 seconds <- system.time(leaps::regsubsets(table[, -1], table[, 1], nvmax = 8, really.big = TRUE))
 cat(seconds[["elapsed"]])
 """
-# OKRidge's objective leaves out the constant ||y||^2.
+# OKRidge's objective leaves out the constant ||y||^2. Its release 0.1.1 calls a method by a name
+# that it no longer has.
 OKRIDGE = """
 import sys, time, numpy as np
+from okridge.node import Node
 from okridge.tree import BNBTree
+Node.lower_solve = Node.lower_solve_fast
 stored, ridge, seconds = np.load(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3])
 X, y = stored["X"], stored["y"]
 began = time.perf_counter()
