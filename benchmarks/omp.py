@@ -58,9 +58,9 @@ def batches(_):
             )
             rows.append([(m, n, k, n_signals), ours, peer, slow, peer / ours, slow / ours])
         means = [geometric_mean(row[i] for row in rows) for i in (4, 5)]
-        target = " (target: 3 × SPAMS in the mean, none under 2)" if dtype == np.float64 else ""
+        target = "toward 5" if dtype == np.float64 else "3"
         print_table(
-            f"Batched OMP in {dtype.__name__}, the whole call{target}",
+            f"Batched OMP in {dtype.__name__}, the whole call (target: {target} × SPAMS)",
             ["m, n, k, signals", "Seconds", "SPAMS", "scikit-learn", "× SPAMS", "× scikit-learn"],
             [*rows, ["geometric mean", "", "", "", *means]],
         )
@@ -223,6 +223,7 @@ def shared(_):
         times = race(
             functools.partial(sc.simultaneous_omp, A, Y, k, groups=labels, n_threads=THREADS),
             functools.partial(spams.somp, Y, A, firsts, L=k, numThreads=THREADS),
+            repeats=7,
         )
         rows.append([size, (m, n, k, n_signals), *times, times[1] / times[0]])
     print_table(

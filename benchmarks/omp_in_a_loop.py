@@ -61,7 +61,7 @@ def stacks(_):
         for dtype in (float, complex):
             stack, Y = draw(rng, (n_signals, m, n), dtype), draw(rng, (m, n_signals), dtype)
             ours = functools.partial(sc.omp, stack, Y, k, n_threads=THREADS)
-            times = race(ours, functools.partial(loop_over, stack, Y, k))
+            times = race(ours, functools.partial(loop_over, stack, Y, k), repeats=7)
             rows.append([(m, n, k), dtype.__name__, *times, times[1] / times[0]])
     print_table(
         f"A stack of {n_signals:,} matrices (target: 10 × the NumPy loop)",

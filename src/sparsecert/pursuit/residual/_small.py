@@ -8,11 +8,11 @@ from sparsecert.pursuit._codes import Codes, join
 from sparsecert.pursuit._options import Options, for_kernels
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
-from sparsecert.pursuit.residual._small_kernel import measure_stack, pursue_each
+from sparsecert.pursuit.residual._small_kernel import measure_columns, pursue_each
 
 # Tuning: the multiply-adds of a small call, of a task on a stack, and the most for one matrix of a
 # stack, since Ctrl-C waits for it.
-_SMALL_WORK, _TASK_WORK, _MOST_WORK = 2**21, 2**22, 2**28
+_SMALL_WORK, _TASK_WORK, _MOST_WORK = 2**21, 2**24, 2**28
 # Tuning: the multiply-adds that take as long as the rest of a step, and as preparing an entry of A.
 _STEP_WORK, _ENTRY_WORK = 2**11, 6
 
@@ -64,9 +64,9 @@ def solve_stack(problem: RecoveryProblem, options: Options, atoms: StackedAtoms)
 
 
 def _measured(stack: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    """Return matrices as the kernel reads them, and 1 / norm for each of their columns."""
-    stack, scales = for_kernels(stack, dtype), np.zeros(stack.shape[::2])
-    measure_stack(stack, scales)
+    """Return matrices as the kernel reads them, and 1 / norm for the first one's columns."""
+    stack, scales = for_kernels(stack, dtype), np.empty(stack.shape[2])
+    measure_columns(stack[0], scales)
     return stack, scales
 
 
@@ -79,7 +79,7 @@ def _pursue(
 ) -> Codes:
     signals, (_, m, n), dtype = options.signals(problem, columns), stack.shape, stack.dtype
     size, capacity = len(signals), min(options.most, m, n)
-    room = np.empty((2 * capacity + 1, m), dtype), np.empty((4, max(m, 2 * n))), np.arange(m)
+    room = np.empty((2 * capacity + 1, m), dtype), np.empty((4, 2 * n)), np.arange(m)
     out = Codes.empty(size, capacity, dtype)
     rules = *options.limits(columns, size), options.normalize, problem.eps
     return out.cut(pursue_each(stack, scales, signals, rules, room, out[:5]))

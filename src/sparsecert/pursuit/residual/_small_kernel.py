@@ -37,36 +37,53 @@ _MODERATE = 1e100  # Proof: the squares of norms within this factor of 1 lose no
 
 
 @kernel(**SUMS)
-def measure_stack(stack: np.ndarray, scales: np.ndarray) -> None:
-    """Fill the zeros in ``scales`` with 1 / norm for each column, or NaN if a square underflows."""
-    for s in range(len(stack)):
-        A, sums = stack[s], scales[s]
+def measure_columns(A: np.ndarray, scales: np.ndarray) -> None:
+    """Find 1 / norm for each column: 0 for a zero one, and NaN if its squares leave the range."""
+    for j in range(len(scales)):
+        scales[j] = 0
+    for i in range(len(A)):
+        for j in range(len(scales)):
+            scales[j] += squared(A[i, j])
+    for j in range(len(scales)):
+        if 0 < scales[j] < math.inf:
+            scales[j] = 1 / math.sqrt(scales[j])
+            continue
         for i in range(len(A)):
-            for j in range(len(sums)):
-                sums[j] += squared(A[i, j])
-        for j in range(len(sums)):
-            if 0 < sums[j] < math.inf:
-                sums[j] = 1 / math.sqrt(sums[j])
-                continue
-            for i in range(len(A)):
-                if A[i, j] != 0:
-                    sums[j] = math.nan
+            if A[i, j] != 0:
+                scales[j] = math.nan
+
+
+@kernel(**SUMS, no_cpython_wrapper=True)
+def _combine_pairs(
+    rows: np.ndarray, r: np.ndarray, by_real: np.ndarray, by_imag: np.ndarray
+) -> None:
+    """Weigh the rows by r's real parts, and by its imaginary parts, in one reading of them."""
+    for j in range(rows.shape[1]):
+        by_real[j] = by_imag[j] = 0
+    last = len(r) - 1
+    for i in range(0, len(r), 4):
+        p, q, s, t = rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)]
+        a, b = r[i], r[min(i + 1, last)] * (i + 1 <= last)
+        c, d = r[min(i + 2, last)] * (i + 2 <= last), r[min(i + 3, last)] * (i + 3 <= last)
+        for j in range(len(p)):
+            w, x, y, z = p[j], q[j], s[j], t[j]
+            by_real[j] += a.real * w + b.real * x + c.real * y + d.real * z
+            by_imag[j] += a.imag * w + b.imag * x + c.imag * y + d.imag * z
 
 
 @kernel(inline="always")
 def _correlate(A: np.ndarray, r: np.ndarray, every_row: np.ndarray, sums: np.ndarray) -> None:
-    """Leave |Aᴴr| at the start of sums[0]. Complex numbers go as pairs, whose loops vectorise."""
-    n_parts, rows, parts = A.itemsize // 8, A.view(np.float64), r.view(np.float64)
-    for part in range(n_parts):
-        for i in range(len(r)):
-            sums[2, i] = parts[n_parts * i + part]
-        combine(rows, every_row, sums[2], sums[part, : rows.shape[1]])
-    for j in range(A.shape[1]):
-        if n_parts == 1:
-            sums[0, j] = abs(sums[0, j])
-        else:
-            real, imag = sums[0, 2 * j] + sums[1, 2 * j + 1], sums[1, 2 * j] - sums[0, 2 * j + 1]
-            sums[0, j] = math.sqrt(real * real + imag * imag)
+    """Leave |Aᴴr| in sums[0]. Complex numbers go as pairs, whose loops vectorise."""
+    rows, sizes, by_real, by_imag = A.view(np.float64), sums[0, : A.shape[1]], sums[1], sums[2]
+    if A.itemsize == 8:
+        combine(rows, every_row, r.view(np.float64), sizes)
+        for j in range(len(sizes)):
+            sizes[j] = abs(sizes[j])
+        return
+    _combine_pairs(rows, r, by_real, by_imag)
+    for j in range(len(sizes)):
+        real, imag = by_real[2 * j] + by_imag[2 * j + 1], by_imag[2 * j] - by_real[2 * j + 1]
+        sizes[j] = math.sqrt(real * real + imag * imag)
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
@@ -91,20 +108,25 @@ def _choose(
 @kernel(**SUMS)
 def pursue_each(
     stack: np.ndarray,
-    all_scales: np.ndarray,
+    own_scales: np.ndarray,
     signals: np.ndarray,
     rules: tuple[np.ndarray, np.ndarray, bool, float],
     room: tuple[np.ndarray, np.ndarray, np.ndarray],
     out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> int:
-    """Solve each signal on its own matrix, or on the only one; return the number of entries."""
+    """Solve each signal on its own matrix, or on the only one; return the number of entries.
+
+    ``own_scales`` are the first matrix's. Those of a stack are found as each comes into cache.
+    """
     (n_nonzero, limits, normalize, eps), (counts, supports, values, norms, stops) = rules, out
     vectors, sums, every_row = room
     m, most, n_entries = len(every_row), len(vectors) // 2, 0
     basis, triangle, residual = vectors[:most], vectors[most:], vectors[-1]
     scales = sums[3, : stack.shape[2]]
     for s in range(len(signals)):
-        A, own_scales = stack[s % len(stack)], all_scales[s % len(stack)]
+        A = stack[s % len(stack)]
+        if 0 < s < len(stack):
+            measure_columns(A, own_scales)
         support, coef, unit = supports[n_entries:], values[n_entries:], unit_factor(signals[s])
         ordinary = unit > 0
         for j in range(len(scales)):
