@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("normalize", [True, False])
 def test_a_stack_gives_each_signal_its_own_matrix(rng, monkeypatch, dtype_A, dtype_y, normalize):
     monkeypatch.setattr(_small, "ResidualForm", None)  # Ordinary signals stay in the kernel.
-    monkeypatch.setattr(_small, "_SMALL_WORK", 2**14)
+    monkeypatch.setattr(_small, "_TASK_WORK", 2**16)
     stack, Y = (50 * draw(rng, (30, 13, 40), dtype_A)).astype(dtype_A), draw(rng, (13, 30), dtype_y)
     stack[:, :, 7] = 0
     result = sc.omp(stack, Y, 5, normalize=normalize, n_threads=2)
