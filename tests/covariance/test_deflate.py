@@ -123,3 +123,24 @@ def test_a_new_pass_allows_for_the_error_of_the_correction(rng, force_tiles, for
     X, nothing = rng.normal(size=(30, 9)), np.zeros((1, 9))
     lists = build(X).matrix.store.neighbours(np.arange(9), 3, Correction(nothing, nothing, 0.01))
     check_lists(lists, np.abs(exact_covariance(X)) + 0.00999)
+
+
+@pytest.mark.parametrize(("entry", "length"), [(0, 1), (0.2, 2)], ids=["unlisted", "listed"])
+def test_loosened_lists_cover_an_entry_that_schur_steps_raise(monkeypatch, entry, length):
+    monkeypatch.setattr(_deflate, "_LOOSENING", 1e30)
+    truth = np.eye(6) + 1e-3 * (1 - np.eye(6))
+    truth[0, 1], truth[:2, 4:] = entry, [[0.3, 0.3], [-0.3, -0.3]]
+    truth = np.triu(truth) + np.triu(truth, 1).T
+    matrix = dense(truth)
+    for u in np.eye(6)[4:]:
+        matrix, truth = regress_out(matrix, u), deflated(truth, u, "schur")
+    check_lists(matrix.restrict(np.arange(4)).neighbours(length), truth[:4, :4])
+
+
+def test_lists_catch_up_with_every_projection():
+    truth = np.eye(5)
+    truth[1, 2] = truth[2, 1] = 0.5
+    matrix = dense(truth)
+    for u in np.array([[0.6, 0.8, 0, 0, 0], [0, 0, 0, 0, 1]]):
+        matrix, truth = project_out(matrix, u), deflated(truth, u, "projection")
+    check_lists(matrix.neighbours(1), truth)

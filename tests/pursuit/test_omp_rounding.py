@@ -6,7 +6,7 @@ import pytest
 import sparsecert as sc
 from sparsecert.pursuit import omp_gram
 from sparsecert.pursuit.residual import _matching, _shared
-from tests.pursuit.omp_oracles import FORMS, draw, textbook
+from tests.pursuit.omp_oracles import FORMS, draw, textbook, true_norms
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -39,6 +39,21 @@ def test_the_screen_keeps_a_narrow_winner(rng, omp, step):
     H[0] = 0
     Y = np.linalg.solve(A.T, H) + 10 * step * A[:, :1]  # Atom 0 leaves the correlations H.
     assert (omp(A, Y, 2).support[:, step] == np.abs(H).argmax(axis=0)).all()
+
+
+@pytest.mark.parametrize("omp", FORMS)
+def test_the_screen_allows_for_a_large_part_outside_the_atoms(rng, omp):
+    basis, H = orthonormal(rng, 12), 1 + 1e-7 * rng.random((8, 300)).argsort(axis=0)
+    Y = basis[:, :8] @ H + 300 * basis[:, -1:]
+    assert (omp(basis[:, :8], Y, 1).support[:, 0] == H.argmax(axis=0)).all()
+
+
+@pytest.mark.parametrize("omp", [*FORMS, in_pairs])
+def test_the_residual_is_that_of_the_rounded_coefficients(rng, omp):
+    A = draw(rng, (20, 4), np.float32)
+    Y = A @ draw(rng, (4, 10), np.float32)
+    result = omp(A, Y, 4)
+    np.testing.assert_allclose(result.residual_norm, true_norms(A, Y, result), rtol=1e-6)
 
 
 def test_the_screen_keeps_atoms_too_small_for_single_precision():
@@ -111,3 +126,45 @@ def test_the_rank_of_a_tall_group_can_be_low(rng):
     A = draw(rng, (20, 50))
     result = sc.simultaneous_omp(A, A[:, [4, 9]] @ draw(rng, (2, 100)))
     assert (sorted(result.support[0]), set(result.stop)) == ([4, 9], {"exact_fit"})
+
+
+def test_a_tall_group_takes_the_first_of_many_ties(rng):
+    A = orthonormal(rng, 12)
+    result = sc.simultaneous_omp(A, A @ rng.choice([-1, 1], (12, 3000)), 11)
+    assert (result.support == np.arange(11)).all()
+
+
+def test_a_coefficient_that_cancels_to_rounding_leaves(rng):
+    for _ in range(30):
+        A = orthonormal(rng, 3) @ [[1, 0, 0.7], [0, 1, 0.7], [0, 0, 0.1]]
+        assert sc.omp(A, A @ [1.1, 1, 0], positive=True).support.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("omp", FORMS)
+def test_a_tiny_residual_tells_nearly_parallel_atoms_apart(rng, omp):
+    basis = orthonormal(rng, 12)
+    A = basis[:, :1] + 1e-6 * basis * (np.arange(12) > 0)
+    Y = basis[:, :1] * (1 + rng.random(11)) + 1e-11 * basis[:, 1:]
+    assert omp(A, Y, 2).support.tolist() == [[0, j] for j in range(1, 12)]
+
+
+@pytest.mark.parametrize("omp", FORMS)
+@pytest.mark.parametrize("angle", [1e-4, 1e-6, 1e-9])
+def test_an_atom_that_nearly_parallel_ones_span_is_left_out(rng, omp, angle):
+    basis = orthonormal(rng, 12)
+    A = basis[:, :2] @ [[1, 1, 0], [0, angle, 1e-12]]
+    result = omp(A, basis @ (1 + rng.random((12, 40))), 3, normalize=False)
+    assert (set(result.n_selected), set(result.stop)) == ({2}, {"no_progress"})
+
+
+@pytest.mark.parametrize("omp", FORMS)
+def test_the_rounding_of_a_huge_atom_does_not_beat_a_tiny_one(rng, omp):
+    basis = orthonormal(rng, 12)
+    Y = basis[:, 1:2] * (1 + rng.random(10))
+    assert omp(basis[:, :2] * [1e12, 1e-12], Y, 1, normalize=False).support.tolist() == [[1]] * 10
+
+
+@pytest.mark.parametrize("omp", FORMS)
+def test_atoms_whose_squares_underflow_are_ranked_exactly(rng, omp):
+    basis, sizes = orthonormal(rng, 12), 1 + 1e-6 * rng.permutation(12)
+    assert (omp(1e-160 * basis, basis @ sizes, 12).support == np.argsort(-sizes)).all()

@@ -11,6 +11,7 @@ from sparsecert.search._best import Best
 from sparsecert.search._block import Block
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._split import LeaderSplit
+from sparsecert.search.kernels._leaders import extend
 from sparsecert.search.kernels._tree import FREE, TAKEN
 from tests.search.oracles import REAL_KINDS, clique, draw, maximum
 
@@ -63,3 +64,23 @@ def test_finds_a_clique_that_is_only_just_above_the_level(k, rng, poor_start):
     for size in (2 * k, 5 * k) * 4:
         M, strength = clique(rng, k, size)
         assert split_alone(M, k, 1 + (k - 1) * strength - 1e-11) is True
+
+
+def survivors(W, prefix, allowed, r=5):
+    """Return the sets of one more leader that may begin a support of r variables."""
+    found = np.zeros((20, len(prefix) + 1), np.int64)
+    count, _ = extend(W.astype(np.float32), r, np.array(prefix), np.array(allowed), 2**30, found)
+    return found[:count].tolist()
+
+
+def test_every_pair_of_a_clique_survives_the_quick_test():
+    W = 0.2501 * (1 - np.eye(8))
+    assert np.linalg.eigvalsh(W[:5, :5])[-1] > 1
+    assert survivors(W, [1], [1, 2, 3, 4]) == [[1, j] for j in (2, 3, 4, 5)]
+
+
+def test_the_leaders_of_a_star_survive_as_those_of_a_clique_do():
+    W = np.zeros((5, 5))
+    W[0, 1:] = W[1:, 0] = 0.55
+    assert np.linalg.eigvalsh(W)[-1] > 1
+    assert [1, 2, 3, 4] in survivors(W, [1, 2, 3], [3])

@@ -77,11 +77,15 @@ def enumerate_residuals(X, y, k, include=(), exclude=(), positive=False, sum_to_
     return {s: float(least[s].sum()) for s in map(tuple, subsets(allowed, k, include).tolist())}
 
 
-def objective(X, y, found, ridge=0.0, sample_weight=None, **_):
+def objective(X, y, found, ridge=0.0, sample_weight=None, sum_to_one=False, **_):
     """Return the objective of the returned coefficients, and what their own rounding can add."""
     w = np.ones(len(X)) if sample_weight is None else sample_weight
     errors = (widen(y) - found.intercept - widen(X) @ found.coef).reshape(len(X), -1)
     sizes = (abs(y) + abs(found.intercept) + abs(X) @ abs(found.coef)).reshape(len(X), -1)
+    if sum_to_one:  # The fit is that of the columns y − x, which have a scale even where y is 0.
+        sizes = (
+            sizes + (abs(y).ravel() * abs(found.coef).sum() + abs(X).max() * (not y.any()))[:, None]
+        )
     value = (w @ abs(errors) ** 2).sum() + ridge * (abs(found.coef) ** 2).sum()
     return float(value), 1e-14 * float(np.sqrt((w @ sizes**2).sum()))
 

@@ -128,6 +128,16 @@ def test_scores_bound_every_completion_before_and_after_transfers(kind, length):
             _node.take(data, stack, f)
 
 
+def test_scores_bound_a_clique_that_is_wider_than_the_lists():
+    G = 0.9 * np.eye(5) + 0.1
+    problem = GainProblem(dense(G), 4, 0.0, np.empty(0, np.int64), Budget())
+    problem.lists = Neighbours(*(part[:, :1].copy() for part in problem.lists))
+    stack = _node.new_stack(4, 5)
+    _bound.score(tree_input(problem), stack, 0)
+    gain = (1 - 1 / np.linalg.inv(G[:4, :4]).diagonal()).sum()
+    assert stack.score[0, :4].sum() * problem.unit >= gain
+
+
 def test_transfers_close_a_node_that_the_scores_leave_open(rng):
     G = np.corrcoef(rng.normal(size=(80, 2000)))
     problem = GainProblem(dense(G), 3, 0.0, np.empty(0, np.int64), Budget())

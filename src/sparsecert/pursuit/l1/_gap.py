@@ -37,7 +37,9 @@ class Bracket:
         if math.isinf(self.value):
             return math.inf
         # A point that uses the slack left for rounding can lie just below the exact optimum.
-        return relative_gap(self.value, min(self.bound, self.value), 0.0)
+        gap = relative_gap(self.value, min(self.bound, self.value), 0.0)
+        # Proof: the caller's bound is 1 − gap, which near a gap of 1 is all rounding: round up.
+        return min(1.0, gap * (1 + 2 * EPS))
 
     def offer_dual(self, dual: np.ndarray, correlations: np.ndarray | None = None) -> None:
         """Raise the bound by weak duality, after scaling ``dual`` until it is feasible.
