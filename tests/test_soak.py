@@ -22,9 +22,3 @@ def test_wide_arithmetic_agrees_with_lapack(rng):
     fits = [((y - X[:, s] @ np.linalg.lstsq(X[:, s], y)[0]) ** 2).sum() for s in supports]
     assert np.allclose(exact.top_eigenvalues(exact.covariance(X), supports), tops, rtol=1e-12)
     assert np.allclose(exact.residuals(X, y, supports), fits, rtol=1e-12)
-
-
-@pytest.mark.parametrize("seed", [2151, 2279])
-def test_a_duality_gap_near_one_is_rounded_up(seed):
-    name = "basis_pursuit.check_duality_gap"
-    run_case(name, CHECKS[name], seed)

@@ -17,6 +17,7 @@ MUTANTS = [
     Mutant("the dual has the wrong weights", GAP, "/ weights)", "/ weights**2)", PARTS),
     Mutant("the dual is one-sided", GAP, "self.program.pull(correlations)", "correlations", PARTS),
     Mutant("the value is not rounded up", GAP, " * (1 + (len(coef) + 8) * EPS)", "", PARTS),
+    Mutant("the gap is not rounded up", GAP, " * (1 + 2 * EPS))", ")", f"{PARTS} -k near_one"),
     Mutant("a near miss is feasible", GAP, "residual + slack", "residual + 1e3 * slack", PARTS),
     Mutant("huge terms excuse any miss", GAP, "sum()), math.sqrt(eps))", "sum()), 1)", PARTS),
     Mutant("rounding proves infeasibility", FIT, "program.eps + slack)", "program.eps)", PARTS),

@@ -96,7 +96,7 @@ MUTANTS = [
         GRAM,
         "= 1e2, 1e8",
         "= 1e2, 1e99",
-        rounding("ones_span and gram_form"),
+        "tests/pursuit/test_gram_form.py -k too_close",
     ),
     Mutant(
         "a limit without atoms allows no rounding",
@@ -124,7 +124,7 @@ MUTANTS = [
         "pursuit/residual/_columns.py",
         "if left >= norm / 2:",
         "if left >= 0:",
-        rounding("(ones_span or tiny_residual) and residual_form"),
+        rounding("orthonormal_basis"),
     ),
     Mutant(
         "the residual keeps a trace of the basis",

@@ -87,8 +87,12 @@ MUTANTS = [
             "if len(basis) < len(support) and regression.positive:",
             "if False:",
         ),
-        ("one cone for all targets", "lowers.min(axis=0)", "lowers[lowers.sum(axis=1).argmin()]"),
         ("saturated objective", "value > _SATURATED", "value > 2"),
+    ),
+    *_in(
+        "_refit.py",
+        ROUNDING,
+        ("one cone for all targets", "lowers.min(axis=0)", "lowers[lowers.sum(axis=1).argmin()]"),
     ),
     *_in(
         "_level.py",

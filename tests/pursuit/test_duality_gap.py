@@ -101,3 +101,9 @@ def test_a_small_correlation_is_no_proof_of_infeasibility():
 def test_a_miss_that_rounding_explains_is_not_infeasible():
     A = np.array([[1, 1], [0, 1e-6], [0, 0]])
     assert sc.basis_pursuit(A, [0, 1, 1e-9]).stop == "no_progress"
+
+
+def test_a_gap_near_one_claims_no_more_than_the_bound(rng):
+    bracket = bracket_of(np.eye(2), np.ones(2))
+    for bracket.value, bracket.bound in rng.random((50, 2)) * [1, 1e-10]:
+        assert (1 - bracket.gap) * bracket.value <= bracket.bound

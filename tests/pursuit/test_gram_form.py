@@ -46,6 +46,13 @@ def test_small_residuals_are_refined_rather_than_handed_over(rng, handed_over):
     assert handed_over == []
 
 
+@pytest.mark.parametrize(("angle", "is_hard"), [(1e-3, False), (5e-5, True)])
+def test_atoms_too_close_for_the_normal_equations_are_handed_over(handed_over, angle, is_hard):
+    A = np.array([[1, 1], [0, angle]])
+    np.testing.assert_allclose(sc.omp(A, A @ [[3, 3], [-2, -2]], 2).coef, [[3, 3], [-2, -2]])
+    assert bool(handed_over) == is_hard
+
+
 def test_hard_signals_return_to_their_places(rng, handed_over):
     A = np.eye(6)
     A[:, 1] = [1, 1e-7, 0, 0, 0, 0]

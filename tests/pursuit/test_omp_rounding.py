@@ -1,11 +1,13 @@
 """Each screening rule and rounding allowance of the greedy methods, on a problem that needs it."""
 
+import numba
 import numpy as np
 import pytest
 
 import sparsecert as sc
 from sparsecert.pursuit import omp_gram
 from sparsecert.pursuit.residual import _matching, _shared
+from sparsecert.pursuit.residual._columns import add_column
 from tests.pursuit.omp_oracles import FORMS, draw, textbook, true_norms
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -143,7 +145,7 @@ def test_a_coefficient_that_cancels_to_rounding_leaves(rng):
 @pytest.mark.parametrize("omp", FORMS)
 def test_a_tiny_residual_tells_nearly_parallel_atoms_apart(rng, omp):
     basis = orthonormal(rng, 12)
-    A = basis[:, :1] + 1e-6 * basis * (np.arange(12) > 0)
+    A = basis[:, :1] + 1e-7 * basis * (np.arange(12) > 0)
     Y = basis[:, :1] * (1 + rng.random(11)) + 1e-11 * basis[:, 1:]
     assert omp(A, Y, 2).support.tolist() == [[0, j] for j in range(1, 12)]
 
@@ -168,3 +170,12 @@ def test_the_rounding_of_a_huge_atom_does_not_beat_a_tiny_one(rng, omp):
 def test_atoms_whose_squares_underflow_are_ranked_exactly(rng, omp):
     basis, sizes = orthonormal(rng, 12), 1 + 1e-6 * rng.permutation(12)
     assert (omp(1e-160 * basis, basis @ sizes, 12).support == np.argsort(-sizes)).all()
+
+
+def test_nearly_parallel_columns_give_an_orthonormal_basis(rng):
+    basis, triangle = draw(rng, 12) + 1e-9 * draw(rng, (5, 12)), np.zeros((5, 5))
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    add = numba.njit(lambda *given: add_column(*given))  # Only compiled code can call it.
+    for count in range(5):
+        add(basis, triangle, count)
+    np.testing.assert_allclose(basis @ basis.T, np.eye(5), atol=1e-14, rtol=0)

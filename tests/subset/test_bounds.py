@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
+from sparsecert._budget import Budget
 from sparsecert.covariance import Matrix
-from sparsecert.subset import _search, _tree
+from sparsecert.subset import _search, _tree, prepare
 from sparsecert.subset._gram import Rescaled
+from sparsecert.subset._perspective import Perspective, _Relaxed
 from sparsecert.subset._regression import Regression
 from tests.subset.oracles import assert_sound, draw, enumerate_residuals, forced
 
@@ -103,6 +105,16 @@ def test_perspective_prices_survive_a_giant_column(seed):
     X[:, 5] *= 10 ** rng.uniform(7.5, 9.5)
     with forced("perspective"):
         assert_sound(X, y, 2, ridge=30.0, node_limit=60)
+
+
+@pytest.mark.parametrize(("level", "is_forced"), [(800, True), (900, False)])
+def test_perspective_forces_a_giant_in_by_the_prices_of_the_others(rng, level, is_forced):
+    """Without variable 0 the bound is 1000 - 100 - 90. Beside its price that rounds to 1024."""
+    search = prepare(*draw(rng, "gaussian", 20, 5), ridge=1.0).begin(2, Budget())
+    proof = Perspective(search.ranking, lambda seed, budget: None)
+    node, prices = proof._heap.pop()[2], np.array([1.5 * 2**60, 100, 90, 80, 70])
+    proof._follow(node, _Relaxed(node.beta, np.ones(2), 0.0, 1000.0, prices), level, Budget())
+    assert all(0 in child.taken for *_, child in proof._heap) == is_forced
 
 
 @pytest.mark.parametrize("bound", BOUNDS)

@@ -3,13 +3,16 @@
 import numpy as np
 import pytest
 
+from sparsecert.covariance import dense
+from sparsecert.subset import _gram
 from sparsecert.subset._frames import rebased_frame, root_frame
-from sparsecert.subset._gram import fewer_targets, least_eigenvalue
+from sparsecert.subset._gram import Rescaled, fewer_targets, least_eigenvalue
 from sparsecert.subset._problem import prepare
 from sparsecert.subset._refit import _lower_bounds, refit
 from sparsecert.subset._regression import Regression
 from sparsecert.subset.kernels._descend import descend
 from sparsecert.subset.kernels._node import COST, FREE, allocate
+from tests.covariance.oracles import check_lists
 from tests.soak.exact import WIDE, widen
 from tests.subset.oracles import draw, enumerate_residuals, stacked
 
@@ -41,6 +44,21 @@ def test_the_sums_and_the_lists_are_as_good_as_claimed(options, rng):
     assert abs(regression.border - A.T @ B).max() <= regression.error
     sizes = np.sort(abs(C - np.diag(C.diagonal())), axis=1)
     assert (sizes[:, -8:].sum(axis=1) <= lists.sums(8)).all()
+
+
+def test_lists_that_are_not_read_again_cover_the_added_terms(rng, monkeypatch):
+    monkeypatch.setattr(_gram, "_ROWS_READ", 1)
+    u, ones = rng.uniform(0.3, 0.5, 8), np.ones(8)
+    matrix = Rescaled(dense(np.eye(8)), ones, [(1, u)], ones, ones.dtype, 0.0)
+    check_lists(matrix.neighbours(np.arange(8), 3), np.outer(u, u) * (1 - 1e-15))
+
+
+def test_each_target_is_bounded_in_its_own_cone(rng):
+    X = np.eye(3)[np.arange(30) % 3]
+    Y = X + 0.01 * rng.standard_normal(X.shape)
+    regression = prepare(X, Y, positive=True).regression
+    (truth,) = enumerate_residuals(X, Y, 3, positive=True).values()
+    assert 0.99 * truth < regression.in_user_units(refit(regression, np.arange(3)).lower) <= truth
 
 
 def test_no_residual_is_below_its_frames(rng):
