@@ -119,7 +119,8 @@ class RootBounds:
             yield spectral.step(self._level), spectral.step_work
 
     def _relaxation(self) -> _Steps:
-        work = 1e6 + 0.8 * self._problem.matrix.size**3
+        size = self._problem.matrix.size
+        work = 1e6 + (600 + 0.8 * size) * size**2  # A small eigensolve is far from its cubic cost.
         yield math.inf, _RELAXATION_DELAY + work
         relaxation = Relaxation(self._problem, self._best.ranking[0].value / self._problem.scale)
         while True:

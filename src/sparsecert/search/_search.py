@@ -126,9 +126,10 @@ class Search(Solver):
 
     def step(self, budget: Budget, pool: Workers) -> None:
         target = self._target(budget.gap_tol)
-        if self._root.is_due(self.work - _HEAD_START):
+        share = self._side_share(target)
+        if self._root.is_due((self.work - _HEAD_START) * min(share, 1.0)):
             self._root_step(target)
-        elif self._ladder_is_due(target):
+        elif self._ladder_work < (self._main.work - _HEAD_START) * share:
             self._ladder_step(target, budget, pool)
         else:
             self._main_step(target, budget, pool)
@@ -186,15 +187,14 @@ class Search(Solver):
         if 2 * np.count_nonzero(self._root.state == FREE) < self._n_free:
             self._begin_main()
 
-    def _ladder_is_due(self, target: float) -> bool:
-        """Share the work: most goes to the full proof while that looks likely to end."""
+    def _side_share(self, target: float) -> float:
+        """Return the work that other bounds get beside the full proof: little if that will end."""
         spent = self._main.work + self._ladder_work
         needed = math.log(self._main.projected)
         if math.isinf(needed):
             needed = self._ladder.log_work_at(self._proved - target)
         outlook = needed - math.log(max(spent, 1))
-        ratio = 0.08 if outlook < math.log(4) else 0.7 if outlook < math.log(40) else 5.0
-        return self._ladder_work < (self._main.work - _HEAD_START) * ratio
+        return 0.08 if outlook < math.log(4) else 0.7 if outlook < math.log(40) else 5.0
 
     def _ladder_step(self, target: float, budget: Budget, pool: Workers) -> None:
         if self._rung is None or self._rung[0] >= self._proved:
