@@ -167,7 +167,7 @@ def test_an_early_stop_is_never_above_ordinary_pca(store, rng):
 
 
 def test_a_large_support_is_proved_through_the_variables_that_the_root_fixes(rng):
-    search = Search(dense(np.cov(gene_like(rng, p=300).T)), 100, Budget())
-    with forced({"_search._HEAD_START": 0}):
+    with forced({"_search._HEAD_START": 0, "_root._SHARE": 1000}):
+        search = Search(dense(np.cov(gene_like(rng, p=300).T)), 100, Budget())
         assert search.certify(Budget(node_limit=20_000), "test").status == "optimal"
     assert np.count_nonzero(search._root.state == FREE) < 100
