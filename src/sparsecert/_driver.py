@@ -94,10 +94,13 @@ class Solver(ABC):
         return issue(budget.stop)
 
 
-def typical_size(diagonal: np.ndarray) -> float:
-    """Return the median magnitude of the nonzero entries, or infinity if there is none."""
-    sizes = np.sort(np.abs(diagonal[diagonal != 0]))
-    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else math.inf
+def typical_size(entries: np.ndarray) -> float:
+    """Return the median magnitude of the nonzero entries, or 0 if there is none.
+
+    Zeros excuse no difference, since they may be all that cancellation has left of real entries.
+    """
+    sizes = np.sort(np.abs(entries[entries != 0]))
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
 
 
 def closing_level(value: float, allowance: float, gap_tol: float) -> float:

@@ -143,4 +143,9 @@ MUTANTS = [
         DRIVER,
         ("cap on rounding", "min(self.rounding,", "max(self.rounding,"),
     ),
+    *_in(
+        "_driver.py",
+        "tests/pca/test_several.py -k exactly_zero",
+        ("size of a zero diagonal", "if len(sizes) else 0.0", "if len(sizes) else math.inf"),
+    ),
 ]

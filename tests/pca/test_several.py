@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import hadamard
 
 import sparsecert as sc
 from sparsecert.pca import ComponentProblem, fit_components, fit_path, prepare
@@ -71,6 +72,19 @@ def test_what_a_huge_factor_hides_is_never_called_optimal(rng, size):
     left = X - np.outer(X @ first.loadings, first.loadings)
     assert second.certificate.bound >= ranked_supports(np.cov(left.T), 4)[0][0]
     assert second.certificate.status == "precision"
+
+
+@pytest.mark.filterwarnings("ignore:.*near copies")
+@pytest.mark.parametrize("objective", ["variance", "regression"])
+@pytest.mark.parametrize("deflation", ["projection", "schur"])
+def test_a_remainder_that_cancels_to_exactly_zero_is_not_called_optimal(deflation, objective):
+    H = hadamard(8)
+    own = H[:, 2:6] * np.arange(1.0, 5.0)
+    problem = prepare(2.0**30 * H[:, [1]] + own, objective=objective)
+    proof = fit_components(problem, 2, [4, 2], deflation=deflation).components[1].certificate
+    left = own - own.mean(axis=1, keepdims=True)
+    assert proof.bound >= ranked_supports(np.cov(left.T), 2)[0][0] > 10
+    assert proof.status == "precision"
 
 
 def two_groups(rng):

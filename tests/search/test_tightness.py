@@ -65,6 +65,13 @@ def test_the_screen_allows_for_a_variance_that_was_fetched_too_small():
     assert search.certify(Budget(gap_tol=0), "test").bound >= truth
 
 
+@pytest.mark.parametrize(("giant", "status"), [(1.0, "optimal"), (1e17, "precision")])
+def test_a_zero_diagonal_is_judged_by_its_rows(giant, status):
+    M = -np.kron(np.diag([giant, 1.0, 1.0]), [[0.0, 1.0], [1.0, 0.0]])
+    certificate = Search(dense(M), 2, Budget(), positive=True).certify(Budget(), "test")
+    assert (certificate.value, certificate.status) == (0, status)
+
+
 def test_the_bound_allows_for_the_error_of_every_entry(rng):
     M, _ = clique(rng, 5, 12)
     fetched = Matrix(Dense(M - 1e-4 * np.sign(M), np.full(12, 1e-2)))

@@ -59,8 +59,9 @@ class Search(Solver):
             fixed = np.searchsorted(self._variables, fixed)
             matrix = matrix.restrict(self._variables)
         problem = Eigenproblem(matrix, k, fixed, positive=positive, n_threads=budget.n_threads)
-        self._problem = problem
-        self.typical, self.max_threads = typical_size(matrix.diagonal), problem.n_threads
+        self._problem, self.max_threads = problem, problem.n_threads
+        row_peaks = problem.neighbours.magnitude[:, 0]
+        self.typical = typical_size(matrix.diagonal) or typical_size(row_peaks)
         self._best = Best(matrix, k, fixed, positive=positive, n_best=n_best)
         self._wide = Wide(problem)
         self._root = RootBounds(problem, self._best)

@@ -116,6 +116,8 @@ class GainSolver(Solver):
 
     def __init__(self, problem: GainProblem) -> None:
         self.problem, self.typical = problem, typical_size(problem.matrix.diagonal)
+        if not (self.typical or problem.matrix.error):  # The zero matrix itself hides nothing.
+            self.typical = math.inf
 
     @property
     def value(self) -> float:
