@@ -117,6 +117,17 @@ def test_a_score_without_variance_is_not_regressed_on(variance):
     assert regress_out(matrix, np.array([1.0, 0])) is matrix
 
 
+@pytest.mark.parametrize("faint", np.logspace(-15, -13, 9))
+def test_a_faint_earlier_score_does_not_block_later_steps(faint):
+    truth = np.zeros((6, 6))
+    truth[0, 0], truth[1:, 1:] = faint, 0.9 + 0.1 * np.eye(5)
+    matrix = dense(truth)
+    for u in np.array([[1, 0, 0, 0, 0, 0], [0, 0.5, 0.5, 0.5, 0.5, 0], [0, 0, 0, 0, 0.6, 0.8]]):
+        matrix, truth = regress_out(matrix, u), deflated(truth, u, "schur")
+    assert np.abs(matrix.block(np.arange(6)) - truth).max() <= matrix.error < 1e-9
+    check_lists(matrix.neighbours(2), truth)
+
+
 @pytest.mark.parametrize("form", [False, True])
 def test_a_new_pass_allows_for_the_error_of_the_correction(rng, force_tiles, form):
     force_tiles(form=form)

@@ -144,6 +144,13 @@ MUTANTS = [
         f"{DEFLATE} -k multiplies",
     ),
     edit(
+        "a faint score blocks later steps",
+        "_deflate",
+        "result is None and len(steps.U) > 1",
+        "False",
+        f"{DEFLATE} -k faint",
+    ),
+    edit(
         "Schur's coefficients are exact",
         "_deflate",
         "residual / (least / 2) * residual",

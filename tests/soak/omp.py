@@ -42,7 +42,10 @@ def replay(A, Y, result, columns, k, limit, normalize):
     R, basis, rounding = Y, unit[:, :0], 64 * EPS * np.linalg.norm(y_norms)
     for step, j in enumerate(support):
         sizes = np.linalg.norm(R, axis=0)
-        assert (sizes > limit - rounding).any(), "went on after the limit was met"
+        # The limit is on the residual of the coefficients as returned, in their own precision.
+        fit = np.linalg.lstsq(unit[:, support[:step]].astype(complex), Y.astype(complex))[0]
+        coarse = rounding + eps * np.abs(fit).sum(axis=0)
+        assert (sizes > limit - coarse).any(), "went on after the limit was met"
         h = np.linalg.norm(unit.conj().T @ R, axis=1)
         error = rounding + 16 * eps * np.linalg.norm(sizes)
         spanned = np.linalg.norm(unit - basis @ (basis.conj().T @ unit), axis=0)

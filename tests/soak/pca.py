@@ -127,25 +127,28 @@ def check_several_components(rng):
         assert_holds(component, G, allowed, include, unit)
         if deflation == "disjoint":
             allowed, include = sorted(set(allowed) - set(component.support)), []
-        elif (t, component.loadings[allowed].tobytes()) not in skipped:
+        elif (key := (t, component.loadings[allowed].tobytes())) not in skipped:
             G = exact.deflated(G, component.loadings, deflation)
-        elif component.certificate.value > 1e-9 * unit:
-            raise AssertionError("A score of some variance was not regressed on.")
         else:
+            proof = component.certificate
+            most = 1e-9 * unit + 2 * skipped[key] * (proof.status != "optimal")
+            assert proof.value <= most, "A score of some variance was not regressed on."
             break
 
 
 @contextmanager
 def recorded_skips():
-    """Yield the number and loadings of each Schur step that is skipped for want of variance."""
-    skipped = set()
+    """Yield the error of each score that a Schur step skips, by the step's number and loadings."""
+    skipped = {}
 
     def step(matrix, loadings):
-        n_steps = len(matrix.store.steps.U) if hasattr(matrix.store, "steps") else 0
+        n_steps, base = 0, matrix
+        while hasattr(base.store, "steps"):
+            n_steps, base = n_steps + len(base.store.steps.U), base.store.steps.base
         result, key = regress_out(matrix, loadings), (n_steps, loadings.tobytes())
-        skipped.discard(key)  # An earlier component may have changed since.
+        skipped.pop(key, None)  # An earlier component may have changed since.
         if result is matrix:
-            skipped.add(key)
+            skipped[key] = matrix.error * np.abs(loadings).sum() ** 2
         return result
 
     with mock.patch("sparsecert.pca._turns.regress_out", step):

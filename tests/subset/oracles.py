@@ -50,7 +50,11 @@ def stacked(X, y, fit_intercept=True, ridge=0.0, sample_weight=None, **_):
 
 
 def _fits(A, B, supports, sum_to_one):
-    columns, sizes = A.T[supports].transpose(0, 2, 1), np.linalg.norm(A, axis=0)[supports]
+    """Return each support's residuals, and its coefficients in order of their columns' lengths."""
+    lengths = np.linalg.norm(A, axis=0)
+    # The shortest goes first: subtracting a giant from the others would round them away.
+    supports = np.take_along_axis(supports, lengths[supports].argsort(axis=1), axis=1)
+    columns, sizes = A.T[supports].transpose(0, 2, 1), lengths[supports]
     targets = np.repeat(B[None], len(supports), axis=0)
     if not sum_to_one:
         return _least_squares(columns, targets, sizes)

@@ -173,10 +173,10 @@ class Regressed(Deflated):
         return mend_lists(self, old, kept, is_read, np.sqrt(lost)), False
 
 
-def _one_more(matrix: Matrix, loadings: np.ndarray, kind: type[Deflated]) -> Steps:
-    """Return the steps that led to ``matrix`` and one along ``loadings``, but for its Z."""
+def _one_more(matrix: Matrix, loadings: np.ndarray, kind: type[Deflated] | None) -> Steps:
+    """Return the steps of a ``kind`` that led to ``matrix`` and one more, but for its Z."""
     assert not matrix.negative
-    if isinstance(matrix.store, kind) and matrix.is_whole:
+    if kind and isinstance(matrix.store, kind) and matrix.is_whole:
         steps = matrix.store.steps
     else:
         nothing = np.empty((0, matrix.size))
@@ -211,12 +211,21 @@ def regress_out(matrix: Matrix, loadings: np.ndarray) -> Matrix:
     holds the coefficients. Any other Z adds rᵀ(UMUᵀ)⁻¹r, where r = UM − (UMUᵀ)Z.
     """
     steps = _one_more(matrix, loadings, Regressed)
+    result = _regressed(steps)
+    if result is None and len(steps.U) > 1:
+        # An earlier score may be the faint one, so judge this one in what the others have left.
+        result = _regressed(_one_more(matrix, loadings, None))
+    return matrix if result is None else result
+
+
+def _regressed(steps: Steps) -> Matrix | None:
+    """Return what regression on all the scores leaves, unless they depend within rounding."""
     of_scores = steps.images @ steps.U.T
     of_scores = (of_scores + of_scores.T) / 2
     each, length = steps.base.error + steps.rounding, float(np.linalg.norm(steps.sizes))
     least = float(np.linalg.eigvalsh(of_scores)[0])
     if least <= 2 * each * length**2:
-        return matrix
+        return None
     steps = steps._replace(Z=np.linalg.solve(of_scores, steps.images))
     norm = steps.column_norm
     residual = float(np.abs(steps.images - of_scores @ steps.Z).sum(axis=0).max())
