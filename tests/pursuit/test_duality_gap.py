@@ -39,16 +39,15 @@ def test_the_bound_allows_for_cancellation_in_the_dual_objective(rng):
         assert 0.9 * optimum < bracket.bound <= optimum
 
 
-def test_the_bound_allows_for_cancellation_in_a_correlation(rng):
-    for _ in range(50):
-        # The optimal λ is nearly at right angles to the long column.
-        turn = np.linalg.qr(rng.standard_normal((2, 2)))[0]
-        A, y = turn @ [[1e6, 1], [1, 0]], turn[:, 1]
-        bracket = bracket_of(A, y, normalize=False)
-        bracket.offer_dual(np.linalg.solve(A.T, [rng.normal(1, 1e-4), -1]))
-        assert (
-            0 < bracket.bound <= least_objective(A, y, 0, np.full(2, bracket.program.B.scales[0]))
-        )
+def test_the_bound_allows_for_cancellation_in_a_correlation():
+    # The optimal λ is nearly at right angles to both columns.
+    A, y, dual = np.array([[1e6, 1], [1, 0]]), np.array([0.0, 1]), np.array([-1, 1e6 + 1])
+    bracket = bracket_of(A, y, normalize=False)
+    scales = bracket.program.B.scales
+    # Each product loses what a sum of two terms can, whatever this processor would do.
+    loss = np.finfo(float).eps * np.linalg.norm(A, axis=0) * np.linalg.norm(dual)
+    bracket.offer_dual(dual, np.array([1, -1]) * (1 - loss) / scales)
+    assert 0.99 < bracket.bound / least_objective(A, y, 0, np.full(2, scales[0])) <= 1
 
 
 def test_the_bound_holds_for_a_column_that_is_all_but_a_repeat():
