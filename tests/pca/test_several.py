@@ -8,7 +8,8 @@ from scipy.linalg import hadamard
 import sparsecert as sc
 from sparsecert.pca import ComponentProblem, fit_components, fit_path, prepare
 from tests.pca.oracles import noise, ranked_supports, table
-from tests.soak.exact import deflated
+from tests.soak.exact import deflated, widen
+from tests.soak.pca import assert_holds
 
 
 def test_a_hard_component_gets_what_the_easy_ones_left(rng):
@@ -85,6 +86,20 @@ def test_a_remainder_that_cancels_to_exactly_zero_is_not_called_optimal(deflatio
     left = own - own.mean(axis=1, keepdims=True)
     assert proof.bound >= ranked_supports(np.cov(left.T), 2)[0][0] > 10
     assert proof.status == "precision"
+
+
+@pytest.mark.filterwarnings("ignore:.*near copies")
+@pytest.mark.parametrize("node_limit", [0, 3, None])
+def test_components_after_a_faint_score_hold_against_enumeration(rng, node_limit):
+    G = np.zeros((9, 9))
+    G[1:, 1:] = np.corrcoef(table(rng, n_features=8).T)
+    poorest = [0, *(1 + j for j in ranked_supports(G[1:, 1:], 3)[-1][1])]
+    for G[0, 0] in np.logspace(-15, -13, 9):
+        problem = prepare(G, precomputed=True, include=0, start=poorest, node_limit=node_limit)
+        left = widen(G)
+        for component in fit_components(problem, 4, [1, 4, 4, 3], deflation="schur").components:
+            assert_holds(component, left, range(9), [0], 1)
+            left = deflated(left, component.loadings, "schur")
 
 
 def two_groups(rng):
