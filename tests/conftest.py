@@ -28,3 +28,19 @@ def clock(monkeypatch):
     fake = FakeTime()
     monkeypatch.setattr("sparsecert._budget.time", fake)
     return fake
+
+
+@pytest.fixture
+def run_program(tmp_path, monkeypatch):
+    """Return a function that runs the Python blocks of one page, in an empty folder."""
+    import matplotlib
+
+    matplotlib.use("Agg")
+    monkeypatch.chdir(tmp_path)
+
+    def run(blocks, page):
+        namespace = {"__name__": "__main__"}
+        for block in blocks:
+            exec(compile(block, page, "exec"), namespace)
+
+    return run

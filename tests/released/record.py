@@ -1,6 +1,6 @@
 """Describes what the installed sparsecert offers. As a script, it records a release.
 
-PYTHONPATH=RELEASE/src python tests/released/record.py tests/released/COMMIT
+PYTHONPATH=RELEASE/src python tests/released/record.py RELEASE tests/released/COMMIT
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import inspect
 import io
 import json
 import pickle
+import re
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -39,7 +40,12 @@ COMMANDS = [
     "recover A.npy y.npy -k 2",
     "recover A.npy y.npy --method basis-pursuit",
     "certify A.npy -k 2 --noise 0.01 --trials 5",
+    "subset table.csv --target f -k 2 --next-best 2",
+    "subset table.csv --target e,f -k 1-3 --ridge 0.5",
+    "subset table.csv --target f --candidates 1,2,3 --folds 3",
+    "recover A.npy y.npy -k 2 --method best-subset",
 ]
+PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def make_objects():
@@ -67,7 +73,25 @@ def make_objects():
         "rate": sc.recovery_rate(A, 2, n_trials=5),
         "compat": sc.compat.OrthogonalMatchingPursuit(n_nonzero_coefs=2).fit(TABLE, TARGET),
         "compat_cv": sc.compat.OrthogonalMatchingPursuitCV(cv=3).fit(TABLE, TARGET),
+        "subset": sc.best_subset(TABLE, TARGET, 2, n_best=3),
+        "subset_targets": sc.best_subset(TABLE[list("abcd")], TABLE[list("ef")], 2, ridge=0.5),
+        "subset_path": sc.best_subset_path(TABLE, TARGET, [1, 2, 3]),
+        "subset_regression": sc.BestSubsetRegression(2, n_best=2).fit(TABLE, TARGET),
+        "subset_regression_unfitted": sc.BestSubsetRegression(2, positive=True),
+        "subset_regression_cv": sc.BestSubsetRegressionCV([1, 2, 3], 3).fit(TABLE, TARGET),
+        "sparse_pca_schur": sc.SparsePCA(2, 3, deflation="schur", missing="mean").fit(TABLE),
+        "recovery_simultaneous": sc.simultaneous_omp(A, SIGNALS, 2),
+        "recovery_cosamp": sc.cosamp(A, Y, 2),
+        "learned_dictionary": sc.learn_dictionary(TABLE.to_numpy().T, 4, 2, max_iter=3),
+        "dictionary_learning": sc.DictionaryLearning(4, 2, max_iter=3).fit(TABLE),
     }
+
+
+def manual_programs(checkout):
+    """Return the Python blocks of each page of the manual that has any."""
+    pages = [checkout / "README.md", *sorted((checkout / "docs").glob("*.md"))]
+    blocks = {page.name: PYTHON_BLOCK.findall(page.read_text(encoding="utf-8")) for page in pages}
+    return {name: found for name, found in blocks.items() if found}
 
 
 def plain(value):
@@ -147,15 +171,18 @@ def printed_json(command):
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
+    checkout, folder = map(Path, sys.argv[1:])
     folder.mkdir()
     stored = {name: pickle.dumps(thing) for name, thing in make_objects().items()}
     for name, content in stored.items():
         (folder / f"{name}.pickle").write_bytes(content)
+        if hasattr(model := pickle.loads(content), "save") and hasattr(model, "n_features_in_"):
+            model.save(folder / f"{name}.model")
     records = {
         "answers": {name: answers(pickle.loads(content)) for name, content in stored.items()},
         "signatures": signatures(),
         "flags": flags(),
+        "manual": manual_programs(checkout),
         "json": {command: printed_json(command) for command in COMMANDS},
     }
     for name, record in records.items():

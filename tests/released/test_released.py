@@ -5,11 +5,19 @@ import pickle
 from pathlib import Path
 
 import pytest
+from numpy.testing import assert_allclose
 
+import sparsecert as sc
 from tests.released import record
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/signatures.json"))
 PICKLES = sorted(path for release in RELEASES for path in release.glob("*.pickle"))
+MODELS = sorted(path for release in RELEASES for path in release.glob("*.model"))
+PROGRAMS = {
+    f"{path.parent.name}-{page}": blocks
+    for path in sorted(Path(__file__).parent.glob("*/manual.json"))
+    for page, blocks in json.loads(path.read_text()).items()
+}
 # These say how far a search had to go for its answer, which is no promise.
 OF_THE_SEARCH = {"history", "n_nodes", "lower", "upper", "next_best_bound", "runners_up_bound"}
 
@@ -55,6 +63,18 @@ def test_a_pickle_loads_whole_and_gives_the_same_answers(file):
 def test_the_same_call_gives_the_same_answers(file, made_today):
     expected = recorded(file.parent, "answers")[file.stem]
     assert_holds(record.answers(made_today[file.stem]), expected, within=2e-6, free=OF_THE_SEARCH)
+
+
+@pytest.mark.parametrize("file", MODELS, ids=lambda f: f"{f.parent.name}-{f.stem}")
+def test_a_model_file_gives_the_outputs_of_its_fit(file):
+    outputs = recorded(file.parent, "answers")[file.stem]
+    expected = outputs.get("predict") or outputs["transform"]
+    assert_allclose(sc.load(file).apply(record.TABLE), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("page", PROGRAMS)
+def test_the_programs_of_the_manual_still_run(page, run_program):
+    run_program(PROGRAMS[page], page)
 
 
 @each_release
