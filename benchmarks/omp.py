@@ -21,7 +21,7 @@ from benchmarks._harness import (
     run,
     timed,
 )
-from sparsecert._threads import workers
+from sparsecert.runtime._threads import workers
 
 SHAPES = [(64, 256, 8, 50_000), (256, 1024, 32, 4000), (1024, 4096, 64, 500)]
 

@@ -26,7 +26,7 @@ def clock(monkeypatch):
             return self.now
 
     fake = FakeTime()
-    monkeypatch.setattr("sparsecert._budget.time", fake)
+    monkeypatch.setattr("sparsecert.runtime._clock.time", fake)
     return fake
 
 

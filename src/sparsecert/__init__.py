@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from sparsecert import datasets as datasets
     from sparsecert import plot as plot
     from sparsecert._certificate import Certificate as Certificate
-    from sparsecert._saving import load as load
     from sparsecert.guarantees import Condition as Condition
     from sparsecert.guarantees import RecoveryGuarantee as RecoveryGuarantee
     from sparsecert.guarantees import Uniqueness as Uniqueness
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from sparsecert.learning import LearnedDictionary as LearnedDictionary
     from sparsecert.learning import learn_dictionary as learn_dictionary
     from sparsecert.learning._estimator import DictionaryLearning as DictionaryLearning
+    from sparsecert.models._saving import load as load
     from sparsecert.pca import Component as Component
     from sparsecert.pca import CrossValidation as CrossValidation
     from sparsecert.pca import MissingValues as MissingValues
@@ -60,7 +60,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _EXPORTS = {
     "Certificate": "_certificate",
-    "load": "_saving",
+    "load": "models._saving",
     "RecoveryRate": "guarantees._rate",
     "recovery_rate": "guarantees._rate",
     "Condition": "guarantees",

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from sparsecert._variables import Names
-from sparsecert._wording import format_rows, listing, printable
+from sparsecert.inputs._variables import Names
+from sparsecert.messages._wording import format_rows, listing, printable
 
 
 class RunnerUp(NamedTuple):

@@ -18,11 +18,11 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
-from sparsecert._checks import check_amount, check_choice, check_count
-from sparsecert._inputs import as_numbers, check_finite
-from sparsecert._memory import require_memory
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._checks import check_amount, check_choice, check_count
 from sparsecert.pursuit import Recovery, omp, omp_gram
 from sparsecert.pursuit._coder import SparseCoder
+from sparsecert.runtime._memory import require_memory
 
 __all__ = [
     "OrthogonalMatchingPursuit",

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsecert._checks import check_amount, check_choice, check_count
-from sparsecert._inputs import as_numbers, check_finite, check_shape, is_operator, is_sparse
-from sparsecert._memory import require_memory
-from sparsecert._seeds import Seed, as_generator
+from sparsecert.inputs._arrays import as_numbers, check_finite, check_shape, is_operator, is_sparse
+from sparsecert.inputs._checks import check_amount, check_choice, check_count
+from sparsecert.inputs._seeds import Seed, as_generator
+from sparsecert.runtime._memory import require_memory
 
 __all__ = [
     "bernoulli_matrix",

@@ -15,10 +15,10 @@ import pytest
 from sklearn.datasets import load_wine
 
 import sparsecert
-from sparsecert._wording import rounded
 from sparsecert.cli import _output, _spare_core, main
 from sparsecert.cli.commands import _demo
 from sparsecert.cli.commands.pca import _source
+from sparsecert.messages._wording import rounded
 
 
 def test_demo(run):

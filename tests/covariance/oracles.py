@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix, build_covariance
 from sparsecert.covariance._dense import Dense
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import gram, project_out
 from tests.covariance.oracles import build, check_contract, exact_covariance, mixed_data
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import sparsecert as sc
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import leading_eigenvalues, scores, squared_norm
 from sparsecert.covariance.passes import _dask
 from tests.covariance.oracles import build, check_contract, exact_covariance, mixed_data

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import _summaries, dense, leading_eigenvalues, scores, squared_norm
 from tests.covariance.oracles import build, mixed_data
 

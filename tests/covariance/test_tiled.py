@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparsecert._budget import Budget
-from sparsecert._memory import parse_limit
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import build_covariance
 from sparsecert.covariance.passes import _product, _terms
+from sparsecert.runtime._memory import parse_limit
 from tests.covariance.oracles import (
     build,
     check_contract,
@@ -101,7 +101,7 @@ def test_the_pass_is_off_the_clock_and_shows_progress(rng, force_tiles, monkeypa
     force_tiles()
     product, shown = _terms.product, []
     monkeypatch.setattr(_terms, "product", lambda *a: time.sleep(0.03) or product(*a))
-    monkeypatch.setattr("sparsecert._progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("sparsecert.messages._progress._QUIET_SECONDS", 0)
     monkeypatch.setattr("rich.progress.Progress.update", lambda *_, **k: shown.append(k["note"]))
     budget = Budget(progress=True, n_threads=1)
     options = {"precomputed": False, "center": True, "scale": False}

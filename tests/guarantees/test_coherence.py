@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 import sparsecert as sc
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import gram
 from sparsecert.guarantees._babel import Babel
 from sparsecert.guarantees._bases import orthogonal_groups

@@ -6,7 +6,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 import sparsecert as sc
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
 from sparsecert.guarantees._sensing import Sensing
 from sparsecert.guarantees._spectrum import Spectrum

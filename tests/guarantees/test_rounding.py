@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.guarantees import _conditions, _noise, _sensing
 from sparsecert.guarantees._bases import Groups, orthogonal_groups
 from sparsecert.guarantees._spectrum import Spectrum

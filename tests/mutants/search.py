@@ -7,7 +7,7 @@ CLIQUE = f"{TIGHT} -k clique -p tests.mutants._interpreted"
 LARGE = "tests/search/test_large_k.py"
 LEADERS = "tests/search/test_leaders.py -k clique"
 RELAXATION = "tests/search/test_relaxation.py"
-DRIVER = "tests/test_driver.py"
+DRIVER = "tests/branching/test_driver.py"
 
 
 def _in(file, tests, *edits):
@@ -139,12 +139,12 @@ MUTANTS = [
         ("gap within rounding", "difference <= rounding", "difference <= 2 * rounding"),
     ),
     *_in(
-        "_driver.py",
+        "branching/_driver.py",
         DRIVER,
         ("cap on rounding", "min(self.rounding,", "max(self.rounding,"),
     ),
     *_in(
-        "_driver.py",
+        "branching/_driver.py",
         "tests/pca/test_several.py -k exactly_zero",
         ("size of a zero diagonal", "if len(sizes) else 0.0", "if len(sizes) else math.inf"),
     ),

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import sparsecert as sc
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._unit_atoms import UnitAtoms
 from sparsecert.pursuit.l1._gap import Bracket

@@ -13,7 +13,8 @@ import scipy.sparse
 from scipy.sparse.linalg import LinearOperator
 
 import sparsecert as sc
-from sparsecert import _memory, _progress
+from sparsecert.messages import _progress
+from sparsecert.runtime import _memory
 from tests.pursuit.omp_oracles import draw
 
 EYE, ONES = np.eye(3), np.ones(3)

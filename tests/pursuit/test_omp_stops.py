@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.linalg import aslinearoperator
 
 import sparsecert as sc
-from sparsecert import _progress
+from sparsecert.messages import _progress
 from sparsecert.pursuit.gram import _form as gram_form
 from tests.pursuit.omp_oracles import (
     FORMS,

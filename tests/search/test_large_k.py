@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import sparsecert as sc
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
 from sparsecert.search import Search
 from sparsecert.search._factor import Factor, factorise

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from sparsecert._budget import Budget
-from sparsecert._threads import workers
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
+from sparsecert.runtime._threads import workers
 from sparsecert.search import Search
 from sparsecert.search._best import Best
 from sparsecert.search._block import Block

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
 from sparsecert.search import Search, _problem, _proof, _search
 from tests.search.oracles import KINDS, REAL_KINDS, all_values, draw, maximum, positive_maximum

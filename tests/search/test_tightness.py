@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix, dense
 from sparsecert.covariance._dense import Dense
 from sparsecert.search import Search

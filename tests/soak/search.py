@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import build_covariance, dense
 from sparsecert.search import Search
 from sparsecert.search.kernels._tree import OUT, TAKEN

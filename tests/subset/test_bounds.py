@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
 from sparsecert.subset import _search, _tree, prepare
 from sparsecert.subset._gram import Rescaled

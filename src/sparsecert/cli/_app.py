@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from sparsecert import __version__
-from sparsecert._wording import printable
 from sparsecert.cli._options import switch, with_groups
 from sparsecert.cli._terminal import held_notes, in_flags, note
 from sparsecert.cli.commands._apply import apply
@@ -19,6 +18,7 @@ from sparsecert.cli.commands._learn import learn
 from sparsecert.cli.commands.pca._command import pca
 from sparsecert.cli.commands.recover._command import recover
 from sparsecert.cli.commands.subset._command import subset
+from sparsecert.messages._wording import printable
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for _command in (demo, pca, subset, apply, recover, certify, learn):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sparsecert._inputs import is_sparse
 from sparsecert.cli.files import require
+from sparsecert.inputs._arrays import is_sparse
 
 
 @contextmanager

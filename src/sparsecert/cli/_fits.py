@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert._certificate import Certificate
-from sparsecert._wording import counted, rounded
 from sparsecert.cli._terminal import print_table, say
 from sparsecert.cli.files import FileMatrix
 from sparsecert.cli.report.page import paragraph, section, table
+from sparsecert.messages._wording import counted, rounded
 
 if TYPE_CHECKING:
-    from sparsecert._sizes import HeldOutScores
+    from sparsecert.branching._sizes import HeldOutScores
 
 _VALIDATION_RULE = "the least k within one standard error of the best"
 

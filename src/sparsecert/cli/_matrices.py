@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._inputs import dense
-from sparsecert._memory import require_memory
-from sparsecert._writing import whole_file
 from sparsecert.cli._options import Output
+from sparsecert.inputs._arrays import dense
+from sparsecert.models._writing import whole_file
+from sparsecert.runtime._memory import require_memory
 
 _EXTENSIONS = (".npy", ".npz", ".mat", ".mtx", ".csv", ".tsv")
 FORMATS = ", ".join(_EXTENSIONS)

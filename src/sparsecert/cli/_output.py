@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sparsecert._wording import printable
-from sparsecert._writing import is_stream, whole_file
 from sparsecert.cli._terminal import note
 from sparsecert.cli.files import FileMatrix
+from sparsecert.messages._wording import printable
+from sparsecert.models._writing import is_stream, whole_file
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from numba.core import event
 
-from sparsecert._threads import resolve_threads
+from sparsecert.runtime._threads import resolve_threads
 
 
 class _Starter(event.Listener):

@@ -12,8 +12,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from sparsecert._certificate import Certificate
-from sparsecert._errors import Argument, Message, respell
-from sparsecert._wording import counted, printable, rounded
+from sparsecert.messages._errors import Argument, Message, respell
+from sparsecert.messages._wording import counted, printable, rounded
 
 _held: list[str] = []
 

@@ -4,13 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._errors import phrase
-from sparsecert._inputs import column_names
-from sparsecert._memory import default_room, require_memory
-from sparsecert._variables import Names
-from sparsecert._wording import format_bytes
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance._covariance import Covariance
 from sparsecert.covariance._dense import Dense, as_square, blur_of, checked_symmetric, strips
 from sparsecert.covariance._matrix import Matrix
@@ -23,6 +17,12 @@ from sparsecert.covariance.passes._plan import Plan, make_plan
 from sparsecert.covariance.passes._product import Product
 from sparsecert.covariance.passes._samples import GAP_REMEDY, Samples
 from sparsecert.covariance.passes._terms import TINY
+from sparsecert.inputs._arrays import column_names
+from sparsecert.inputs._checks import EPS
+from sparsecert.inputs._variables import Names
+from sparsecert.messages._errors import phrase
+from sparsecert.messages._wording import format_bytes
+from sparsecert.runtime._memory import default_room, require_memory
 
 
 def _usable_columns(data: Samples, moments: Moments, is_scaled: bool) -> np.ndarray:

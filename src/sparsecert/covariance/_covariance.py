@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._inputs import as_numbers, check_finite
-from sparsecert._variables import Columns, Names
 from sparsecert.covariance._matrix import Matrix
 from sparsecert.covariance.passes._gaps import MissingValues
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._variables import Columns, Names
 
 
 class Covariance(NamedTuple):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import EPS
 from sparsecert.covariance import _keys
 from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._dense import Dense
@@ -19,6 +18,7 @@ from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance._tiled import Tiled
 from sparsecert.covariance.passes._plan import BATCH_ROWS
 from sparsecert.covariance.passes._samples import split
+from sparsecert.inputs._checks import EPS
 
 # Tuning: a Schur step may loosen the lists by this share of their usual last entry. The rows that
 # would loosen them more are read again, unless they are so many that a new pass costs less.

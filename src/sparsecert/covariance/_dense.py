@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert import _inputs
-from sparsecert._checks import EPS
-from sparsecert._errors import argument, phrase
-from sparsecert._jit import kernel
-from sparsecert._memory import default_room, require_memory
-from sparsecert._variables import Names
 from sparsecert.covariance import _keys
 from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._matrix import Matrix, Store
 from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance.passes._moments import refusal
 from sparsecert.covariance.passes._samples import GAP_REMEDY, split
+from sparsecert.inputs import _arrays
+from sparsecert.inputs._checks import EPS
+from sparsecert.inputs._variables import Names
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.runtime._jit import kernel
+from sparsecert.runtime._memory import default_room, require_memory
 
 # Tuning: what a strip of rows may hold and still stay in a core's cache, the entries whose lists
 # are found at once, what one kernel call may visit between two looks for Ctrl-C, and the side of
@@ -146,7 +146,7 @@ def _symmetric_part(array: np.ndarray, name: str, tolerance: float, names: Names
     result = np.empty(array.shape, array.dtype)
     seen = [_average(_by_rows(array), *ends, result) for ends in _calls(len(array))]
     (worst, *place, _), largest = max(seen), max(each[-1] for each in seen)
-    if np.isinf(worst) and (found := _inputs.find_nonfinite(array)):
+    if np.isinf(worst) and (found := _arrays.find_nonfinite(array)):
         what = "NaN" if "NaN" in found else "infinity"
         raise refusal(name, f"contains {what}", found[what].columns, names, GAP_REMEDY)
     if worst > tolerance * largest:
@@ -177,12 +177,12 @@ def as_square(
         remedy = phrase("raise {memory_limit}, or " * bool(limit) + "pass a smaller matrix")
         require_memory(n_bytes, work, remedy, limit)
 
-    array = _inputs.as_matrix(M, name, allow_complex=allow_complex, limit=limit)
+    array = _arrays.as_matrix(M, name, allow_complex=allow_complex, limit=limit)
     if not isinstance(array, np.ndarray):
         require(8 * np.prod(array.shape, dtype=float))
-        array = array.compute() if _inputs.is_dask(array) else array
+        array = array.compute() if _arrays.is_dask(array) else array
         array = (
-            _inputs.dense(array) if _inputs.is_sparse(array) else _inputs.as_numbers(array, name)
+            _arrays.dense(array) if _arrays.is_sparse(array) else _arrays.as_numbers(array, name)
         )
     if array.shape[0] != array.shape[1]:
         fault = f"has shape {array.shape}; pass a square, symmetric matrix"
@@ -211,4 +211,4 @@ def checked_symmetric(
 def dense(M: Any, name: str = "M") -> Matrix:
     """Check a real symmetric or Hermitian array. If nearly so, it stands for its symmetric part."""
     array, tolerance = as_square(M, name)
-    return Matrix(Dense(*checked_symmetric(array, name, tolerance, _inputs.column_names(M))))
+    return Matrix(Dense(*checked_symmetric(array, name, tolerance, _arrays.column_names(M))))

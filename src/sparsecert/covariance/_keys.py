@@ -8,9 +8,9 @@ among equal magnitudes the first wins.
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._jit import kernel
 from sparsecert.covariance._neighbours import Neighbours
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._jit import kernel
 
 EMPTY = -1
 

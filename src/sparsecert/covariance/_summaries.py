@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._errors import phrase
-from sparsecert._threads import interruptible
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance._matrix import Matrix
 from sparsecert.covariance.passes._moments import checked_sums, measure
 from sparsecert.covariance.passes._open import open_data
 from sparsecert.covariance.passes._plan import make_plan
 from sparsecert.covariance.passes._samples import Samples, SparseSamples
 from sparsecert.covariance.passes._terms import combine_centred
+from sparsecert.messages._errors import phrase
+from sparsecert.runtime._threads import interruptible
 
 # Tuning: up to this size a full eigendecomposition is faster than Lanczos's method.
 _DIRECT_SIZE = 600

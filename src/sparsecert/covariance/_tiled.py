@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._dense import Dense
 from sparsecert.covariance._matrix import Store

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparsecert._checks import EPS
 from sparsecert.covariance import Matrix
+from sparsecert.inputs._checks import EPS
 
 # Tuning: the rows read first; and a share above what storing a neighbour list adds to an entry, so
 # that ties are not all read. An unread row keeps its ceiling, so no proof depends on either.

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import EPS
 from sparsecert.covariance import Matrix
 from sparsecert.guarantees._babel import rows_at_once
+from sparsecert.inputs._checks import EPS
 
 # Tuning: what the cosine that counts as none lets through is added to the bound.
 _MOST_GROUPS, _ORTHOGONAL = 8, 1e-5

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import check_count
-from sparsecert._memory import require_memory
-from sparsecert._threads import interruptible
-from sparsecert._variables import name_columns
+from sparsecert.branching._budget import Budget
 from sparsecert.guarantees._sensing import STRIP_ENTRIES, Sensing, check_sparsity, with_entries
+from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._variables import name_columns
+from sparsecert.runtime._memory import require_memory
+from sparsecert.runtime._threads import interruptible
 
 
 def coherence(A: Any, *, n_threads: int | None = None, memory_limit: Any = None) -> float:

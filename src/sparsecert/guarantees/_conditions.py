@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._errors import argument, phrase
-from sparsecert._variables import name_columns
-from sparsecert._wording import rounded
 from sparsecert.guarantees._results import Condition, Method, Verdict
 from sparsecert.guarantees._sensing import Sensing, precision
 from sparsecert.guarantees._spectrum import Spectrum
+from sparsecert.inputs._checks import EPS
+from sparsecert.inputs._variables import name_columns
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import rounded
 
 # Tuning: squared norms this close count as equal, as after normalising in single precision.
 # The difference is charged to the bounds, so no proof depends on this number.

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget, Callback
-from sparsecert._checks import EPS, check_count
-from sparsecert._driver import Solver
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget, Callback
+from sparsecert.branching._driver import Solver
 from sparsecert.guarantees._sensing import Sensing, with_entries
 from sparsecert.guarantees._spectrum import Side, Spectrum
+from sparsecert.inputs._checks import EPS, check_count
+from sparsecert.runtime._threads import Workers
 from sparsecert.search import SparseEigenvalue
 
 

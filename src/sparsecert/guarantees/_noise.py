@@ -7,11 +7,11 @@ docs/guarantees.md proves both.
 import math
 from collections.abc import Callable
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
+from sparsecert.branching._budget import Budget
 from sparsecert.guarantees._conditions import judge_babel, judge_isometry, sharp_rip
 from sparsecert.guarantees._sensing import Sensing, smallest_column_norm
 from sparsecert.guarantees._spectrum import Spectrum
+from sparsecert.inputs._checks import EPS
 
 # Tuning: shares of the best margin that the witnesses allow, proved in turn. The last tenth would
 # cost more than all the rest.

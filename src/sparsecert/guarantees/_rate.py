@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._checks import check_count
-from sparsecert._inputs import as_numbers, check_shape, is_operator, is_sparse
-from sparsecert._seeds import Seed, as_generator
 from sparsecert.datasets import sparse_signals
 from sparsecert.guarantees._sensing import check_sparsity
+from sparsecert.inputs._arrays import as_numbers, check_shape, is_operator, is_sparse
+from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._seeds import Seed, as_generator
 from sparsecert.pursuit import Recovery, omp
 
 _BATCH_ENTRIES = 2**21  # Tuning: bounds the signals held at once.

@@ -6,9 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from sparsecert._budget import Budget
-from sparsecert._checks import check_amount
-from sparsecert._progress import progress_bar
+from sparsecert.branching._budget import Budget
 from sparsecert.guarantees._conditions import (
     Isometry,
     isometry_conditions,
@@ -22,6 +20,8 @@ from sparsecert.guarantees._noise import min_coefficient, widen_margin
 from sparsecert.guarantees._results import Condition, RecoveryGuarantee, Verdict
 from sparsecert.guarantees._sensing import Sensing, check_sparsity, with_entries
 from sparsecert.guarantees._spectrum import Spectrum
+from sparsecert.inputs._checks import check_amount
+from sparsecert.messages._progress import progress_bar
 
 _NAMES = ("davenport_wakin", "sharp_rip", "coherence", "babel", "candes", "cai_zhang")
 # Tuning: shares of the budget for a condition's first try, the largest k, and the noise margin.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Literal
 
-from sparsecert._wording import in_ascii, rounded
+from sparsecert.messages._wording import in_ascii, rounded
 
 Verdict = Literal["proved", "refuted", "undecided", "not_applicable"]
 Method = Literal["omp", "basis_pursuit"]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS, check_count
-from sparsecert._inputs import as_matrix, dense, is_operator, is_sparse
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import gram
 from sparsecert.guarantees._babel import Babel
 from sparsecert.guarantees._bases import Groups, orthogonal_groups
+from sparsecert.inputs._arrays import as_matrix, dense, is_operator, is_sparse
+from sparsecert.inputs._checks import EPS, check_count
 
 STRIP_ENTRIES = 2**20  # Tuning: bounds the temporaries.
 _WHOLE_SPECTRUM_SIZE = 512  # Tuning: the most columns whose eigenvalues cost only a moment.

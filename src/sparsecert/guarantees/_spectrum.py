@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
 from sparsecert.guarantees._sensing import Sensing
+from sparsecert.inputs._checks import EPS
 from sparsecert.search import Search
 
 # Tuning: the most columns of a first witness, and the seconds between two looks at the levels.

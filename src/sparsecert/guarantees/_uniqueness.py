@@ -7,13 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._frozen import Frozen
-from sparsecert._inputs import as_numbers, check_finite, is_dask, is_sparse
-from sparsecert._memory import require_memory
-from sparsecert._threads import interruptible
-from sparsecert._variables import name_columns
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix, gram
 from sparsecert.guarantees._results import Verdict
 from sparsecert.guarantees._sensing import (
@@ -23,6 +17,12 @@ from sparsecert.guarantees._sensing import (
     take_columns,
     with_entries,
 )
+from sparsecert.inputs._arrays import as_numbers, check_finite, is_dask, is_sparse
+from sparsecert.inputs._checks import EPS
+from sparsecert.inputs._variables import name_columns
+from sparsecert.models._frozen import Frozen
+from sparsecert.runtime._memory import require_memory
+from sparsecert.runtime._threads import interruptible
 from sparsecert.search import Search
 
 

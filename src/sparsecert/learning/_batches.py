@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._errors import argument, phrase
-from sparsecert._inputs import (
+from sparsecert.inputs._arrays import (
     as_matrix,
     check_finite,
     dense,
@@ -16,6 +15,7 @@ from sparsecert._inputs import (
     is_sparse,
     is_stored,
 )
+from sparsecert.messages._errors import argument, phrase
 from sparsecert.pursuit._atoms import float_type
 
 # Tuning: reading scattered columns from a disk or a cluster costs about a whole pass, so one

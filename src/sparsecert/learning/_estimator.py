@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from sparsecert._budget import Budget
-from sparsecert._checks import check_count
-from sparsecert._inputs import as_matrix, as_numbers, is_stored
-from sparsecert._seeds import Seed, as_generator
-from sparsecert._threads import resolve_threads, serial_blas
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import as_matrix, as_numbers, is_stored
+from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._seeds import Seed, as_generator
 from sparsecert.learning._batches import SignalSource
 from sparsecert.learning._learn import Plan, begin, check_limits, train
 from sparsecert.pursuit import omp
+from sparsecert.runtime._threads import resolve_threads, serial_blas
 
 _TRANSFORM_ENTRIES = 2**22  # Tuning: bounds the signals and codes that are copied at a time.
 

@@ -6,18 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import check_amount, check_count
-from sparsecert._errors import phrase, warn
-from sparsecert._frozen import Frozen
-from sparsecert._inputs import as_numbers, check_finite
-from sparsecert._memory import require_memory
-from sparsecert._progress import progress_bar
-from sparsecert._seeds import Seed, as_generator
-from sparsecert._threads import serial_blas
-from sparsecert._wording import counted
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._checks import check_amount, check_count
+from sparsecert.inputs._seeds import Seed, as_generator
 from sparsecert.learning._batches import SignalSource
 from sparsecert.learning._online import CodingLimits, OnlineLearner
+from sparsecert.messages._errors import phrase, warn
+from sparsecert.messages._progress import progress_bar
+from sparsecert.messages._wording import counted
+from sparsecert.models._frozen import Frozen
+from sparsecert.runtime._memory import require_memory
+from sparsecert.runtime._threads import serial_blas
 
 # Tuning: the signals that a default batch should have to learn from, and the most by which it may
 # grow to make up for those that need no atom.

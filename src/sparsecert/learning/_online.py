@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from sparsecert._jit import kernel
 from sparsecert.pursuit import omp
+from sparsecert.runtime._jit import kernel
 
 # Tuning: round t scales the old sums by (1 − 1/t) to this power, since worse atoms made them.
 _FORGETTING = 4

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from sparsecert._applying import Formula
-from sparsecert._budget import Budget
-from sparsecert._errors import warn
-from sparsecert._estimator import SelectingEstimator
-from sparsecert._inputs import is_stored
-from sparsecert._saving import Document, FilePath
-from sparsecert._sizes import apply_splitter
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._sizes import apply_splitter
 from sparsecert.covariance import scores, squared_norm
+from sparsecert.inputs._arrays import is_stored
+from sparsecert.messages._errors import warn
+from sparsecert.models._applying import Formula
+from sparsecert.models._estimator import SelectingEstimator
+from sparsecert.models._saving import Document, FilePath
 from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._saved import read_components, save_components
 from sparsecert.pca._several import Decomposition, fit_components

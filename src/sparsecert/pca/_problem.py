@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget, budget_from
-from sparsecert._checks import check_amount, check_choice, check_count
-from sparsecert._errors import argument, phrase, warn
 from sparsecert._runners_up import RunnerUp
-from sparsecert._sizes import USUAL_SIZES, check_includes
-from sparsecert._variables import Columns, Names, Variables, pick_names
-from sparsecert._wording import listing, printable
+from sparsecert.branching._budget import Budget, budget_from
+from sparsecert.branching._sizes import USUAL_SIZES, check_includes
 from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance
+from sparsecert.inputs._checks import check_amount, check_choice, check_count
+from sparsecert.inputs._variables import Columns, Names, Variables, pick_names
+from sparsecert.messages._errors import argument, phrase, warn
+from sparsecert.messages._wording import listing, printable
 from sparsecert.pca._results import Component
 from sparsecert.search import Search
 

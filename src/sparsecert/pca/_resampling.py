@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsecert._checks import check_count
-from sparsecert._frozen import Frozen
-from sparsecert._progress import progress_bar
-from sparsecert._seeds import as_generator
-from sparsecert._variables import Names, pick_names
-from sparsecert._wording import format_rows
 from sparsecert.covariance import Matrix, MissingValues
+from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._seeds import as_generator
+from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.messages._progress import progress_bar
+from sparsecert.messages._wording import format_rows
+from sparsecert.models._frozen import Frozen
 from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._results import largest_first
 from sparsecert.pca._several import check_sizes

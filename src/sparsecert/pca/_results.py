@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecert._certificate import Certificate
-from sparsecert._frozen import Frozen
 from sparsecert._runners_up import RunnerUp, format_runners_up
-from sparsecert._variables import Names
-from sparsecert._wording import format_rows
 from sparsecert.covariance import MissingValues
+from sparsecert.inputs._variables import Names
+from sparsecert.messages._wording import format_rows
+from sparsecert.models._frozen import Frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._saving import (
+from sparsecert.covariance import MissingValues
+from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.models._saving import (
     Document,
     FilePath,
     describe_choice,
@@ -14,8 +16,6 @@ from sparsecert._saving import (
     read_numbers,
     write_model,
 )
-from sparsecert._variables import Names, pick_names
-from sparsecert.covariance import MissingValues
 from sparsecert.pca._results import Component
 from sparsecert.pca._several import Decomposition
 

@@ -6,12 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import check_choice
-from sparsecert._errors import argument, phrase, warn
-from sparsecert._frozen import Frozen
-from sparsecert._variables import Names, pick_names
-from sparsecert._wording import listing
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import (
     Covariance,
     MissingValues,
@@ -19,6 +14,11 @@ from sparsecert.covariance import (
     leading_eigenvalues,
     scores,
 )
+from sparsecert.inputs._checks import check_choice
+from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.messages._errors import argument, phrase, warn
+from sparsecert.messages._wording import listing
+from sparsecert.models._frozen import Frozen
 from sparsecert.pca import _variance
 from sparsecert.pca._problem import ComponentProblem
 from sparsecert.pca._results import Component, largest_first

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sparsecert._budget import Callback
-from sparsecert._checks import check_count
-from sparsecert._sizes import list_sizes
-from sparsecert._variables import Variables
+from sparsecert.branching._budget import Callback
+from sparsecert.branching._sizes import list_sizes
+from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._variables import Variables
 from sparsecert.pca._problem import ComponentProblem, prepare
 from sparsecert.pca._results import Component
 

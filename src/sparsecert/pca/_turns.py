@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import project_out, regress_out, scores
+from sparsecert.inputs._checks import EPS
 from sparsecert.pca._problem import ComponentProblem
 from sparsecert.pca._results import Component
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._progress import progress_bar
-from sparsecert._sizes import HeldOutScores, Split, list_sizes, make_splits
+from sparsecert.branching._sizes import HeldOutScores, Split, list_sizes, make_splits
 from sparsecert.covariance import scores
+from sparsecert.messages._progress import progress_bar
 from sparsecert.pca._problem import ComponentProblem
 from sparsecert.pca._several import check_sizes, largest_size
 from sparsecert.pca._turns import solve_in_turn

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecert._checks import EPS
+from sparsecert.inputs._checks import EPS
 
 
 def orthonormal_rows(loadings: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsecert._checks import check_count
-from sparsecert._inputs import as_numbers, check_finite
-from sparsecert._wording import counted
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._checks import check_count
+from sparsecert.messages._wording import counted
 from sparsecert.plot._axes import axes_for
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sparsecert._wording import printable
+from sparsecert.messages._wording import printable
 from sparsecert.pca import Decomposition
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsecert._checks import check_count
+from sparsecert.inputs._checks import check_count
 from sparsecert.pca import Component, ranked_loadings
 from sparsecert.plot._axes import GREY, PLAIN, axes_for, fitted, short_label
 

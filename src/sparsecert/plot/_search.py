@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert._certificate import Certificate
-from sparsecert._sizes import HeldOutScores
+from sparsecert.branching._sizes import HeldOutScores
 from sparsecert.pca import Component
 from sparsecert.plot._axes import axes_for
 from sparsecert.subset import Subset

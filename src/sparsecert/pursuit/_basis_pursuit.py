@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS, check_amount, check_count
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._checks import EPS, check_amount, check_count
 from sparsecert.pursuit._atoms import norm
 from sparsecert.pursuit._problem import check_max_residual, check_problem
 from sparsecert.pursuit._recovery import Outcome, Recovery

@@ -9,9 +9,9 @@ from sklearn.decomposition import sparse_encode
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, validate_data
 
-from sparsecert._checks import check_amount, check_choice, check_count
-from sparsecert._errors import warn
-from sparsecert._inputs import as_numbers, check_finite
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._checks import check_amount, check_choice, check_count
+from sparsecert.messages._errors import warn
 from sparsecert.pursuit._basis_pursuit import basis_pursuit
 from sparsecert.pursuit._omp import omp
 from sparsecert.pursuit._thresholding import cosamp, subspace_pursuit

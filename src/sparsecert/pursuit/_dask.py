@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._errors import phrase
-from sparsecert._inputs import is_dask
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import is_dask
+from sparsecert.messages._errors import phrase
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._dictionary import Dictionary
 from sparsecert.pursuit._options import Options

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 
 TILE = 64  # Tuning: eight AVX2 registers of sums hide the latency of a multiply-add.
 STRIP = 8  # Tuning: the entries of a small matrix's row that are taken at once.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._inputs import is_dask
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import is_dask
 from sparsecert.pursuit._atoms import DenseAtoms, StackedAtoms
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._dask import check_lazy_problem, map_over_chunks

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._inputs import as_numbers, check_finite
-from sparsecert._memory import require_memory
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import as_numbers, check_finite
 from sparsecert.pursuit._atoms import reciprocal
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._lanes import padded
@@ -16,6 +15,7 @@ from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
 from sparsecert.pursuit.gram._form import blocks, empty_screen_gram, place, pursue
 from sparsecert.pursuit.gram._steps import Tables, scale_signals
+from sparsecert.runtime._memory import require_memory
 
 
 def omp_gram(

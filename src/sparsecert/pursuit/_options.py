@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import check_count
-from sparsecert._errors import argument, phrase
-from sparsecert._inputs import as_numbers, is_dask
+from sparsecert.inputs._arrays import as_numbers, is_dask
+from sparsecert.inputs._checks import check_count
+from sparsecert.messages._errors import argument, phrase
 from sparsecert.pursuit._problem import RecoveryProblem, check_max_residual
 from sparsecert.pursuit._rules import wide
 

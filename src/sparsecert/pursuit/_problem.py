@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS, check_amount, check_count
-from sparsecert._errors import argument, phrase
-from sparsecert._inputs import as_numbers, check_finite
-from sparsecert._progress import progress_bar
-from sparsecert._threads import Workers, serial_blas, workers
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._checks import EPS, check_amount, check_count
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._progress import progress_bar
 from sparsecert.pursuit._atoms import Atoms, StackedAtoms, float_type
 from sparsecert.pursuit._codes import Codes, join
 from sparsecert.pursuit._dictionary import as_atoms
 from sparsecert.pursuit._recovery import Outcome, Recovery
 from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS, UNIT
+from sparsecert.runtime._threads import Workers, serial_blas, workers
 
 
 @dataclass

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from sparsecert._checks import check_count
-from sparsecert._frozen import Frozen
-from sparsecert._memory import require_memory
+from sparsecert.inputs._checks import check_count
+from sparsecert.models._frozen import Frozen
 from sparsecert.pursuit._codes import STOPS, Codes
+from sparsecert.runtime._memory import require_memory
 
 _SHOWN = 8
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._jit import kernel
+from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, N_NONZERO, NO_PROGRESS
+from sparsecert.runtime._jit import kernel
 
 EXACT_FIT_EPS = 100  # An exact fit is a residual within this many eps of ‖y‖.
 # Proof: a residual meets a limit if it is within this many eps · ‖y‖ of it. Rounding y and A to the

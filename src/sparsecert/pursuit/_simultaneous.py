@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.pursuit._options import check_options, number_labels
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._recovery import Recovery

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from sparsecert._checks import EPS
+from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._atoms import norm, random_unit
 from sparsecert.pursuit._problem import RecoveryProblem
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._threads import interruptible
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import interruptible
 
 _QUICK_EIGH = 500  # Tuning: the largest order whose eigendecomposition Ctrl-C can wait for.
 _FREE_ENTRIES = 10_000  # Tuning: a ranking with blocks of so many entries in all takes no time.

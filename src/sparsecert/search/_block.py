@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._threads import Workers, interruptible
+from sparsecert.branching._budget import Budget
+from sparsecert.runtime._threads import Workers, interruptible
 from sparsecert.search import _starts
 from sparsecert.search._best import Best
 from sparsecert.search._problem import Eigenproblem

@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecert._budget import Budget, Callback
 from sparsecert._certificate import Certificate
-from sparsecert._checks import check_choice, check_count
-from sparsecert._errors import argument
-from sparsecert._frozen import Frozen
-from sparsecert._inputs import column_names
-from sparsecert._variables import Columns
+from sparsecert.branching._budget import Budget, Callback
 from sparsecert.covariance import dense
+from sparsecert.inputs._arrays import column_names
+from sparsecert.inputs._checks import check_choice, check_count
+from sparsecert.inputs._variables import Columns
+from sparsecert.messages._errors import argument
+from sparsecert.models._frozen import Frozen
 from sparsecert.search._search import Search
 
 

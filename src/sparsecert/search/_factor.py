@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._threads import interruptible
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import interruptible
 from sparsecert.search._problem import Eigenproblem, largest
 
 # Tuning: the largest order to decompose whole, and rank to factorise; the rows of one fetch; how

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import EPS
+from sparsecert.inputs._checks import EPS
 from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search.kernels._excess import charge_pairs
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._memory import require_memory
 from sparsecert.covariance import Matrix
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._memory import require_memory
 
 _BLOCK_LIMIT = 2048  # Tuning: the most variables in a dense block.
 _SMALL_SIZE = 64  # Tuning: so few variables are pruned faster as a block than from lists.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
+from sparsecert.runtime._threads import Workers
 from sparsecert.search._best import Best
 from sparsecert.search._block import Block, OpenNodes, branch, settle
 from sparsecert.search._problem import Eigenproblem

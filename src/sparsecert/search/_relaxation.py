@@ -7,8 +7,8 @@ good U, and how far it has converged affects only how tight the bound is.
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._threads import interruptible
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import interruptible
 from sparsecert.search._problem import Eigenproblem
 
 _OVERSHOOT = 1.6  # Tuning: every step gives a valid bound, whatever this is.

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._driver import Ladder, Solver, closing_level, typical_size
-from sparsecert._errors import phrase
-from sparsecert._threads import Workers, serial_blas, workers
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._driver import Ladder, Solver, closing_level, typical_size
 from sparsecert.covariance import Matrix
+from sparsecert.messages._errors import phrase
+from sparsecert.runtime._threads import Workers, serial_blas, workers
 from sparsecert.search import _starts
 from sparsecert.search._best import Best
 from sparsecert.search._problem import Eigenproblem

@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from sparsecert._checks import EPS
+from sparsecert.inputs._checks import EPS
 from sparsecert.search._factor import Factor
 from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
 

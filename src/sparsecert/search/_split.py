@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
+from sparsecert.runtime._threads import Workers
 from sparsecert.search._best import Best
 from sparsecert.search._block import N_LANES, Block, OpenNodes
 from sparsecert.search._problem import Eigenproblem, largest

@@ -7,8 +7,8 @@ diagonally dominant, so they gain at most the sum of their *caps*, ‖bⱼ‖² 
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
+from sparsecert.runtime._threads import Workers
 from sparsecert.subset._frames import allowance
 from sparsecert.subset._proof import Proof
 from sparsecert.subset._ranking import Ranking, top

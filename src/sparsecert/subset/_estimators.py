@@ -9,11 +9,11 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sparsecert._applying import Formula
-from sparsecert._estimator import SelectingEstimator
-from sparsecert._inputs import as_matrix, check_finite, is_stored
-from sparsecert._saving import Document, FilePath
-from sparsecert._sizes import apply_splitter
+from sparsecert.branching._sizes import apply_splitter
+from sparsecert.inputs._arrays import as_matrix, check_finite, is_stored
+from sparsecert.models._applying import Formula
+from sparsecert.models._estimator import SelectingEstimator
+from sparsecert.models._saving import Document, FilePath
 from sparsecert.subset._problem import SubsetProblem, prepare
 from sparsecert.subset._results import Subset
 from sparsecert.subset._saved import read_subset, save_subset

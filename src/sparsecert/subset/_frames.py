@@ -20,7 +20,7 @@ however ill-conditioned C is. They only lose strength.
 
 import numpy as np
 
-from sparsecert._checks import EPS
+from sparsecert.inputs._checks import EPS
 from sparsecert.subset._refit import dependences, independent_columns, sensitivity
 from sparsecert.subset._regression import Regression
 from sparsecert.subset.kernels._node import Frame

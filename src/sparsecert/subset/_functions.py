@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget, Callback
-from sparsecert._checks import check_count
-from sparsecert._sizes import list_sizes
-from sparsecert._variables import Variables
+from sparsecert.branching._budget import Budget, Callback
+from sparsecert.branching._sizes import list_sizes
+from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._variables import Variables
 from sparsecert.subset._problem import SubsetProblem, prepare
 from sparsecert.subset._results import Subset, SubsetPath
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sparsecert._checks import EPS
 from sparsecert.covariance import Matrix, Neighbours
 from sparsecert.covariance._deflate import mend_lists
 from sparsecert.covariance._matrix import Store
+from sparsecert.inputs._checks import EPS
 
 _ROWS_READ = 48  # Tuning: the rows, those that the terms move most, whose lists are made anew.
 # Tuning: the steps of inverse iteration, and the shares of their estimate to try to prove.

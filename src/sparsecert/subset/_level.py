@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import Workers
 from sparsecert.search import Search
 from sparsecert.subset._gram import Rescaled
 from sparsecert.subset._proof import Proof

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._errors import phrase
-from sparsecert._inputs import dense, is_dask, is_sparse
-from sparsecert._memory import require_memory
-from sparsecert._variables import Names
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix, build_covariance, gram
 from sparsecert.covariance.passes._moments import HUGE, MEAN_SHARE, MOST_SHIFTS, measure
 from sparsecert.covariance.passes._open import open_data
 from sparsecert.covariance.passes._plan import make_plan
 from sparsecert.covariance.passes._samples import Job, Samples, split
 from sparsecert.covariance.passes._terms import TINY, shifted
+from sparsecert.inputs._arrays import dense, is_dask, is_sparse
+from sparsecert.inputs._checks import EPS
+from sparsecert.inputs._variables import Names
+from sparsecert.messages._errors import phrase
+from sparsecert.runtime._memory import require_memory
 
 # Tuning: the samples in one QR factorisation, and the panel whose bands are about as tall.
 _STRIP_ROWS, _LEAST_SIDE = 1024, 512

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import RowCache
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import Workers
 from sparsecert.subset._proof import Proof
 from sparsecert.subset._ranking import Ranking, top
 from sparsecert.subset.kernels._relax import combine_rows, relax

@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget, budget_from
-from sparsecert._checks import check_amount, check_count
-from sparsecert._errors import argument, phrase
-from sparsecert._inputs import as_matrix, as_numbers, check_finite, column_names, table_values
 from sparsecert._runners_up import RunnerUp
-from sparsecert._sizes import check_includes
-from sparsecert._variables import Columns, Names, Variables, pick_names
-from sparsecert._wording import counted
+from sparsecert.branching._budget import Budget, budget_from
+from sparsecert.branching._sizes import check_includes
+from sparsecert.inputs._arrays import (
+    as_matrix,
+    as_numbers,
+    check_finite,
+    column_names,
+    table_values,
+)
+from sparsecert.inputs._checks import check_amount, check_count
+from sparsecert.inputs._variables import Columns, Names, Variables, pick_names
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import counted
 from sparsecert.subset._observations import Observations
 from sparsecert.subset._refit import Fit
 from sparsecert.subset._regression import Regression

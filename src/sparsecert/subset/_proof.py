@@ -4,9 +4,9 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from sparsecert._budget import Budget
-from sparsecert._driver import Ladder
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._driver import Ladder
+from sparsecert.runtime._threads import Workers
 from sparsecert.subset._ranking import Ranking, Support
 
 # Tuning: the work that goes to the full proof alone, and the work of a trivial rung.

@@ -17,9 +17,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._threads import interruptible
 from sparsecert.covariance import Matrix, RowCache
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import interruptible
 from sparsecert.subset._gram import Rescaled, fewer_targets, least_eigenvalue
 from sparsecert.subset._observations import Observations, triangular_factor
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from sparsecert._certificate import Certificate
-from sparsecert._errors import phrase
-from sparsecert._frozen import Frozen
-from sparsecert._inputs import as_matrix, check_finite, column_names, dense, is_sparse
 from sparsecert._runners_up import RunnerUp, format_runners_up
-from sparsecert._variables import Names, pick_names
-from sparsecert._wording import counted, format_rows, listing
+from sparsecert.inputs._arrays import as_matrix, check_finite, column_names, dense, is_sparse
+from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.messages._errors import phrase
+from sparsecert.messages._wording import counted, format_rows, listing
+from sparsecert.models._frozen import Frozen
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._saving import (
+from sparsecert.models._saving import (
     Document,
     FilePath,
     describe_choice,

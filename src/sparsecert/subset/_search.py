@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._driver import Solver
-from sparsecert._threads import Workers, serial_blas
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._driver import Solver
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import Workers, serial_blas
 from sparsecert.subset._dominance import Dominance
 from sparsecert.subset._frames import WIDEST_COVER
 from sparsecert.subset._level import LevelTest

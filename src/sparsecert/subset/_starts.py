@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.subset._ranking import Ranking, top
 
 # Tuning: the swaps to try where signs can spoil the best, and the work in one step of restarts.

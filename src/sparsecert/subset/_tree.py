@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._errors import phrase
-from sparsecert._memory import require_memory
-from sparsecert._threads import Workers, interruptible
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._checks import EPS
+from sparsecert.messages._errors import phrase
+from sparsecert.runtime._memory import require_memory
+from sparsecert.runtime._threads import Workers, interruptible
 from sparsecert.subset._frames import WIDEST_COVER, rebased_frame, root_frame
 from sparsecert.subset._proof import Proof
 from sparsecert.subset._ranking import Ranking

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._errors import phrase
-from sparsecert._progress import progress_bar
-from sparsecert._sizes import USUAL_SIZES, HeldOutScores, Split, list_sizes, make_splits
+from sparsecert.branching._sizes import USUAL_SIZES, HeldOutScores, Split, list_sizes, make_splits
+from sparsecert.messages._errors import phrase
+from sparsecert.messages._progress import progress_bar
 from sparsecert.subset._problem import SubsetProblem
 
 # Tuning: a fold needs a good support, not a proof. A limit in work, unlike one in seconds, gives

@@ -14,8 +14,8 @@ import scipy.io
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from sparsecert._inputs import dense
 from sparsecert.cli.files import Reading, load
+from sparsecert.inputs._arrays import dense
 
 X = np.random.default_rng(0).normal(8, 1, (12, 4)).round(3)
 COUNTS = np.random.default_rng(0).poisson(2, (40, 4))

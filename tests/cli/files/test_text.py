@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from sparsecert import _memory
 from sparsecert.cli.files import Reading, read
+from sparsecert.runtime import _memory
 
 NAMES = ["height", "weight kg", "income"]
 VALUES = [[171.5, 69.8, 2088], [-168.25, 68.2, 950], [176, 0.125, 1591], [170.1, 70.5, 12311]]

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Neighbours, dense
 from sparsecert.pca._regression import _bound, _node
 from sparsecert.pca._regression._box import solve_box

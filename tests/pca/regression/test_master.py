@@ -6,7 +6,7 @@ import highspy
 import numpy as np
 import pytest
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.pca._regression._master import solve_master
 
 MASKS = np.array([np.isin(np.arange(9), each) for each in itertools.combinations(range(9), 3)])

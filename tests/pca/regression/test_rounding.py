@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
 from sparsecert.pca._regression import _node, fit_regression
 from sparsecert.pca._regression._branch import tree_input

@@ -8,14 +8,14 @@ import numpy as np
 import typer
 
 import sparsecert
-from sparsecert._applying import Formula
-from sparsecert._checks import check_choice
-from sparsecert._inputs import dense
-from sparsecert._wording import counted
 from sparsecert.cli._options import Output, ReadingFlags, output_option, read_option, word
 from sparsecert.cli._output import write_samples
 from sparsecert.cli._terminal import note, print_json, say
 from sparsecert.cli.files import FileMatrix, clean_name, find_variables, load, settle_missing
+from sparsecert.inputs._arrays import dense
+from sparsecert.inputs._checks import check_choice
+from sparsecert.messages._wording import counted
+from sparsecert.models._applying import Formula
 
 _RULES = ("error", "drop_rows")
 

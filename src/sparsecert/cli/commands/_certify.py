@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sparsecert
-from sparsecert._wording import counted, in_ascii, rounded
 from sparsecert.cli._options import Limits, Normalize, Output, ReadingFlags, Seed, option
 from sparsecert.cli._terminal import in_flags, print_json, print_table, say
 from sparsecert.cli.files import find_missing, load
+from sparsecert.messages._wording import counted, in_ascii, rounded
 
 if TYPE_CHECKING:
     from sparsecert import RecoveryGuarantee, RecoveryRate

@@ -7,8 +7,6 @@ from typing import Annotated
 import typer
 
 import sparsecert
-from sparsecert._inputs import dense
-from sparsecert._wording import counted
 from sparsecert.cli._matrices import FORMATS, MatrixOutput
 from sparsecert.cli._options import (
     ReadingFlags,
@@ -20,6 +18,8 @@ from sparsecert.cli._options import (
 )
 from sparsecert.cli._terminal import note, on_terminal, print_json, say
 from sparsecert.cli.files import Reading, find_missing, load
+from sparsecert.inputs._arrays import dense
+from sparsecert.messages._wording import counted
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from xopen import xopen
 
-from sparsecert._inputs import dense
-from sparsecert._memory import require_memory
-from sparsecert._wording import counted, format_bytes, quoted
 from sparsecert.cli.files._cells import clean_name
 from sparsecert.cli.files._frames import from_frame
 from sparsecert.cli.files._table import Reading, Table, Unreadable, choose, write_shape
+from sparsecert.inputs._arrays import dense
+from sparsecert.messages._wording import counted, format_bytes, quoted
+from sparsecert.runtime._memory import require_memory
 
 # Tuning: from this size a .npy file is memory-mapped.
 _MAP_FROM_BYTES = 100_000_000

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sparsecert._wording import quoted
 from sparsecert.cli.files._table import Unreadable
+from sparsecert.messages._wording import quoted
 
 MISSING = frozenset(
     ["", "-", "--", "—", ".", "..", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none"]

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsecert._wording import listing, quoted
 from sparsecert.cli.files._cells import (
     as_label,
     is_filled,
@@ -20,6 +19,7 @@ from sparsecert.cli.files._cells import (
 from sparsecert.cli.files._names import find_apart, find_places, require_variables, with_repeats
 from sparsecert.cli.files._roles import counts_rows, role_by_name, role_of_first
 from sparsecert.cli.files._table import Cells, Reading, Unreadable
+from sparsecert.messages._wording import listing, quoted
 
 
 def _without_na(column: np.ndarray, reading: Reading) -> list[object]:

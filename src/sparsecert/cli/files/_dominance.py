@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparsecert._inputs import is_sparse
-from sparsecert._wording import quoted
 from sparsecert.cli.files._matrix import FileMatrix
+from sparsecert.inputs._arrays import is_sparse
+from sparsecert.messages._wording import quoted
 
 if TYPE_CHECKING:
     from sparsecert.covariance import Covariance

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from xopen import xopen
 
-from sparsecert._inputs import is_sparse
 from sparsecert.cli.files._arrays import (
     checked_sparse,
     read_mat,
@@ -19,6 +18,7 @@ from sparsecert.cli.files._hdf5 import read_h5ad, read_hdf5
 from sparsecert.cli.files._table import Reading, Table, Unreadable
 from sparsecert.cli.files._tenx import find_tenx, read_tenx
 from sparsecert.cli.files._text import read_text
+from sparsecert.inputs._arrays import is_sparse
 
 Reader = Callable[[Path, Reading], Table]
 

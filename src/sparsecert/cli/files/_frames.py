@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._wording import quoted
 from sparsecert.cli.files._cells import is_number
 from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
 from sparsecert.cli.files._rows import Layout, Row, data_rows, extent
@@ -22,6 +21,7 @@ from sparsecert.cli.files._table import (
     write_shape,
 )
 from sparsecert.cli.files._tabulate import tabulate
+from sparsecert.messages._wording import quoted
 
 _ENGINES = {
     ".xls": ("xlrd", "excel", "reading old Excel workbooks (.xls)"),

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecert._wording import listing, quoted
 from sparsecert.cli.files._cells import clean_name, is_blank
 from sparsecert.cli.files._head import Head, is_whole, mostly_fractions, rises, rises_evenly
 from sparsecert.cli.files._rows import FirstTable, Layout, Row, extent, is_comment
 from sparsecert.cli.files._table import Reading, Unreadable
+from sparsecert.messages._wording import listing, quoted
 
 HEAD_ROWS = 200
 

@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparsecert._inputs import dense, is_sparse
-from sparsecert._memory import require_memory
-from sparsecert._wording import listing
 from sparsecert.cli._terminal import note
 from sparsecert.cli.files._formats import read
 from sparsecert.cli.files._names import distinct, find_apart, find_places, require_variables
 from sparsecert.cli.files._table import Reading, Table, Unreadable
+from sparsecert.inputs._arrays import dense, is_sparse
+from sparsecert.messages._wording import listing
+from sparsecert.runtime._memory import require_memory
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecert._inputs import Nonfinite, find_nonfinite
-from sparsecert._wording import counted, listing
 from sparsecert.cli.files._matrix import FileMatrix
+from sparsecert.inputs._arrays import Nonfinite, find_nonfinite
+from sparsecert.messages._wording import counted, listing
 
 DROPPING_RULES = ("error", "drop_rows", "drop_columns")
 MISSING_RULES = (*DROPPING_RULES, "mean", "median", "pairwise")

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from sparsecert._variables import Columns, closest
-from sparsecert._wording import listing, quoted
 from sparsecert.cli.files._cells import clean_name
 from sparsecert.cli.files._table import Unreadable
+from sparsecert.inputs._variables import Columns, closest
+from sparsecert.messages._wording import listing, quoted
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._wording import listing, quoted
+from sparsecert.messages._wording import listing, quoted
 
 
 class Unreadable(ValueError):

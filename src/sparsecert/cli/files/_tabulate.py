@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 
-from sparsecert._wording import listing, quoted
 from sparsecert.cli.files._cells import as_label, clean_name, is_filled, parse_either
 from sparsecert.cli.files._columns import SortedColumns, numbers_or_text
 from sparsecert.cli.files._names import with_repeats
 from sparsecert.cli.files._roles import SUMMARY, TOTAL, ends_in_sums, missing_codes
 from sparsecert.cli.files._rows import Layout
 from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
+from sparsecert.messages._wording import listing, quoted
 
 
 def tabulate(cells: Cells, layout: Layout, reading: Reading) -> Table:

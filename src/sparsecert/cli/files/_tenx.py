@@ -5,9 +5,9 @@ from typing import Any
 
 from xopen import xopen
 
-from sparsecert._wording import listing
 from sparsecert.cli.files._arrays import read_matrix_market
 from sparsecert.cli.files._table import Reading, Table, Unreadable, choose, write_shape
+from sparsecert.messages._wording import listing
 
 
 def find_tenx(folder: Path) -> list[str]:

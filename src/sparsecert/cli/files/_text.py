@@ -15,13 +15,13 @@ import fastnumbers
 import numpy as np
 from xopen import xopen
 
-from sparsecert._memory import require_memory
-from sparsecert._wording import quoted
 from sparsecert.cli.files._cells import is_number, settle_decimal, spread, vote_on_decimal
 from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
 from sparsecert.cli.files._rows import Row, data_rows, extent, is_comment
 from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
 from sparsecert.cli.files._tabulate import tabulate
+from sparsecert.messages._wording import quoted
+from sparsecert.runtime._memory import require_memory
 
 _SEPARATORS = "\t;|, "
 _PLAINLY_MISSING = frozenset(["", "NA", "NaN", "nan"])

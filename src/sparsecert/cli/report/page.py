@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from importlib import resources
 
 from sparsecert import __version__
-from sparsecert._wording import printable
+from sparsecert.messages._wording import printable
 
 
 def escape(text: object) -> str:

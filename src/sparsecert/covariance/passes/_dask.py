@@ -14,9 +14,9 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 from scipy import sparse
 
-from sparsecert._inputs import check_shape, is_sparse
-from sparsecert._threads import serial_blas
 from sparsecert.covariance.passes._samples import Job, Receive, Samples, as_slice, canonical
+from sparsecert.inputs._arrays import check_shape, is_sparse
+from sparsecert.runtime._threads import serial_blas
 
 # Tuning: what a round gives each thread. Chunks that are not held by a cluster stay in memory while
 # the round needs them, so such rounds are short.

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._frozen import Frozen
-from sparsecert._inputs import dense
-from sparsecert._wording import counted
 from sparsecert.covariance.passes._samples import Job, Samples, fill_gaps, split
 from sparsecert.covariance.passes._terms import shifted
+from sparsecert.inputs._arrays import dense
+from sparsecert.messages._wording import counted
+from sparsecert.models._frozen import Frozen
 
 MISSING = ("error", "mean", "median", "pairwise")
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._errors import argument, phrase
-from sparsecert._variables import Names, name_columns
 from sparsecert.covariance.passes._samples import GAP_REMEDY, Samples
 from sparsecert.covariance.passes._terms import column_sums
+from sparsecert.inputs._variables import Names, name_columns
+from sparsecert.messages._errors import argument, phrase
 
 # Proof: no product of two columns whose sums of squares are below this overflows.
 HUGE = 1e300

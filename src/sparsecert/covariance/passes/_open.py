@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._inputs import as_matrix, column_names, is_dask, is_sparse, is_table
 from sparsecert.covariance.passes._samples import LocalSamples, Samples, SparseSamples
+from sparsecert.inputs._arrays import as_matrix, column_names, is_dask, is_sparse, is_table
 
 
 def open_data(

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._inputs import dense, is_sparse
 from sparsecert.covariance.passes._moments import Moments
 from sparsecert.covariance.passes._product import rounding_factor, upper_tiles
 from sparsecert.covariance.passes._samples import Job, Samples, split
 from sparsecert.covariance.passes._terms import TINY
+from sparsecert.inputs._arrays import dense, is_sparse
+from sparsecert.inputs._checks import EPS
 
 
 class Pairwise(NamedTuple):

@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from sparsecert._budget import Budget
-from sparsecert._errors import argument, phrase
-from sparsecert._memory import default_room, require_memory
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance.passes._samples import Samples, even_step
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.runtime._memory import default_room, require_memory
 
 # Tuning: up to here, forming the matrix is faster than a single-precision pass and the fetches
 # after it. It is then no larger than a block that the search would ask a cluster for anyway.

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._progress import progress_bar
 from sparsecert.covariance.passes import _terms
 from sparsecert.covariance.passes._moments import Moments
 from sparsecert.covariance.passes._plan import largest_side, tile_side
 from sparsecert.covariance.passes._samples import Job, Receive, Samples, split
+from sparsecert.inputs._checks import EPS
+from sparsecert.messages._progress import progress_bar
 
 
 def rounding_factor(data: Samples, unit: float) -> float:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._inputs import is_sparse
-from sparsecert._threads import interruptible, workers
-from sparsecert._variables import Names
+from sparsecert.inputs._arrays import is_sparse
+from sparsecert.inputs._variables import Names
+from sparsecert.runtime._threads import interruptible, workers
 
 # Tuning: when threads share a job's bands, when they are used at all, and a sparse band's size.
 _FEW_JOBS = 4

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.covariance import _keys
 from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance.passes import _terms
 from sparsecert.covariance.passes._product import Product, rounding_factor
 from sparsecert.covariance.passes._samples import Job, split
+from sparsecert.runtime._jit import kernel
 
 # Proof: one rounding in single precision changes a number by at most this share.
 _SINGLE_UNIT = 2.0**-24

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._inputs import dense, is_sparse
-from sparsecert._jit import kernel
 from sparsecert.covariance.passes._samples import split
+from sparsecert.inputs._arrays import dense, is_sparse
+from sparsecert.runtime._jit import kernel
 
 # Proof: a term of a sum of squares loses under 1e-323 to underflow, so above this the sum has all
 # its digits, for any number of samples.

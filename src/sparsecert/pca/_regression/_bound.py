@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pca._regression._node import Stack, TreeInput, rounding_margin
+from sparsecert.runtime._jit import kernel
 
 # The rows of ``stack.packed`` that `score` leaves for `closes_with_transfers`.
 _ROOT, _OWN, _INNER, _SHARE, _TOTAL = range(5)

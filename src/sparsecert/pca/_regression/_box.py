@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 
 
 @kernel()

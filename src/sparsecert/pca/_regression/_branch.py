@@ -6,14 +6,14 @@ fixed order, so the answer does not depend on whether they run side by side.
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._driver import Ladder
-from sparsecert._errors import phrase
-from sparsecert._memory import require_memory
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._driver import Ladder
+from sparsecert.messages._errors import phrase
 from sparsecert.pca._regression._node import TreeInput
 from sparsecert.pca._regression._problem import GainProblem, GainSolver
 from sparsecert.pca._regression._tree import FINISHED, FOUND_LEAF, NEEDS_ROW, Tree
+from sparsecert.runtime._memory import require_memory
+from sparsecert.runtime._threads import Workers
 
 # Tuning: each tree's work in a round, about 30 ms, and the nodes of a rung that costs nothing.
 _ROUND, _TRIVIAL_NODES = 30_000_000, 64

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from sparsecert._checks import EPS
-from sparsecert._errors import phrase
-from sparsecert._memory import require_memory
 from sparsecert.covariance import Matrix
+from sparsecert.inputs._checks import EPS
+from sparsecert.messages._errors import phrase
+from sparsecert.runtime._memory import require_memory
 
 # Tuning: multiples of the largest entry, tried in turn and charged to the bounds. The last admits
 # a singular matrix stored with six digits.

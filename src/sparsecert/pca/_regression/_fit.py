@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sparsecert._budget import Budget
 from sparsecert._certificate import Certificate
-from sparsecert._errors import phrase
-from sparsecert._threads import serial_blas
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
+from sparsecert.messages._errors import phrase
 from sparsecert.pca._regression._branch import BranchAndBound
 from sparsecert.pca._regression._loadings import estimate_loadings
 from sparsecert.pca._regression._problem import GainProblem, GainSolver
 from sparsecert.pca._regression._starts import try_starts
+from sparsecert.runtime._threads import serial_blas
 from sparsecert.search import Search
 
 

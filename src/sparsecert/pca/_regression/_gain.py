@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._threads import workers
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._checks import EPS
 from sparsecert.pca._regression._box import solve_box
+from sparsecert.runtime._threads import workers
 
 _PARALLEL_FROM = 64  # Tuning: smaller subproblems take less time than handing them to a thread.
 _FLOPS_PER_CALL = 2e8  # Tuning: the work between two looks at the clock.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecert._checks import EPS
+from sparsecert.inputs._checks import EPS
 from sparsecert.pca._regression._gain import Regressions
 from sparsecert.search import fix_sign
 

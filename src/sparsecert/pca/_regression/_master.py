@@ -6,9 +6,9 @@ from typing import NamedTuple
 import highspy
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._errors import phrase
-from sparsecert._highs import minimise
+from sparsecert.branching._budget import Budget
+from sparsecert.messages._errors import phrase
+from sparsecert.runtime._highs import minimise
 
 # Proof: the margin, 200 times the tolerance that HiGHS keeps to, is added to its bound. It is also
 # the least coefficient that HiGHS is given, since dropping a smaller one would strengthen a cut.

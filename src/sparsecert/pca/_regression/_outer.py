@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._threads import Workers
+from sparsecert.branching._budget import Budget
 from sparsecert.pca._regression._cuts import Curvature, cuts_at
 from sparsecert.pca._regression._master import solve_master
 from sparsecert.pca._regression._problem import GainProblem, GainSolver
+from sparsecert.runtime._threads import Workers
 
 _SUPPORTS_PER_ROUND = 8  # Tuning: a cut costs far less than a master problem.
 

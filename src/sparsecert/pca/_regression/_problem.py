@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._checks import EPS
-from sparsecert._driver import Solver, closing_level, typical_size
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._driver import Solver, closing_level, typical_size
 from sparsecert.covariance import Matrix, Neighbours, RowCache
+from sparsecert.inputs._checks import EPS
 from sparsecert.pca._regression._convexity import negative_curvature
 from sparsecert.pca._regression._gain import Regressions, pair_gain, regress
 

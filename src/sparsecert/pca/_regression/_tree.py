@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pca._regression._bound import closes_with_transfers, filter_free, score
 from sparsecert.pca._regression._box import solve_box
 from sparsecert.pca._regression._node import Stack, TreeInput, leave_out, new_stack, take
+from sparsecert.runtime._jit import kernel
 
 # Why the kernel returned.
 PAUSED, FINISHED, NEEDS_ROW, FOUND_LEAF = range(4)

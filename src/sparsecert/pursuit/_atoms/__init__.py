@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparsecert._inputs import as_numbers, check_finite, check_shape, is_operator, is_sparse
+from sparsecert.inputs._arrays import as_numbers, check_finite, check_shape, is_operator, is_sparse
 from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type, norm, reciprocal
 from sparsecert.pursuit._atoms._matrix import DenseAtoms, SparseAtoms, dense_atoms
 from sparsecert.pursuit._atoms._operator import OperatorAtoms, random_unit

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 
 
 @functools.cache

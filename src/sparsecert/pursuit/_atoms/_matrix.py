@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparsecert._inputs import check_finite, is_sparse
-from sparsecert._memory import available_memory, require_memory
+from sparsecert.inputs._arrays import check_finite, is_sparse
 from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type
+from sparsecert.runtime._memory import available_memory, require_memory
 
 _TILE = 2**20  # Tuning: entries in one tile of a pass over A.
 

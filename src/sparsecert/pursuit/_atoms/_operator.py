@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._budget import Budget
-from sparsecert._progress import progress_bar
+from sparsecert.branching._budget import Budget
+from sparsecert.messages._progress import progress_bar
 from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type, norm, reciprocal
 
 # Proof: a column's estimated norm is below an eighth of its true one with probability under 2e-12.

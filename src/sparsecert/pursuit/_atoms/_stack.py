@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecert._inputs import check_finite, find_nonfinite
+from sparsecert.inputs._arrays import check_finite, find_nonfinite
 from sparsecert.pursuit._atoms._base import Atoms, float_type
 from sparsecert.pursuit._atoms._matrix import DenseAtoms, dense_atoms
 

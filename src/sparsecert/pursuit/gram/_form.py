@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from sparsecert._memory import available_memory
-from sparsecert._threads import Workers, even_share
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._codes import HANDED_OVER, Codes, owned
 from sparsecert.pursuit._lanes import STRIP, TILE, aligned_empty, pack, padded
@@ -15,6 +13,8 @@ from sparsecert.pursuit._rules import narrow, selection_weights, wide
 from sparsecert.pursuit.gram._kernel import SMALLEST_WEIGHT, pursue_block
 from sparsecert.pursuit.gram._steps import Scratch, Tables, scale_signals
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
+from sparsecert.runtime._memory import available_memory
+from sparsecert.runtime._threads import Workers, even_share
 
 _REUSE = 256  # Tuning: a Dictionary is expected to meet at least this many signals in its life.
 _LONGEST = 2**15  # Tuning: beyond this length, float32 sums are too unsure to screen with.

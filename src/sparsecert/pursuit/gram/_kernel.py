@@ -14,8 +14,7 @@ import math
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._jit import kernel
+from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._codes import HANDED_OVER
 from sparsecert.pursuit._lanes import prefetch
 from sparsecert.pursuit._rules import (
@@ -43,6 +42,7 @@ from sparsecert.pursuit.gram._steps import (
     take,
     write_step,
 )
+from sparsecert.runtime._jit import kernel
 
 # Proof: a score is at least this times a margin of 2⁻⁶⁴, so that none underflows in float32.
 SMALLEST_WEIGHT = 2.0**-40

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pursuit._lanes import (
     STRIP,
     TILE,
@@ -31,6 +30,7 @@ from sparsecert.pursuit._rules import (
     unit_factor,
     with_tie,
 )
+from sparsecert.runtime._jit import kernel
 
 
 class Tables(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparsecert._certificate import relative_gap
-from sparsecert._checks import EPS
+from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._atoms import norm
 from sparsecert.pursuit._rules import EXACT_FIT_EPS
 from sparsecert.pursuit._unit_atoms import UnitAtoms

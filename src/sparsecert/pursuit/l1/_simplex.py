@@ -16,7 +16,7 @@ def solve_linear(program: L1Program) -> tuple[np.ndarray, np.ndarray] | None:
     linear = B.dtype.kind == "f" and not program.sigma
     if not linear or matrix is None or len(b) > _MOST_ROWS or matrix.size > _MOST_ENTRIES:
         return None
-    from sparsecert._highs import minimise
+    from sparsecert.runtime._highs import minimise
 
     (kept,) = np.nonzero(B.usable)
     columns = scipy.sparse.csc_array(matrix[:, kept])

@@ -5,8 +5,8 @@ Each row of ``basis`` is an orthonormal vector, and column u = Σ_v triangle[u, 
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pursuit._rules import SUMS, dot, norm_of, subtract
+from sparsecert.runtime._jit import kernel
 
 # Proof: with smaller pivots coefficients can need refining, which only the general form does.
 LEAST_PIVOT = 1e-3

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._errors import phrase
-from sparsecert._inputs import find_nonfinite
-from sparsecert._memory import require_memory
-from sparsecert._wording import counted
+from sparsecert.inputs._arrays import find_nonfinite
+from sparsecert.messages._errors import phrase
+from sparsecert.messages._wording import counted
 from sparsecert.pursuit._atoms import Atoms, column_norms_of, reciprocal
 from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, NO_PROGRESS, STOPS, Codes
 from sparsecert.pursuit._options import Options
@@ -20,6 +19,7 @@ from sparsecert.pursuit.residual._matching import Matcher, single_precision_scre
 from sparsecert.pursuit.residual._nonnegative import extend_positive
 from sparsecert.pursuit.residual._qr import State, begin, extend, keep_unfinished
 from sparsecert.pursuit.residual._shared_matching import SharedMatcher
+from sparsecert.runtime._memory import require_memory
 
 _FIRST_CAPACITY = 128  # Tuning: the most atoms that there is room for at first.
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pursuit._atoms import Atoms, DenseAtoms
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._rules import SUMS, narrow, ordered_bits, with_tie
 from sparsecert.pursuit.residual._qr import State
+from sparsecert.runtime._jit import kernel
 
 _UNSURE = -2
 # Tuning: the products, and their multiply-adds, that repay a copy of A in single precision.

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pursuit._rules import EXACT_FIT_EPS, SUMS, ZERO, assign, dot
 from sparsecert.pursuit.residual._qr import State, absorb, advance, offer
+from sparsecert.runtime._jit import kernel
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._jit import kernel
+from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._codes import MAX_RESIDUAL
 from sparsecert.pursuit._rules import (
     INNER,
@@ -28,6 +27,7 @@ from sparsecert.pursuit._rules import (
     verdict,
 )
 from sparsecert.pursuit.residual._columns import add_column, project, substitute
+from sparsecert.runtime._jit import kernel
 
 
 class State(NamedTuple):

@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._memory import require_memory
-from sparsecert._threads import even_share
+from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._atoms import DenseAtoms, reciprocal
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._lanes import STRIP, aligned_empty, padded
@@ -21,6 +19,8 @@ from sparsecert.pursuit.residual._shared_kernel import (
     SharedTables,
     pursue_groups,
 )
+from sparsecert.runtime._memory import require_memory
+from sparsecert.runtime._threads import even_share
 
 # Tuning: entries of the signals and correlations in one task, in the kernel and in the general
 # form, whose every step is a product with A that needs many rows.

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pursuit._codes import HANDED_OVER, NO_PROGRESS
 from sparsecert.pursuit._lanes import STRIP, four_dots, one_dot, sum_strip
 from sparsecert.pursuit._rules import (
@@ -36,6 +35,7 @@ from sparsecert.pursuit.residual._columns import (
     project,
     substitute,
 )
+from sparsecert.runtime._jit import kernel
 
 FEW_RIVALS = 16  # Tuning: so many atoms are cheaper to evaluate one by one than all together.
 MODERATE = 2.0**60  # Proof: within this factor of 1, ‖Y‖² and its rounding both fit in float32.

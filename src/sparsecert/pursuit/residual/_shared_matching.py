@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._jit import kernel
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._rules import SUMS, squared
 from sparsecert.pursuit.residual._matching import Matcher, correlate
 from sparsecert.pursuit.residual._qr import State
 from sparsecert.pursuit.residual._shared_kernel import FEW_RIVALS
+from sparsecert.runtime._jit import kernel
 
 
 @kernel(**SUMS)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sparsecert._threads import even_share
 from sparsecert.pursuit._atoms import Atoms, StackedAtoms
 from sparsecert.pursuit._codes import Codes, join
 from sparsecert.pursuit._options import Options, for_kernels
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
 from sparsecert.pursuit.residual._small_kernel import measure_columns, pursue_each
+from sparsecert.runtime._threads import even_share
 
 # Tuning: the multiply-adds of a small call, of a task on a stack, and the most for one matrix of a
 # stack, since Ctrl-C waits for it.

@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from sparsecert._checks import EPS
-from sparsecert._jit import kernel
+from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._codes import HANDED_OVER, NO_PROGRESS
 from sparsecert.pursuit._rules import (
     SUMS,
@@ -32,6 +31,7 @@ from sparsecert.pursuit.residual._columns import (
     project,
     substitute,
 )
+from sparsecert.runtime._jit import kernel
 
 _MODERATE = 1e100  # Proof: the squares of norms within this factor of 1 lose no digit.
 

@@ -6,7 +6,7 @@ That needs no shift, so it works for indefinite matrices as it does for covarian
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import SUBROUTINE, square
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 
 
 @kernel(_nrt=False)

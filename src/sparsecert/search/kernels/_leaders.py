@@ -13,7 +13,7 @@ go five deep. The sets that remain become ordinary nodes.
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import ANY_ORDER, SUBROUTINE, top_sum
 
 # Proof: W is held in float32 with entries below 1. Every test gives way by this much for each

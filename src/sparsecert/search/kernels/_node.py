@@ -9,7 +9,7 @@ A node's ``table`` has one column for each variable of its frame, and these rows
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import STEP, SUBROUTINE, square, top_sum
 
 ID = 0  # The variable's position in the block.

@@ -14,7 +14,7 @@ variable is dropped if no set with it in does.
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._node import CAP, CAP_CUT, CUT, FRESH, SQUARES, WEIGHT, compute_row
 from sparsecert.search.kernels._sums import SUBROUTINE, square, top_sum
 

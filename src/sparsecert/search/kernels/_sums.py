@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 
 # Proof: these flags let loops vectorise. Each sum is of non-negative terms, whose relative error is
 # at most length · eps in any order, and the search's allowance covers that.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._node import (
     ID,
     N_FIELDS,

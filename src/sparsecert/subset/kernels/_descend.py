@@ -9,7 +9,7 @@ the level, are handed back as *doubtful*, to be worked out from the data.
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.subset.kernels._full_fit import positive_residual, price
 from sparsecert.subset.kernels._node import (
     COST,

@@ -7,7 +7,7 @@ The columns that are fitted are the node's *cover*. One elimination of [C | I] o
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import square
 from sparsecert.subset.kernels._node import COST, FREE, OUT, TAKEN, Frame, Path, Scratch
 from sparsecert.subset.kernels._steps import INNER, LANES, subtract_chain

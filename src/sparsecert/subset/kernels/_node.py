@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.subset.kernels._steps import INNER, LANES, copy, eliminate
 
 # An open node is stored as one of these for each variable.

@@ -7,7 +7,7 @@ depends on how well it is solved.
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import ANY_ORDER, square
 
 

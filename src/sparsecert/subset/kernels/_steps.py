@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from sparsecert._jit import kernel
+from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import square
 
 # Tuning: rows are padded to a multiple of this, so that vector loops have no scalar tails.

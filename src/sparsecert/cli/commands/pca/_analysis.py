@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparsecert._wording import counted, rounded
 from sparsecert.cli._fits import Rows, margin, rivals, swaps
 from sparsecert.cli._terminal import REMEDIES, certificate_text, percent
 from sparsecert.cli.commands.pca._source import Source
 from sparsecert.cli.files import FileMatrix
+from sparsecert.messages._wording import counted, rounded
 
 if TYPE_CHECKING:
     from sparsecert.pca import (

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
-from sparsecert._checks import check_choice, check_count
-from sparsecert._writing import whole_file
 from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import read_option, word
@@ -20,6 +18,8 @@ from sparsecert.cli.commands.pca._json import to_json
 from sparsecert.cli.commands.pca._source import Source, read_covariance, read_samples
 from sparsecert.cli.commands.pca._text import print_analysis
 from sparsecert.cli.files import MISSING_RULES, note_dominance
+from sparsecert.inputs._checks import check_choice, check_count
+from sparsecert.models._writing import whole_file
 
 if TYPE_CHECKING:
     from sparsecert.pca import Component, ComponentProblem

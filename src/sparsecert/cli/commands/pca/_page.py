@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from sparsecert._wording import listing, rounded
 from sparsecert.cli._fits import validation_section
 from sparsecert.cli._terminal import percent
 from sparsecert.cli.commands.pca import _figures as figures
@@ -13,6 +12,7 @@ from sparsecert.cli.commands.pca._analysis import (
     Analysis,
 )
 from sparsecert.cli.report.page import details, paragraph, render, section, table
+from sparsecert.messages._wording import listing, rounded
 
 # Tuning: the most components that are all open at first, and the rows that a long table shows.
 _MOST_OPEN = 4

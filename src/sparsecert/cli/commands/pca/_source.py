@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._inputs import dense, is_sparse
 from sparsecert.cli._options import ReadingFlags
 from sparsecert.cli.files import FileMatrix, find_missing, find_variables, load, settle_missing
+from sparsecert.inputs._arrays import dense, is_sparse
 
 
 class Source(NamedTuple):

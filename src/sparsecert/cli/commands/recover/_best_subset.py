@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import sparsecert
-from sparsecert._budget import Budget
 from sparsecert._certificate import Certificate, decide_status, relative_gap
-from sparsecert._inputs import is_sparse
-from sparsecert._progress import progress_bar
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import is_sparse
+from sparsecert.messages._progress import progress_bar
 
 if TYPE_CHECKING:
     from sparsecert.pursuit._recovery import Outcome, Recovery

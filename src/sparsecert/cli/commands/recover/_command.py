@@ -11,10 +11,6 @@ import numpy as np
 import typer
 
 import sparsecert
-from sparsecert._checks import check_choice, check_count
-from sparsecert._errors import argument, phrase
-from sparsecert._inputs import dense
-from sparsecert._wording import counted
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._matrices import FORMATS, MatrixOutput
 from sparsecert.cli._options import (
@@ -38,6 +34,10 @@ from sparsecert.cli.commands.recover._results import (
     signals_json,
 )
 from sparsecert.cli.files import FileMatrix, Reading, find_missing, load
+from sparsecert.inputs._arrays import dense
+from sparsecert.inputs._checks import check_choice, check_count
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import counted
 
 METHODS = ("omp", "simultaneous_omp", "subspace_pursuit", "cosamp", "basis_pursuit", "best_subset")
 _METHOD_HELP = f"One of {', '.join(METHODS).replace('_', '-')}; by default omp."

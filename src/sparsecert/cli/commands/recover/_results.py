@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert._certificate import Certificate
-from sparsecert._wording import counted, listing
 from sparsecert.cli._terminal import (
     REMEDIES,
     certificate_json,
@@ -16,6 +15,7 @@ from sparsecert.cli._terminal import (
     print_table,
     say,
 )
+from sparsecert.messages._wording import counted, listing
 
 if TYPE_CHECKING:
     from sparsecert.pursuit import Recovery

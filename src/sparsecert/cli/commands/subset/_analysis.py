@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparsecert._wording import counted, listing, rounded
 from sparsecert.cli._fits import Rows, margin, rivals, swaps
 from sparsecert.cli._terminal import REMEDIES
 from sparsecert.cli.commands.subset._source import Source
+from sparsecert.messages._wording import counted, listing, rounded
 
 if TYPE_CHECKING:
     from sparsecert.subset import Subset, SubsetProblem, SubsetValidation

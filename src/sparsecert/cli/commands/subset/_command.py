@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sparsecert._checks import check_choice
-from sparsecert._writing import whole_file
 from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import read_option, word
@@ -17,6 +15,8 @@ from sparsecert.cli.commands.subset._flags import Regression
 from sparsecert.cli.commands.subset._results import print_analysis, render_report, to_json
 from sparsecert.cli.commands.subset._source import Source, read_source
 from sparsecert.cli.files import DROPPING_RULES
+from sparsecert.inputs._checks import check_choice
+from sparsecert.models._writing import whole_file
 
 if TYPE_CHECKING:
     from sparsecert.subset import SubsetProblem

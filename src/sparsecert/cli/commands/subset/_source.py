@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert._wording import counted, quoted
 from sparsecert.cli._options import ReadingFlags
 from sparsecert.cli.commands.subset._flags import Regression
 from sparsecert.cli.files import (
@@ -17,6 +16,7 @@ from sparsecert.cli.files import (
     load,
     settle_missing,
 )
+from sparsecert.messages._wording import counted, quoted
 
 
 class Source(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import caching, event
 
-from sparsecert._budget import process_clock
+from sparsecert.runtime._clock import process_clock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -54,7 +54,7 @@ def _fingerprint(module_name: str) -> bytes:
 
 
 def _holds_compiled_code(module_name: str) -> bool:
-    is_ours = module_name.startswith(f"{__package__}.")
+    is_ours = module_name.startswith("sparsecert.")
     return is_ours and bool({"kernel", "extending"} & vars(sys.modules[module_name]).keys())
 
 

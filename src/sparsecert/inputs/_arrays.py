@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._errors import argument, phrase
-from sparsecert._memory import require_memory
-from sparsecert._variables import Names, name_columns
+from sparsecert.inputs._variables import Names, name_columns
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.runtime._memory import require_memory
 
 # Tuning: the entries that are searched at a time.
 _STRIP_ENTRIES = 2**18

@@ -14,8 +14,8 @@ import numpy as np
 import sparsecert
 from sparsecert._certificate import Certificate, Checkpoint
 from sparsecert._runners_up import RunnerUp
-from sparsecert._variables import Names, pick_names
-from sparsecert._writing import whole_file
+from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.models._writing import whole_file
 
 FORMAT = 1
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import sparsecert as sc
-from sparsecert._inputs import as_numbers, check_finite, find_nonfinite
+from sparsecert.inputs._arrays import as_numbers, check_finite, find_nonfinite
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparsecert._budget import Budget
 from sparsecert._certificate import Certificate, Checkpoint, Stop, decide_status, relative_gap
-from sparsecert._checks import EPS
-from sparsecert._progress import progress_bar
-from sparsecert._threads import Workers, workers
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._checks import EPS
+from sparsecert.messages._progress import progress_bar
+from sparsecert.runtime._threads import Workers, workers
 
 # Tuning: the work of a rung as a multiple of the one before, and how far it may overrun that.
 _GROWTH, _OVERRUN = 2.5, 8

@@ -1,7 +1,7 @@
 import pytest
 from numba.core import event
 
-from sparsecert._budget import Budget
+from sparsecert.branching._budget import Budget
 from sparsecert.search.kernels._sums import top_sum
 
 

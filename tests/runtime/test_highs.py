@@ -6,7 +6,7 @@ import highspy
 import numpy as np
 import pytest
 
-from sparsecert._highs import minimise
+from sparsecert.runtime._highs import minimise
 
 ONE, POSITIVE = (np.ones(1), np.ones(1)), (np.zeros(2), np.full(2, np.inf))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sparsecert import _memory
+from sparsecert.runtime import _memory
 
 VERSION_1 = ("4:memory:/a/b", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
 VERSION_2 = ("0::/a/b", "", "memory.max", "memory.current", "")

@@ -8,9 +8,9 @@ import numba
 import pytest
 
 import sparsecert
-from sparsecert import _jit
+from sparsecert.runtime import _jit
 
-HEAD = "from sparsecert._jit import kernel\n"
+HEAD = "from sparsecert.runtime._jit import kernel\n"
 FILES = {
     "_toy_constant": "FACTOR = 2\n",
     "_toy_callee": HEAD + "from sparsecert._toy_constant import FACTOR\n"

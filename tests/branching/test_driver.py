@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from sparsecert._budget import Budget
-from sparsecert._driver import Ladder, Solver, closing_level
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._driver import Ladder, Solver, closing_level
 
 
 class Halving(Solver):

@@ -7,7 +7,7 @@ import highspy
 import numpy as np
 import scipy.sparse
 
-from sparsecert._threads import interruptible
+from sparsecert.runtime._threads import interruptible
 
 Bounds = tuple[np.ndarray, np.ndarray]
 

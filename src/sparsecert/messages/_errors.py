@@ -69,7 +69,7 @@ def respell(fault: BaseException | str, spell: Callable[[Argument], str]) -> str
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the first caller outside the package."""
-    package = os.path.dirname(__file__)
+    package = os.path.dirname(os.path.dirname(__file__))
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import threadpoolctl
 
-from sparsecert._checks import check_count
+from sparsecert.inputs._checks import check_count
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

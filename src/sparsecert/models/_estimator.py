@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparsecert._applying import Formula
-from sparsecert._budget import Callback
 from sparsecert._certificate import Certificate
-from sparsecert._errors import warn
-from sparsecert._inputs import column_names, is_annotated, is_stored, is_table
-from sparsecert._saving import Document, FilePath
-from sparsecert._variables import Variables, pick_names
+from sparsecert.branching._budget import Callback
+from sparsecert.inputs._arrays import column_names, is_annotated, is_stored, is_table
+from sparsecert.inputs._variables import Variables, pick_names
+from sparsecert.messages._errors import warn
+from sparsecert.models._applying import Formula
+from sparsecert.models._saving import Document, FilePath
 
 _REMEDIES = {
     "time_limit": "raise time_limit",

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sparsecert._checks import check_count
-from sparsecert._errors import argument, phrase, warn
-from sparsecert._frozen import Frozen
-from sparsecert._seeds import as_generator
+from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._seeds import as_generator
+from sparsecert.messages._errors import argument, phrase, warn
+from sparsecert.models._frozen import Frozen
 
 Split = tuple[np.ndarray, np.ndarray]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sparsecert._variables import Columns
+from sparsecert.inputs._variables import Columns
 
 COLUMNS = Columns(5, ["alpha", "3", "a,b", "twin", "twin"])
 

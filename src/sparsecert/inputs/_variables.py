@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._errors import argument, phrase
-from sparsecert._wording import counted, listing, quoted
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import counted, listing, quoted
 
 Names = tuple[Hashable, ...] | None
 Variables = Iterable[Hashable] | str | int

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert._errors import argument, phrase
-from sparsecert._wording import listing
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import listing
 
 EPS = float(np.finfo(np.float64).eps)
 

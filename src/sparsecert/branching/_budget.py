@@ -3,42 +3,18 @@
 import copy
 import inspect
 import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, Self
 
 from sparsecert._certificate import Certificate, Stop
-from sparsecert._checks import check_amount, check_count
-from sparsecert._memory import parse_limit
-from sparsecert._threads import resolve_threads
+from sparsecert.inputs._checks import check_amount, check_count
+from sparsecert.runtime._clock import Clock, process_clock
+from sparsecert.runtime._memory import parse_limit
+from sparsecert.runtime._threads import resolve_threads
 
 Callback = Callable[[Certificate], bool | None]
-
-
-class _Clock:
-    """Seconds of a ``source``, less those for which the clock was held."""
-
-    def __init__(self, source: Callable[[], float]) -> None:
-        self._source, self._zero = source, source()
-        self._held_at: float | None = None
-
-    def now(self) -> float:
-        return self._source() - self._zero if self._held_at is None else self._held_at
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        before, reading = self._held_at, self.now()
-        self._held_at = reading
-        try:
-            yield
-        finally:
-            self._zero, self._held_at = self._source() - reading, before
-
-
-# Every call's clock runs on this one, which is held while a kernel compiles.
-process_clock = _Clock(lambda: time.monotonic())
 
 
 class Budget:
@@ -72,7 +48,7 @@ class Budget:
         self.n_nodes = 0
         self._cancelled = False
         self._ancestors: list[Budget] = []
-        self._clock, self._started = _Clock(process_clock.now), 0.0
+        self._clock, self._started = Clock(process_clock.now), 0.0
 
     @cached_property
     def n_threads(self) -> int:

@@ -13,7 +13,7 @@ import pytest
 import threadpoolctl
 
 import sparsecert as sc
-from sparsecert._threads import interruptible, serial_blas
+from sparsecert.runtime._threads import interruptible, serial_blas
 
 
 def run_python(code, **environment):

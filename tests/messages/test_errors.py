@@ -2,8 +2,8 @@ import pickle
 
 import pytest
 
-from sparsecert._checks import check_count
-from sparsecert._errors import phrase, respell, warn
+from sparsecert.inputs._checks import check_count
+from sparsecert.messages._errors import phrase, respell, warn
 
 
 def as_flag(argument):

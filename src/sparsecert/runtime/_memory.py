@@ -10,8 +10,8 @@ from typing import Any
 
 import psutil
 
-from sparsecert._errors import argument, phrase
-from sparsecert._wording import format_bytes
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import format_bytes
 
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # The files of a control group's limit and use, and the line of memory.stat for the part of that

@@ -4,10 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert._errors import argument, phrase
-from sparsecert._inputs import as_numbers, check_shape, column_names, find_nonfinite, take_columns
-from sparsecert._variables import Columns, Names, name_columns, pick_names
-from sparsecert._wording import MAX_PRINTED, counted, listing
+from sparsecert.inputs._arrays import (
+    as_numbers,
+    check_shape,
+    column_names,
+    find_nonfinite,
+    take_columns,
+)
+from sparsecert.inputs._variables import Columns, Names, name_columns, pick_names
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import MAX_PRINTED, counted, listing
 
 
 class Formula(NamedTuple):

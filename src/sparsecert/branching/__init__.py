@@ -1,0 +1,1 @@
+"""What every exact solver shares."""

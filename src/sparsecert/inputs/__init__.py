@@ -1,0 +1,1 @@
+"""The arrays, tables, names and numbers that users pass, and the checks on them."""

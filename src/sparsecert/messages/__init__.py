@@ -1,0 +1,1 @@
+"""Errors, warnings, lists and progress, as users read them."""
