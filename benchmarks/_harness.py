@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 THREADS = 2
-RELEASE = "c28b27f"
+RELEASE = "0519617"
 SOURCE = Path(__file__).parent.parent / "src"
 
 
@@ -49,11 +49,11 @@ def in_fresh_process(function, *args):
 
 
 @contextmanager
-def released_source():
-    """Yield a folder with the latest release's package, taken from git."""
+def released_source(commit=RELEASE):
+    """Yield a folder with a release's package, taken from git."""
     with tempfile.TemporaryDirectory() as folder:
         archive = Path(folder) / "release.zip"
-        command = ["git", "archive", "-o", archive, RELEASE, "src"]
+        command = ["git", "archive", "-o", archive, commit, "src"]
         subprocess.run(command, cwd=SOURCE.parent, check=True)
         with zipfile.ZipFile(archive) as release:
             release.extractall(folder)

@@ -11,8 +11,8 @@ import sparsecert as sc
 from sparsecert import datasets
 from sparsecert.pursuit import _unit_atoms
 from sparsecert.pursuit.l1 import _closing
+from tests.runtime.test_highs import users_model_is_solved
 from tests.soak.basis_pursuit import WRAPS, least_objective
-from tests.test_highs import users_model_is_solved
 
 
 def planted(rng, m, n, k, sigma, dtype):

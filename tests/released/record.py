@@ -82,8 +82,10 @@ def make_objects():
         "sparse_pca_schur": sc.SparsePCA(2, 3, deflation="schur", missing="mean").fit(TABLE),
         "recovery_simultaneous": sc.simultaneous_omp(A, SIGNALS, 2),
         "recovery_cosamp": sc.cosamp(A, Y, 2),
-        "learned_dictionary": sc.learn_dictionary(TABLE.to_numpy().T, 4, 2, max_iter=3),
-        "dictionary_learning": sc.DictionaryLearning(4, 2, max_iter=3).fit(TABLE),
+        "learned_dictionary": sc.learn_dictionary(
+            TABLE.to_numpy().T, 4, 2, max_iter=3, random_state=0
+        ),
+        "dictionary_learning": sc.DictionaryLearning(4, 2, max_iter=3, random_state=0).fit(TABLE),
     }
 
 
