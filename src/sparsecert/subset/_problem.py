@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,56 +22,37 @@ from sparsecert.inputs._checks import check_amount, check_count
 from sparsecert.inputs._variables import Columns, Names, Variables, pick_names
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.messages._wording import counted
-from sparsecert.subset._observations import Observations
-from sparsecert.subset._refit import Fit
-from sparsecert.subset._regression import Regression
+from sparsecert.subset._least_squares import LeastSquares
+from sparsecert.subset._objective import Design, Objective, SubsetSolver
 from sparsecert.subset._results import Subset, information_criterion
-from sparsecert.subset._search import SubsetSearch
 
 
 @dataclass(frozen=True, eq=False)
 class SubsetProblem:
-    """Everything about one call but the size.
+    """Everything about one call but the size. ``start`` holds sorted variables."""
 
-    ``kept``, ``include`` and ``start`` are sorted positions among all the variables. The ``kept``
-    ones may be chosen. Only the sorted ``rows`` of the samples count, if they are given.
-    """
-
-    X: Any
-    y: np.ndarray
-    weights: np.ndarray | None
-    names: Names
+    design: Design
     target_names: Names
-    kept: np.ndarray
-    include: np.ndarray
     start: np.ndarray
-    fit_intercept: bool
-    ridge: float
-    positive: bool
-    sum_to_one: bool
     n_best: int
     budget: Budget
-    rows: np.ndarray | None = None
 
     @cached_property
-    def regression(self) -> Regression:
-        """The standard form. The first use passes over the data."""
-        Y = self.y.reshape(len(self.y), -1)
+    def objective(self) -> Objective:
+        """The family's solver. The first use passes over the data."""
         with self.budget.paused():
-            seen = Observations(
-                self.X, self.names, Y, self.weights, self.fit_intercept, self.budget, self.rows
-            )
-            return Regression(
-                seen,
-                self.kept,
-                ridge=self.ridge,
-                positive=self.positive,
-                sum_to_one=self.sum_to_one,
-            )
+            return LeastSquares(self.design, self.budget)
+
+    @property
+    def regression(self) -> Any:
+        return cast(LeastSquares, self.objective).regression
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.design, name)
 
     def on_rows(self, rows: np.ndarray) -> "SubsetProblem":
         """Return the problem on some of the samples."""
-        return replace(self, rows=rows, n_best=1)
+        return replace(self, design=replace(self.design, rows=rows), n_best=1)
 
     def check_size(self, value: Any, name: str = "n_nonzero") -> int:
         """Return ``value`` if a support can have that many variables."""
@@ -80,51 +61,38 @@ class SubsetProblem:
             why = phrase("{}, {} of them excluded", why, n_excluded)
         return check_includes(check_count(value, name, 1, len(self.kept), why), name, self.include)
 
-    def begin(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> SubsetSearch:
+    def begin(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> SubsetSolver:
         """Return a search that has found a good support; ``starts`` are supports worth trying."""
-        given = [np.flatnonzero(np.isin(self.kept, start)) for start in (self.start, *starts)]
-        return SubsetSearch(
-            self.regression,
-            k,
-            budget,
-            include=np.searchsorted(self.kept, self.include),
-            starts=[start for start in given if len(start)],
-            n_best=self.n_best,
-        )
+        given = [np.intersect1d(self.kept, start) for start in (self.start, *starts)]
+        return self.objective.begin(k, budget, [each for each in given if len(each)], self.n_best)
 
     def solve(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> Subset:
         return self.finish(self.begin(k, budget, starts), budget)
 
-    def finish(self, search: SubsetSearch, budget: Budget) -> Subset:
+    def finish(self, search: SubsetSolver, budget: Budget) -> Subset:
         """Carry a search on within ``budget``, and return its answer in the user's terms."""
-        certificate = search.certify(budget, "residual", sign=-1)
-        regression, (best, *others) = self.regression, search.ranking.fits
-        seen, support = regression.observations, self.kept[best.support]
-        chosen = best.coefficients * (regression.unit / regression.lengths[best.support, None])
-        if self.sum_to_one:
-            chosen /= chosen.sum()
-        coef = np.zeros((self.X.shape[1], *self.y.shape[1:]), chosen.dtype)
-        coef[support] = chosen.reshape(len(support), *self.y.shape[1:])
-        intercept = seen.mean(seen.y) - seen.mean(seen.x)[support] @ chosen
-        error = max(0.0, certificate.value - self.ridge * float(np.linalg.norm(chosen)) ** 2)
-        total = float(seen.centred_squares(seen.y).sum())
-        n_parameters = (len(support) + self.fit_intercept - self.sum_to_one) * len(intercept)
+        certificate = search.certify(budget, search.objective_name, sign=-1)
+        design, best, total = self.design, search.estimate(), self.objective.null_loss
+        coef = np.zeros((design.X.shape[1], *design.y.shape[1:]), best.coef.dtype)
+        coef[best.support] = best.coef
+        n_parameters = len(best.support) + design.fit_intercept - design.sum_to_one
         return Subset(
-            support,
+            best.support,
             coef,
-            intercept if self.y.ndim == 2 else intercept[0].item(),
+            best.intercept,
             certificate,
-            1 - error / total if total else float(error == 0),
-            information_criterion(error, seen.n_samples * len(intercept), n_parameters),
-            self.names,
+            1 - best.loss / total if total else float(best.loss == 0),
+            information_criterion(
+                best.loss, design.n_samples * design.n_targets, n_parameters * design.n_targets
+            ),
+            design.names,
             self.target_names,
-            tuple(map(self._runner_up, others)),
+            tuple(
+                RunnerUp(tuple(support.tolist()), pick_names(design.names, support), value)
+                for support, value in search.runners_up()
+            ),
             search.runners_up_bound if self.n_best > 1 else None,
         )
-
-    def _runner_up(self, fit: Fit) -> RunnerUp:
-        support = tuple(self.kept[fit.support].tolist())
-        return RunnerUp(support, pick_names(self.names, support), fit.objective)
 
 
 def prepare(
@@ -160,22 +128,22 @@ def prepare(
         raise ValueError(phrase(fault, y.shape[1], sum_to_one=True))
     columns = Columns(X.shape[1], names)
     required, barred = columns.find_constraints(include, exclude)
-    return SubsetProblem(
+    variables = np.arange(X.shape[1])
+    design = Design(
         X,
         y,
         _check_weights(sample_weight, len(y)),
         names,
-        target_names,
-        np.delete(np.arange(X.shape[1]), barred),
+        variables,
+        np.delete(variables, barred),
         required,
-        columns.find(start, "start"),
-        bool(fit_intercept),
-        check_amount(ridge, "ridge"),
-        bool(positive),
-        bool(sum_to_one),
-        check_count(n_best, "n_best"),
-        budget,
+        fit_intercept=bool(fit_intercept),
+        ridge=check_amount(ridge, "ridge"),
+        positive=bool(positive),
+        sum_to_one=bool(sum_to_one),
     )
+    start = columns.find(start, "start")
+    return SubsetProblem(design, target_names, start, check_count(n_best, "n_best"), budget)
 
 
 def _target_names(y: Any) -> Names:

@@ -58,7 +58,7 @@ def cross_validate(
                 done = f * len(sizes) + i
                 part = budget.share(1 / (table.size - done))
                 search = fold.begin(k, part, starts)
-                search.patience = _FOLD_WORK
+                search.work_limit = _FOLD_WORK
                 fit = fold.finish(search, part)
                 starts = [fit.support]
                 with budget.paused():
