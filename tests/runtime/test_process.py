@@ -1,4 +1,4 @@
-"""Behaviour that only a whole process shows: Ctrl-C, BLAS's threads and forking."""
+"""Behaviour that only a whole process shows: Ctrl-C and forking."""
 
 import _thread
 import os
@@ -10,10 +10,9 @@ import time
 
 import numpy as np
 import pytest
-import threadpoolctl
 
 import sparsecert as sc
-from sparsecert.runtime._threads import interruptible, serial_blas
+from sparsecert.runtime._threads import interruptible
 
 
 def run_python(code, **environment):
@@ -57,25 +56,6 @@ def test_ctrl_c_does_not_wait_for_a_long_native_call():
     with pytest.raises(KeyboardInterrupt):
         interruptible(long_call)
     release.set()
-
-
-def test_blas_threads_come_back_after_overlapping_calls():
-    def counts():
-        return {
-            pool["num_threads"]
-            for pool in threadpoolctl.threadpool_info()
-            if pool["user_api"] == "blas"
-        }
-
-    with serial_blas:
-        pass
-    with threadpoolctl.threadpool_limits(2):
-        before = counts()
-        with serial_blas:
-            with serial_blas:
-                pass
-            assert counts() == {1}
-        assert counts() == before
 
 
 def test_no_wait_is_without_a_timeout(monkeypatch):

@@ -14,11 +14,12 @@ from sparsecert.messages._errors import argument, phrase
 from sparsecert.messages._wording import format_bytes
 
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# The files of a control group's limit and use, and the line of memory.stat for the part of that
-# use which the system can drop. Version 2 names no controller; version 1 has a folder for each.
+# The files of a control group's limit and use, and the prefix of the lines of memory.stat that
+# count its page cache, which the system can drop. Version 2 names no controller; version 1 has a
+# folder for each.
 _ACCOUNTS = {
-    "": ("memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
 # Tuning: below this, asking the system would cost more than a small call.
 _TRIVIAL_BYTES = 2**24
@@ -54,13 +55,14 @@ def _room_in_control_groups() -> Iterator[int]:
         _, controller, path = line.split(":", 2)
         if controller not in _ACCOUNTS:
             continue
-        limit, used, droppable = _ACCOUNTS[controller]
+        limit, used, prefix = _ACCOUNTS[controller]
         own = Path(path.lstrip("/"))
         for group in (_GROUPS / controller / part for part in (own, *own.parents)):
             with suppress(OSError, ValueError):  # Not visible from here, or the limit is "max".
                 room = int((group / limit).read_text()) - int((group / used).read_text())
                 counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
-                yield room + int(counts.get(droppable, 0))
+                cached = (counts.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
+                yield room + sum(map(int, cached))
 
 
 def default_room(n_bytes: float, limit: float | None = None) -> float:

@@ -1,17 +1,16 @@
 """Threads for serial kernels, with BLAS held to one thread meanwhile."""
 
-import functools
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TypeVar
 
-import threadpoolctl
-
 from sparsecert.inputs._checks import check_count
+from sparsecert.runtime._blas import limit_this_thread
+from sparsecert.runtime._blas import serial_blas as serial_blas
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -31,39 +30,6 @@ def even_share(n_items: int, most: int, n_threads: int) -> int:
     """Return a task size of at most ``most`` items that gives every thread as many tasks."""
     n_tasks = -(-n_items // max(1, most))
     return -(-n_items // (-(-n_tasks // n_threads) * n_threads))
-
-
-@functools.cache
-def _blas() -> threadpoolctl.ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is controlled too)
-
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
-class _SerialBlas:
-    """A counted limit: it is process-wide, so only the last of several callers may lift it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.limit = ExitStack()
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.users == 0:
-                for library in _blas().lib_controllers:  # Their limit() takes ten times as long.
-                    self.limit.callback(library.set_num_threads, library.get_num_threads())
-                    library.set_num_threads(1)
-            self.users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if self.users == 0:
-                self.limit.close()
-
-
-serial_blas = _SerialBlas()
 
 
 def _result(future: Future[_Result]) -> _Result:
@@ -103,7 +69,9 @@ class Workers:
 def workers(n_threads: int) -> Iterator[Workers]:
     """Lend threads for one call. None outlives it, so forking afterwards is safe."""
     with serial_blas:
-        pool = ThreadPoolExecutor(n_threads, thread_name_prefix="sparsecert")
+        pool = ThreadPoolExecutor(
+            n_threads, thread_name_prefix="sparsecert", initializer=limit_this_thread
+        )
         try:
             yield Workers(pool, n_threads)
         finally:
