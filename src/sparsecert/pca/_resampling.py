@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._resampling import resample
 from sparsecert.covariance import Matrix, MissingValues
 from sparsecert.inputs._checks import check_count
-from sparsecert.inputs._seeds import as_generator
 from sparsecert.inputs._variables import Names, pick_names
-from sparsecert.messages._progress import progress_bar
 from sparsecert.messages._wording import format_rows
 from sparsecert.models._frozen import Frozen
 from sparsecert.pca._problem import ComponentProblem, prepare
-from sparsecert.pca._results import largest_first
+from sparsecert.pca._results import Component, largest_first
 from sparsecert.pca._several import check_sizes
 from sparsecert.pca._turns import solve_in_turn
 from sparsecert.pca._validation import CrossValidation as CrossValidation  # Where pickles look.
@@ -35,7 +35,8 @@ class Selection(Frozen):
     names : tuple or None
         The names of all the variables, or None where the input had none.
     n_resamples : int
-        The resamples that were fitted: fewer than asked only if the callback stopped the call.
+        The resamples that were fitted: fewer than asked if ``time_limit`` or the callback ended
+        the call.
     n_proved : int
         The resamples whose components were all proved optimal.
     component_frequency : ndarray of shape (n_components, n_features)
@@ -161,36 +162,29 @@ def count_selections(
     sizes = check_sizes(problem, n_components, n_nonzero, deflation)
     n_resamples = check_count(n_resamples, "n_resamples")
     n_samples = problem.count_samples("resampling", 3)
-    rng = as_generator(random_state)
-    budget = problem.budget.share(share)
-    budget.progress = False
-    covariance = problem.covariance
+    budget, covariance = problem.budget.share(share), problem.covariance
     if reference is None and len(sizes) > 1:
-        whole = solve_in_turn(problem, sizes, deflation, budget.share(1 / (n_resamples + 1)))
+        whole = solve_in_turn(problem, sizes, deflation, budget.share(1 / min(n_resamples + 1, 10)))
         reference = np.array([component.loadings for component in whole])
-    pooled, counts = (
-        np.zeros(covariance.matrix.size),
-        np.zeros((len(sizes), covariance.matrix.size)),
-    )
-    n_proved = 0
-    with progress_bar(problem.budget.progress, "Resampling", n_resamples) as show:
-        for done in range(n_resamples):
-            rows = np.sort(rng.permutation(n_samples)[: (n_samples + 1) // 2])
-            part = budget.share(1 / (n_resamples - done))
-            # No start comes from another resample: it would make a support look more stable.
-            found = solve_in_turn(problem.on_rows(rows), sizes, deflation, part)
-            loadings = np.array([component.loadings for component in found])
-            if reference is not None and len(sizes) > 1:
-                loadings = loadings[_matching(reference, loadings, covariance.matrix)]
-            counts += loadings != 0
-            pooled += loadings.any(axis=0)
-            n_proved += all(component.certificate.status == "optimal" for component in found)
-            show(done + 1)
-            if budget.stop == "stopped":
-                break
-    n_done = done + 1
+
+    def select(rows: np.ndarray, part: Budget) -> list[Component]:
+        # No start comes from another resample: it would make a support look more stable.
+        return solve_in_turn(problem.on_rows(rows), sizes, deflation, part)
+
+    in_any = np.zeros(covariance.matrix.size)
+    in_each = np.zeros((len(sizes), covariance.matrix.size))
+    n_done = n_proved = 0
+    fits = resample(select, n_samples, budget, n_resamples=n_resamples, random_state=random_state)
+    for found in fits:
+        loadings = np.array([component.loadings for component in found])
+        if reference is not None and len(sizes) > 1:
+            loadings = loadings[_matching(reference, loadings, covariance.matrix)]
+        in_each += loadings != 0
+        in_any += loadings.any(axis=0)
+        n_proved += all(component.certificate.status == "optimal" for component in found)
+        n_done += 1
     return Selection(
-        pooled / n_done, covariance.names, n_done, n_proved, counts / n_done, covariance.missing
+        in_any / n_done, covariance.names, n_done, n_proved, in_each / n_done, covariance.missing
     )
 
 
