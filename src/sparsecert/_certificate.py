@@ -64,12 +64,12 @@ class Certificate:
         )
 
 
-def relative_gap(value: float, bound: float, rounding: float) -> float:
+def relative_gap(value: float, bound: float, rounding: float, unit: float | None = None) -> float:
     """Return the gap of a certificate; a difference of at most ``rounding`` counts as none."""
     difference = abs(bound - value)
-    return 0.0 if difference <= rounding else difference / max(abs(bound), abs(value))
+    return 0.0 if difference <= rounding else difference / (unit or max(abs(bound), abs(value)))
 
 
 def decide_status(gap: float, gap_tol: float, stop: Stop | None) -> Status:
-    """Return the status. A search that ended unprompted with too wide a gap ran out of digits."""
+    """Return the status. A search that ended by itself with a gap was limited by precision."""
     return "optimal" if gap <= gap_tol else stop or "precision"

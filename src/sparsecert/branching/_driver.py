@@ -31,10 +31,19 @@ class Solver(ABC):
         this or the value, so that one giant variable cannot hide real differences among the rest.
     max_threads
         The most threads that a step can use, whatever the budget offers.
+    gap_unit
+        What the gap is measured in, for an objective whose zero is arbitrary, such as a logarithm.
+        By default the gap is relative.
+    known_bound
+        What an earlier search of the same problem proved. Certificates are no looser than this.
     """
 
     typical: float
     max_threads = sys.maxsize
+    gap_unit: float | None = None
+    known_bound = math.inf
+    _issued: Certificate | None = None
+    _seconds = 0.0  # What the earlier calls of certify took.
 
     @property
     @abstractmethod
@@ -53,7 +62,7 @@ class Solver(ABC):
 
     @abstractmethod
     def is_open(self, gap_tol: float) -> bool:
-        """Say whether another step is of use. This ends the loop; it never decides the status."""
+        """Return whether another step is of use. This never decides the status."""
 
     @abstractmethod
     def step(self, budget: Budget, pool: Workers) -> None:
@@ -67,16 +76,22 @@ class Solver(ABC):
                 on_step()
 
     def certify(self, budget: Budget, objective: str, sign: int = 1) -> Certificate:
-        """Advance, keeping the user informed, and return what was proved of ``sign`` · value."""
-        history: list[Checkpoint] = []
-        nodes_before = budget.n_nodes
+        """Advance, reporting progress, and return what was proved of ``sign`` · value.
+
+        A later call resumes, and its certificate counts the nodes and the history of both.
+        """
+        history = list(self._issued.history) if self._issued else []
+        nodes_before = budget.n_nodes - (self._issued.n_nodes if self._issued else 0)
+        offset = self._seconds - budget.elapsed if self._issued else 0.0
 
         def issue(stop: Stop | None) -> Certificate:
-            value, bound = float(sign * self.value + 0.0), float(sign * self.bound + 0.0)  # No -0.
+            value = float(sign * self.value + 0.0)  # The sum turns -0.0 into 0.0.
+            bound = float(sign * min(self.bound, self.known_bound) + 0.0)
             rounding = min(self.rounding, math.sqrt(EPS) * max(abs(value), self.typical))
-            gap, interval = relative_gap(value, bound, rounding), tuple(sorted((value, bound)))
+            gap = relative_gap(value, bound, rounding, self.gap_unit)
+            interval = tuple(sorted((value, bound)))
             if not history or history[-1][1:] != interval:
-                history.append(Checkpoint(budget.elapsed, *interval))
+                history.append(Checkpoint(budget.elapsed + offset, *interval))
             status = decide_status(gap, budget.gap_tol, stop)
             n_nodes = budget.n_nodes - nodes_before
             return Certificate(objective, value, bound, gap, status, tuple(history), n_nodes)
@@ -91,24 +106,27 @@ class Solver(ABC):
         with progress_bar(budget.progress, "Searching", total) as show:
             report()
             self.advance(budget, report)
-        return issue(budget.stop)
+        self._issued, self._seconds = issue(budget.stop), budget.elapsed + offset
+        return self._issued
 
 
 def typical_size(entries: np.ndarray) -> float:
     """Return the median magnitude of the nonzero entries, or 0 if there is none.
 
-    Zeros excuse no difference, since they may be all that cancellation has left of real entries.
+    Zero entries are ignored: they may come from cancellation, and would understate the scale.
     """
     sizes = np.sort(np.abs(entries[entries != 0]))
     return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
 
 
-def closing_level(value: float, allowance: float, gap_tol: float) -> float:
+def closing_level(
+    value: float, allowance: float, gap_tol: float, unit: float | None = None
+) -> float:
     """Return a level whose proof, with ``allowance`` added, closes the gap above ``value``.
 
     It stays clear of the value by the allowance, since nothing nearer can be proved.
     """
-    return value + max(0.9 * min(gap_tol, 1.0) * abs(value) - allowance, allowance)
+    return value + max(0.9 * min(gap_tol, 1.0) * (unit or abs(value)) - allowance, allowance)
 
 
 class Ladder:

@@ -1,5 +1,6 @@
 """Lists of sizes, and the choice of one by cross-validation."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,24 +8,33 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sparsecert.inputs._checks import check_count
-from sparsecert.inputs._seeds import as_generator
+from sparsecert.branching._folds import Split as Split
+from sparsecert.branching._folds import apply_splitter as apply_splitter
+from sparsecert.branching._folds import make_splits as make_splits
+from sparsecert.inputs._checks import check_choice, check_count
 from sparsecert.messages._errors import argument, phrase, warn
 from sparsecert.models._frozen import Frozen
 
-Split = tuple[np.ndarray, np.ndarray]
-
 USUAL_SIZES = (*range(1, 11), 12, 15, 20)
+_MOST_SIZES = 100_000  # In one list. A longer one is refused before it is built.
 
 
-def list_sizes(sizes: Any, name: str) -> list[int]:
-    """Return ``sizes`` as a list of counts that is not empty."""
+def list_sizes(sizes: Any, name: str, smallest: int = 1) -> list[int]:
+    """Return ``sizes`` as a list, not empty, of counts of at least ``smallest``."""
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise TypeError(phrase("{} is not a list; pass one such as [2, 5].", argument(name, sizes)))
-    counts = [check_count(k, name) for k in sizes]
-    if not counts:
+    listed = list(itertools.islice(sizes, _MOST_SIZES + 1))
+    if len(listed) > _MOST_SIZES:
+        fault = "{} lists more than {} sizes; pass fewer, such as [2, 5]."
+        raise ValueError(phrase(fault, argument(name), f"{_MOST_SIZES:,}"))
+    if not listed:
         raise ValueError(phrase("{} is empty; pass sizes such as [2, 5].", argument(name)))
-    return counts
+    return [check_count(k, name, smallest) for k in listed]
+
+
+def check_rule(rule: Any) -> str:
+    """Return ``rule`` if it names a way to choose a size from held-out scores."""
+    return check_choice(rule, "rule", ("one_se", "best"))
 
 
 def check_includes(k: int, name: str, include: np.ndarray) -> int:
@@ -36,40 +46,28 @@ def check_includes(k: int, name: str, include: np.ndarray) -> int:
     return k
 
 
-def apply_splitter(cv: Any, n_samples: int, y: Any, groups: Any) -> int | Iterable[Split]:
-    """Return an estimator's ``cv`` as a number of folds, or as the folds themselves."""
-    if hasattr(cv, "get_n_splits"):
-        return cv.split(np.zeros((n_samples, 1)), y, groups)
-    return 5 if cv is None else cv
-
-
-def make_splits(cv: int | Iterable[Split], n_samples: int, random_state: Any) -> list[Split]:
-    """Return the training and the held-out rows of each fold."""
-    rows = np.arange(n_samples)
-    if isinstance(cv, Iterable) and not isinstance(cv, str):
-        splits = [(np.unique(rows[train]), rows[test]) for train, test in cv]
-    else:
-        n_folds = check_count(cv, "cv", 2, n_samples, f"n_samples={n_samples}")
-        fold_of = as_generator(random_state).permutation(n_samples) % n_folds
-        splits = [(rows[fold_of != f], rows[fold_of == f]) for f in range(n_folds)]
-    if len(splits) < 2 or any(len(train) < 2 or not len(test) for train, test in splits):
-        fault = "{cv} must give at least 2 folds, each with 2 samples to fit and 1 held out; {}."
-        raise ValueError(phrase(fault, "pass other folds, or more samples"))
-    return splits
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class HeldOutScores(Frozen):
-    """A score for each of the rising ``candidates`` and each fold. ``sign`` · score is a merit.
+    """A score for each candidate size on each fold, and the size that they select.
 
-    ``largest_possible`` is the largest size that the data allows.
+    Attributes
+    ----------
+    candidates : ndarray of shape (n_candidates,)
+        The sizes that were tried, rising.
+    scores : ndarray of shape (n_candidates, n_folds)
+        Each fit's score on the samples that were held out of it.
+    largest_possible : int or None
+        The largest size that the data allows.
+    rule : {"one_se", "best"}
+        Select the smallest size within one standard error of the best mean, or the best mean.
     """
 
     candidates: np.ndarray
     scores: np.ndarray
     largest_possible: int | None = None
+    rule: str = "one_se"  # Pickles that store no rule were fitted with this one.
     measure: ClassVar[str]
-    sign: ClassVar[int]
+    sign: ClassVar[int]  # 1 where a higher score is better, and -1 where a lower one is.
 
     @property
     def mean(self) -> np.ndarray:
@@ -79,13 +77,15 @@ class HeldOutScores(Frozen):
     @property
     def standard_error(self) -> np.ndarray:
         """The standard error of each mean."""
-        return self.scores.std(axis=1, ddof=1) / math.sqrt(self.scores.shape[1])
+        with np.errstate(invalid="ignore"):  # An infinite score has no spread.
+            return self.scores.std(axis=1, ddof=1) / math.sqrt(self.scores.shape[1])
 
     @property
     def n_nonzero(self) -> int:
-        """The smallest candidate whose mean is within one standard error of the best mean."""
-        merit = self.sign * self.mean
-        good = merit >= merit.max() - self.standard_error[merit.argmax()]
+        """The size that ``rule`` selects. Among equal means it is the smallest."""
+        merit = np.where(np.isnan(self.mean), -np.inf, self.sign * self.mean)
+        margin = self.standard_error[merit.argmax()] if self.rule == "one_se" else 0.0
+        good = merit >= merit.max() - margin
         return int(self.candidates[good.argmax()])
 
     @property
@@ -95,6 +95,7 @@ class HeldOutScores(Frozen):
         return bool(is_last and self.n_nonzero != self.largest_possible)
 
     def warn_if_largest(self) -> None:
+        """Warn if a size beyond the candidates may be better."""
         if self.chose_largest:
             note = "Cross-validation chose {}, the largest size tried; pass larger {candidates}."
             warn(phrase(note, self.n_nonzero))

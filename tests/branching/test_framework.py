@@ -1,0 +1,167 @@
+"""The shared pieces, assembled into a solver for a toy objective that enumeration can check."""
+
+import itertools
+import math
+import pickle
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._folds import make_splits, score_folds
+from sparsecert.branching._incumbent import CutoffSolver, Incumbent
+from sparsecert.branching._ladder import Ladder, LevelProof
+from sparsecert.branching._nodes import FREE, TAKEN, Frontier, Lane, branch
+from sparsecert.branching._path import solve_path
+from sparsecert.branching._sizes import HeldOutScores, list_sizes
+
+WEIGHTS = np.sort(np.random.default_rng(0).uniform(1, 2, 11))  # The first supports are the worst.
+
+
+class Fit(NamedTuple):
+    value: float
+    bound: float
+
+
+def total(support):
+    return WEIGHTS[list(support)].sum()
+
+
+class SumProof(LevelProof):
+    """Closes a node when its largest weights, plus a margin for each, do not reach the level."""
+
+    def __init__(self, incumbent, k):
+        self.incumbent, self.k = incumbent, k
+        self.frontier = Frontier([np.full(len(WEIGHTS), FREE, np.int8)], split_depth=k - 2)
+
+    def step(self, level, budget, pool):
+        def explore(nodes, max_work, max_nodes):
+            found, n_nodes = [], 0
+            while nodes and n_nodes < min(max_work, max_nodes):
+                state, n_nodes = nodes.pop(), n_nodes + 1
+                taken, free = np.flatnonzero(state == TAKEN), np.flatnonzero(state == FREE)
+                r = self.k - len(taken)
+                most = total(taken) + total(free[len(free) - r :]) + 0.2 * r
+                if r <= len(free) and most > self.incumbent.sign * level:
+                    nodes += branch(state, free[0]) if r else []
+                    found += [] if r else [tuple(taken.tolist())]
+            return Lane(nodes, found, n_nodes, n_nodes)
+
+        for support in self.frontier.run_round(explore, budget, pool, max_work=2):
+            self.incumbent.offer(support)
+        self.work, self.done = self.frontier.work, not self.frontier.nodes
+
+
+class SumSolver(CutoffSolver):
+    """The largest sum of k weights, or with ``sign=-1`` the least of minus that."""
+
+    typical = 1.0
+
+    def __init__(self, k, n_best=1, sign=1, starts=()):
+        incumbent = Incumbent(lambda s: Fit(sign * total(s), sign * total(s)), n_best, sign=sign)
+        for start in [[], *starts]:
+            incumbent.offer(tuple(sorted(list(dict.fromkeys([*start, *range(k)]))[:k])))
+        super().__init__(incumbent, sign * 4.0 * k, 1e-12)
+        self.ladder = Ladder(
+            lambda: SumProof(incumbent, k), sign=sign, head_start=0, trivial_work=1
+        )
+
+    def tighten(self, target, budget, pool):
+        return self.ladder.step(target, self.proved, budget, pool)
+
+
+def ranked_totals(k):
+    return sorted(map(total, itertools.combinations(range(len(WEIGHTS)), k)), reverse=True)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("n_best", [1, 4])
+def test_every_stop_brackets_the_optimum_and_the_ranking(sign, n_best):
+    solver, truth, bounds = SumSolver(4, n_best, sign), ranked_totals(4), set()
+    while solver.is_open(1e-6):
+        found = solver.certify(Budget(node_limit=7, n_threads=1), "sum", sign)
+        assert sign * found.value <= truth[0] <= sign * found.bound
+        listed = [total(support) for support in solver.incumbent.supports]
+        assert max(set(truth) - set(listed)) <= sign * solver.runners_up_bound
+        bounds.add(found.bound)
+    assert (found.status, listed) == ("optimal", truth[:n_best])
+    assert len(bounds) > 2 or n_best == 1  # The rungs gave bounds before the main proof ended.
+    assert found.n_nodes == solver.ladder.work
+    assert [each.seconds for each in found.history] == sorted(c.seconds for c in found.history)
+
+
+def test_the_course_does_not_depend_on_the_threads():
+    courses = [SumSolver(5).certify(Budget(n_threads=n), "sum") for n in (1, 3)]
+    one, three = ((each.n_nodes, [c[1:] for c in each.history]) for each in courses)
+    assert one == three
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_bound_of_a_support_outlives_its_rank(sign):
+    fits = {(0,): (1, 9), (1,): (3, 4), (2,): (2, 2), (3,): (3.05, 3.5)}
+    incumbent = Incumbent(
+        lambda s: Fit(*sign * np.array(fits.pop(s))), 2, sign=sign, tie=lambda _: 0.1
+    )
+    assert (incumbent.offer((0,)), incumbent.cutoff) == (sign * 9, -sign * math.inf)
+    for j in (1, 1, 0, 2, 3):
+        incumbent.offer((j,))
+    assert incumbent.supports == [(1,), (3,)]
+    assert (incumbent.cutoff, incumbent.bound, incumbent.unranked_bound) == (
+        sign * 3.05,
+        sign * 9,
+        sign * 9,
+    )
+
+
+class Found(NamedTuple):
+    support: np.ndarray
+    certificate: object
+
+
+@pytest.mark.parametrize("node_limit", [0, 40, 400, 1500, None])
+def test_a_path_is_valid_and_never_worsens_at_any_limit(node_limit):
+    def finish(search, budget):
+        certificate = search.certify(budget, "sum")
+        return Found(np.array(search.incumbent.supports[0]), certificate)
+
+    sizes, budget = [7, 0, 3, 1, 2, 4, 5, 6, 3], Budget(node_limit=node_limit, n_threads=1)
+    path = solve_path(sizes, lambda k, _, starts: SumSolver(k, starts=starts), finish, budget)
+    assert [len(each.support) for each in path] == sizes
+    assert budget.n_nodes <= budget.max_nodes
+    for k, (_, found) in zip(sizes, path, strict=True):
+        assert found.value <= ranked_totals(k)[0] <= found.bound
+        assert node_limit is not None or found.status == "optimal"
+    values = [path[i].certificate.value for i in np.argsort(sizes)]
+    assert values == sorted(values)
+
+
+@pytest.mark.parametrize("sizes", [range(1, 10**10), itertools.count(1)])
+def test_an_endless_list_of_sizes_is_refused(sizes):
+    with pytest.raises(ValueError, match="more than 100,000 sizes"):
+        list_sizes(sizes, "n_nonzero")
+
+
+class Errors(HeldOutScores):
+    measure, sign = "error", -1
+
+
+def test_each_rule_selects_its_size_and_an_old_pickle_keeps_the_first():
+    table = np.array([[2.0, 2.2], [1.0, 2.8], [math.inf, 1.0], [math.nan, 0.0]])
+    one_se, best = (Errors(np.arange(4), table, 3, rule) for rule in ("one_se", "best"))
+    assert (one_se.n_nonzero, best.n_nonzero) == (0, 1)
+    del vars(best)["rule"]
+    assert pickle.loads(pickle.dumps(best)).n_nonzero == 0
+
+
+def test_each_fold_is_fitted_size_by_size_and_scored_on_its_own_rows():
+    splits = make_splits(3, 9, 0)
+    table = score_folds(
+        [0, 2],
+        splits,
+        Budget(),
+        on_rows=lambda train: train.sum(),
+        fit=lambda fold, k, budget, below: fold + k + (below or 0),
+        score=lambda fold, fits, test: np.add(fits, test.sum()),
+    )
+    assert table.tolist() == [[36] * 3, [38 + train.sum() for train, _ in splits]]
