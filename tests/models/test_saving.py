@@ -55,7 +55,7 @@ def test_a_loaded_model_is_the_fit(name, file):
     estimator, X, y = FITS[name]
     fitted = clone(estimator).fit(X, y)
     fitted.save(str(file))
-    assert json.loads(file.read_text(), parse_constant=refuse)["format"] == 1
+    assert json.loads(file.read_text(), parse_constant=refuse)["format"] == 2
     loaded = sc.load(file)
     attributes = {key: value for key, value in plain(loaded).items() if key.endswith("_")}
     assert set(plain(fitted)) - set(plain(loaded)) <= {
@@ -125,7 +125,7 @@ def test_other_layouts_of_the_same_json_load(model, file):
         (lambda text: "a,b\n1,2\n", "no sparsecert model"),
         (lambda text: '{"fits": []}', "no sparsecert model"),
         (lambda text: '{"a":' * 100_000, "damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*upgrade"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "format 3.*upgrade"),
         (lambda text: text.replace('"bound": ', '"bound": 1'), "damaged or was edited"),
         (lambda text: text.replace('"support"', '"other"'), "damaged or was edited"),
     ],

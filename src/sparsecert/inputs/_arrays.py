@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsecert.inputs._variables import Names, name_columns
+from sparsecert.inputs._variables import Names, name_columns, same_names
 from sparsecert.messages._errors import argument, phrase
+from sparsecert.messages._wording import counted, listing
 from sparsecert.runtime._memory import require_memory
 
 # Tuning: the entries that are searched at a time.
@@ -53,7 +54,17 @@ def column_names(X: Any) -> Names:
     """Return a table's column labels."""
     if is_annotated(X):
         return tuple(X.var_names)
+    if _offers(X, "column_names"):  # Arrow's ``columns`` are the data.
+        return tuple(X.column_names)
     return tuple(X.columns) if is_table(X) else None
+
+
+def check_columns(X: Any, names: Names, size: int) -> None:
+    """Refuse samples that do not have the ``size`` columns of a fit, in the order of ``names``."""
+    given, shape = column_names(X), X.shape if hasattr(X, "shape") else np.shape(X)
+    if (len(shape) == 2 and shape[1] != size) or (given and names and not same_names(names, given)):
+        columns = listing(names) if names else counted(size, "column")
+        raise ValueError(phrase("{X} has other columns than the fit; pass {}, in order.", columns))
 
 
 def dense(X: Any) -> np.ndarray:
@@ -66,7 +77,7 @@ def check_shape(shape: Sequence[int], name: str, ndim: Collection[int] = (2,)) -
     if len(shape) not in ndim:
         wanted = " or ".join(f"{n}-D" for n in ndim)
         raise ValueError(_fault(name, f"has shape {tuple(shape)}; pass a {wanted} array"))
-    if 0 in shape:
+    if any(isinstance(size, int) and size == 0 for size in shape):  # Dask's may be lazy.
         fault = f"is empty, with shape {tuple(shape)}; pass an array with entries"
         raise ValueError(_fault(name, fault))
 
@@ -102,6 +113,9 @@ def as_matrix(X: Any, name: str, *, allow_complex: bool = True, limit: float | N
 
 def take_columns(X: Any, index: list[int], name: str) -> np.ndarray:
     """Return some columns of any kind of table as real numbers in memory, reading no others."""
+    if _offers(X, "column_names"):
+        X, index = X.select(index), list(range(len(index)))
+        X = X.to_pandas(ignore_metadata=True)
     source = X.iloc if _offers(X, "iloc") else X.tocsc() if is_sparse(X) else X
     return dense(as_matrix(source[:, index], name, allow_complex=False))
 

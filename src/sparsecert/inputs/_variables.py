@@ -2,13 +2,15 @@
 
 import difflib
 import numbers
+import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from sparsecert.messages._errors import argument, phrase
-from sparsecert.messages._wording import counted, listing, quoted
+from sparsecert.messages._wording import MAX_PRINTED, counted, listing, quoted
 
 Names = tuple[Hashable, ...] | None
 Variables = Iterable[Hashable] | str | int
@@ -22,6 +24,63 @@ def pick_names(names: Sequence[Hashable] | None, index: Iterable[int]) -> Names:
 def name_columns(index: Sequence[int] | np.ndarray, names: Sequence[Hashable] | None = None) -> str:
     """Write "column 3" or "columns 'a', 'b' and 7 more"."""
     return f"column{'s' * (len(index) > 1)} {listing(pick_names(names, index) or index)}"
+
+
+def name_text(name: Any) -> str:
+    """Return the text by which a name is compared. It is the same once the name is saved."""
+    if isinstance(name, tuple):
+        return " ".join(map(name_text, name))
+    return name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
+
+
+def loose_text(name: Any) -> str:
+    """Return a name's text without the differences that writing and reading a file can make."""
+    text = unicodedata.normalize("NFC", name_text(name).strip().strip("\ufeff\0"))
+    if text.lower() in ("true", "false"):
+        return text.title()
+    whole = text.removesuffix(".0")
+    return whole if whole.lstrip("-").isdecimal() else text.replace(" 00:00:00", "")
+
+
+def same_names(fitted: Sequence[Hashable], given: Sequence[Hashable]) -> bool:
+    """Whether a table has the fit's columns in the fit's order, by :func:`match_names`."""
+    try:
+        every = list(range(len(fitted)))
+        return len(given) == len(fitted) and match_names(fitted, every, given) == every
+    except ValueError:
+        return False
+
+
+def match_names(
+    fitted: Sequence[Hashable],
+    used: Iterable[int],
+    given: Sequence[Hashable],
+    table: str = argument("table"),
+) -> list[int]:
+    """Return where the ``used`` columns of a fit are among the ``given`` names.
+
+    This is the one rule for matching names. Equal lists match by position. Otherwise a name matches
+    by its text or, failing that, its loose text, and only if that is unique on both sides.
+    """
+    if list(map(name_text, fitted)) == list(map(name_text, given)):
+        return list(used)
+    found: dict[int, int | None] = dict.fromkeys(used)
+    for text in (name_text, loose_text):
+        ours, theirs = Counter(map(text, fitted)), Counter(map(text, given))
+        places = {text(name): at for at, name in enumerate(given)}
+        for j in [j for j, at in found.items() if at is None]:
+            key = text(fitted[j])
+            if theirs[key] and max(ours[key], theirs[key]) > 1:
+                holder = table if theirs[key] > 1 else "The fit"
+                fault = "{} holds several columns named {}; rename them, so that they can match."
+                raise ValueError(phrase(fault, holder, quoted(key)))
+            found[j] = places.get(key)
+    if absent := [name_text(fitted[j]) for j, at in found.items() if at is None]:
+        close = closest(absent[0], set(map(name_text, given)).difference(map(name_text, fitted)))
+        hint = f" (the nearest is {quoted(close)})" if close else ""
+        fault = "{} lacks {}, which the model uses; add or rename columns to match{}."
+        raise ValueError(phrase(fault, table, listing(absent, MAX_PRINTED), hint))
+    return [at for at in found.values() if at is not None]
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:
@@ -45,6 +104,7 @@ class Columns:
         self._size, self._names, self._table, self._first = size, names, table, first
         self._noun = noun
         self._places: dict[Hashable, list[int]] = {}
+        self._texts: dict[str, list[int]] = {}
 
     def find(self, variables: Variables | None, name: str) -> np.ndarray:
         """Return the sorted positions, each once, of the variables in the argument ``name``."""
@@ -102,7 +162,12 @@ class Columns:
         if not self._places:
             for j, name in enumerate(self._names or ()):
                 self._places.setdefault(name, []).append(j)
-        return self._places.get(label, []) if isinstance(label, Hashable) else []
+        if isinstance(label, Hashable) and label in self._places:
+            return self._places[label]
+        if not self._texts:
+            for j, name in enumerate(self._names or ()):
+                self._texts.setdefault(loose_text(name), []).append(j)
+        return self._texts.get(loose_text(label), [])
 
     def _find_one(self, variable: Any, holder: str) -> int:
         if isinstance(variable, bool | np.bool_):

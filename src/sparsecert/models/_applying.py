@@ -1,5 +1,6 @@
 """A fitted model's outputs, from any table that has its chosen columns."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from sparsecert.inputs._arrays import (
     find_nonfinite,
     take_columns,
 )
-from sparsecert.inputs._variables import Columns, Names, name_columns, pick_names
-from sparsecert.messages._errors import argument, phrase
-from sparsecert.messages._wording import MAX_PRINTED, counted, listing
+from sparsecert.inputs._variables import Names, match_names, name_columns
+from sparsecert.messages._errors import phrase
+from sparsecert.messages._wording import counted
 
 
 class Formula(NamedTuple):
@@ -33,6 +34,7 @@ class Formula(NamedTuple):
     scale: Any = 1.0
     fill: np.ndarray | None = None
     assumed: tuple[str, ...] = ()
+    levels: Mapping[int, Sequence[Any]] = {}
 
     def apply(self, table: Any) -> np.ndarray:
         table = table if hasattr(table, "shape") else as_numbers(table, "table")
@@ -48,15 +50,9 @@ class Formula(NamedTuple):
         return (values - self.mean) / self.scale @ self.weights + self.intercept
 
     def _find(self, names: Names, size: int) -> list[int]:
-        """Return where the chosen columns are. Names match by their text, as in a file's header."""
-        wanted = pick_names(self.names, self.support)
-        if names is not None and wanted is not None and names != self.names:
-            texts = [str(name) for name in names]
-            if absent := sorted({str(name) for name in wanted}.difference(texts)):
-                fault = "{table} lacks {}, which the model uses; add or rename columns to match."
-                raise ValueError(phrase(fault, listing(absent, MAX_PRINTED)))
-            columns = Columns(size, texts, argument("table"))
-            return [columns.find_name(str(name), "The model") for name in wanted]
+        """Return where the chosen columns are."""
+        if names is not None and self.names is not None:
+            return match_names(self.names, self.support.tolist(), names)
         if size != self.size:
             without = phrase("{table}") if names is None else "the model"
             fault = "{table} has {}, and {} has no names to match them by; pass all {} of the fit."

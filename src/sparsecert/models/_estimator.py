@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsecert._certificate import Certificate
 from sparsecert.branching._budget import Callback
-from sparsecert.inputs._arrays import column_names, is_annotated, is_stored, is_table
-from sparsecert.inputs._variables import Variables, pick_names
+from sparsecert.inputs._arrays import check_columns, column_names, is_stored
+from sparsecert.inputs._variables import Names, Variables, pick_names, same_names
 from sparsecert.messages._errors import warn
 from sparsecert.models._applying import Formula
 from sparsecert.models._saving import Document, FilePath
+from sparsecert.models._training import Training, describe_training
 
 _REMEDIES = {
     "time_limit": "raise time_limit",
@@ -43,6 +44,7 @@ class SelectingEstimator(BaseEstimator, ABC):
     n_threads: int | None = None
     progress: bool = False
     callback: Callback | None = None
+    _training = Training()
 
     @abstractmethod
     def save(self, path: FilePath) -> None:
@@ -80,18 +82,36 @@ class SelectingEstimator(BaseEstimator, ABC):
         """Become the fitted estimator that a model file holds."""
         self._adopt_saved(document)
         formula = self._formula()
-        self.n_features_in_ = formula.size
-        if formula.names and all(isinstance(name, str) for name in formula.names):
-            self.feature_names_in_ = np.array(formula.names, dtype=object)
+        self._training = Training(**document.get("training", {}))
+        self._name_features(formula.size, formula.names)
         return self
 
+    def _remember(
+        self, X: Any, y: Any = None, weights: Any = None, *, precomputed: bool = False
+    ) -> None:
+        """Record what a model file says about the training data."""
+        self._training = describe_training(X, y, weights, precomputed=precomputed)
+
+    def _name_features(self, size: int, names: Names) -> None:
+        self.n_features_in_ = size
+        self.__dict__.pop("feature_names_in_", None)
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _check_names(self, X: Any, names: tuple[Hashable, ...]) -> None:
+        """Refuse other columns than the fit's, in scikit-learn's words where it can tell."""
+        fitted = self._formula().names
+        if fitted is None or not same_names(fitted, names):
+            validate_data(self, pd.DataFrame(columns=names), reset=False, skip_check_array=True)
+            check_columns(X, fitted, self.n_features_in_)
+
     def _check(self, X: Any, *, reset: bool) -> Any:
-        if is_annotated(X):  # scikit-learn reads names only from a table.
-            self._check(pd.DataFrame(columns=list(column_names(X) or ())), reset=reset)
+        if (names := column_names(X)) is not None:  # scikit-learn compares only names of text.
+            self._name_features(len(names), names) if reset else self._check_names(X, names)
             return X
-        # scikit-learn's conversion would load a Dask array whole and strip a table's names. The
-        # functions check those kinds themselves, and all values: their errors name the columns.
-        as_is = is_stored(X) or is_table(X) or np.ma.isMaskedArray(X)
+        # scikit-learn's conversion would load a stored array whole and lose a mask. The functions
+        # check those kinds themselves, and all values: their errors name the columns.
+        as_is = is_stored(X) or np.ma.isMaskedArray(X)
         return validate_data(
             self,
             X,
@@ -108,9 +128,10 @@ class SelectingEstimator(BaseEstimator, ABC):
             key: value for key, value in self.get_params(deep=False).items() if key not in others
         }
 
-    def _warn_unless_proved(self, proofs: Mapping[str, Certificate], for_digits: str) -> None:
-        """State each gap that is left. ``for_digits`` is the remedy for the status "precision"."""
-        remedies = _REMEDIES | {"precision": f"out of digits: raise gap_tol, {for_digits}"}
+    def _warn_unless_proved(self, proofs: Mapping[str, Certificate], for_precision: str) -> None:
+        """State each gap that is left. ``for_precision`` is the remedy for that status."""
+        precision = f"limited by floating-point precision: raise gap_tol, {for_precision}"
+        remedies = _REMEDIES | {"precision": precision}
         unproved = "; ".join(
             f"{name} has a gap of {proof.gap:.3g} ({remedies[proof.status]})"
             for name, proof in proofs.items()

@@ -14,39 +14,70 @@ import numpy as np
 import sparsecert
 from sparsecert._certificate import Certificate, Checkpoint
 from sparsecert._runners_up import RunnerUp
-from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.inputs._variables import Names, name_text, pick_names
+from sparsecert.models._training import Training
 from sparsecert.models._writing import whole_file
 
-FORMAT = 1
+FORMAT = 2
+# A model of a million variables takes about a quarter of each limit. The parser needs some 100
+# bytes for a value, and several times that for a list or an object.
+_MOST_BYTES, _MOST_VALUES, _MOST_CONTAINERS = 250_000_000, 20_000_000, 2_000_000
 
 Document = dict[str, Any]
 FilePath = str | os.PathLike[str]
 
-_ESTIMATORS = {"components": "SparsePCA", "subset": "BestSubsetRegression"}
+_ESTIMATORS = {
+    "components": "SparsePCA",
+    "subset": "BestSubsetRegression",
+    "classifier": "BestSubsetClassifier",
+}
 # These describe one run or one machine, and not the model.
 _NOT_KEPT = {"time_limit", "node_limit", "memory_limit", "n_threads", "progress", "callback"}
 
 
-def write_model(path: FilePath, content: Document, options: Mapping[str, Any]) -> None:
-    """Write a result's ``kind`` and numbers, with the options that it was found under."""
+def write_model(
+    path: FilePath, content: Document, options: Mapping[str, Any], training: Training | None = None
+) -> None:
+    """Write a result's ``kind`` and numbers, with the options and data that it was found under."""
     kept = {name: value for name, value in options.items() if name not in _NOT_KEPT}
-    document = _plain({"format": FORMAT, **content, "options": kept})
+    about = {"options": kept, "training": (training or Training())._asdict()}
+    document = _plain({"format": FORMAT, "version": sparsecert.__version__, **content, **about})
     document["checksum"] = _checksum(document)
     entries = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
+    text = ("{\n" + ",\n".join(entries) + "\n}\n").encode()
+    _check_size(path, len(text), text, "fit it to fewer variables, or use pickle")
     with whole_file(Path(path)) as file:
-        file.write(("{\n" + ",\n".join(entries) + "\n}\n").encode())
+        file.write(text)
+
+
+def _check_size(path: FilePath, n_bytes: int, text: bytes, remedy: str) -> None:
+    """Refuse a model file past the limits, before it is parsed."""
+    for amount, most, what in (
+        (n_bytes, _MOST_BYTES, "bytes"),
+        (text.count(b","), _MOST_VALUES, "values"),
+        (text.count(b"[") + text.count(b"{"), _MOST_CONTAINERS, "lists and objects"),
+    ):
+        if amount > most:
+            raise ValueError(f"{path} is past a model file's limit of {most:,} {what}; {remedy}.")
 
 
 def load(path: FilePath) -> Any:
     """Return the fitted estimator that ``save``, or the flag ``--save``, wrote to a file.
 
-    That is a :class:`SparsePCA` or a :class:`BestSubsetRegression`. An estimator that chose its
-    size by cross-validation comes back as one that was given that size.
+    Parameters
+    ----------
+    path : str or path-like
+        A model file of this or an earlier format. Opening it runs no code.
+
+    Returns
+    -------
+    SparsePCA, BestSubsetRegression or BestSubsetClassifier
+        An estimator that chose its size by cross-validation comes back as one that was given it.
 
     Raises
     ------
     ValueError
-        If the file is no model, is damaged or edited, or is of a later format.
+        If the file is no model, is damaged or edited, is of a later format, or is past the limits.
 
     Examples
     --------
@@ -70,16 +101,21 @@ def load(path: FilePath) -> Any:
 
 
 def _read(path: Path) -> Document:
+    remedy, text = "pass a file from save or --save", b"null"
     with path.open("rb") as file:
-        try:  # A large file of another kind is told by its start.
-            document: Any = json.loads(file.read()) if b"{" in file.peek(64)[:64] else None
-        except (ValueError, RecursionError) as error:
-            raise ValueError(
-                f"{path} is damaged, or is not JSON ({error}); save the model again."
-            ) from error
+        if b"{" in file.peek(64)[:64]:  # A large file of another kind is told by its start.
+            _check_size(path, path.stat().st_size, b"", remedy)
+            text = file.read(_MOST_BYTES + 1)
+    _check_size(path, len(text), text, remedy)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is damaged, or is not JSON ({error}); save the model again."
+        ) from error
     version = document.get("format") if isinstance(document, dict) else None
     if type(version) is not int or version < 1:
-        raise ValueError(f"{path} is no sparsecert model; pass a file from save or --save.")
+        raise ValueError(f"{path} is no sparsecert model; {remedy}.")
     if version > FORMAT:
         raise ValueError(
             f"{path} is of model format {version}, and this sparsecert reads formats up to "
@@ -109,7 +145,8 @@ def _plain(value: Any) -> Any:
         return value if math.isfinite(value) else str(value)
     if value is None or isinstance(value, str | int):
         return value
-    return [_plain(item) for item in value] if np.iterable(value) else str(value)
+    is_list = np.iterable(value) and not isinstance(value, bytes)
+    return [_plain(item) for item in value] if is_list else name_text(value)
 
 
 def _tuples(value: Any) -> Hashable:
