@@ -70,6 +70,8 @@ class Steps(NamedTuple):
 class Deflated(Store):
     """The matrix that ``steps`` leave, with every entry within ``error``."""
 
+    is_deflated = True
+
     def __init__(self, steps: Steps, error: float) -> None:
         base, U, images, Z, _ = self.steps = steps
         self._less = Correction(Z, images - (images @ U.T) @ Z / 2, error)

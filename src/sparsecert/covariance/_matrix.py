@@ -18,6 +18,7 @@ class Store(ABC):
     dtype: np.dtype
     semidefinite: bool
     rank = math.inf
+    is_deflated = False
     in_memory: bool
     spare_bytes: float
 
@@ -59,6 +60,8 @@ class Matrix:
         Whether the true matrix is known to be positive semidefinite by construction.
     rank
         A number that the true matrix's rank is known not to exceed. It only guides the work.
+    is_deflated
+        Whether earlier components have been taken out of it.
     in_memory
         Whether rows and blocks are mere copies, not products with the data.
     spare_bytes
@@ -77,7 +80,7 @@ class Matrix:
         self.dtype = store.dtype
         self.error = store.error(self.kept)
         self.semidefinite = store.semidefinite and not negative
-        self.rank = store.rank
+        self.rank, self.is_deflated = store.rank, store.is_deflated
         self.in_memory = store.in_memory
         self.spare_bytes = store.spare_bytes
         self._lists: dict[int, Neighbours] = {}

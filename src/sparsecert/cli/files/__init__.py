@@ -1,7 +1,6 @@
 """Reading the tables and arrays that users have, as they saved them."""
 
 from sparsecert.cli.files._cells import clean_name, is_number
-from sparsecert.cli.files._dominance import note_dominance
 from sparsecert.cli.files._formats import read
 from sparsecert.cli.files._matrix import FileMatrix, find_variables, load
 from sparsecert.cli.files._missing import (
@@ -22,7 +21,6 @@ __all__ = [
     "find_variables",
     "is_number",
     "load",
-    "note_dominance",
     "read",
     "require",
     "settle_missing",

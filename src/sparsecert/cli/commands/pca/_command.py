@@ -13,11 +13,12 @@ from sparsecert.cli._options import read_option, word
 from sparsecert.cli._output import write_samples, write_table
 from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands.pca._analysis import Analysis
+from sparsecert.cli.commands.pca._dominance import note_dominance
 from sparsecert.cli.commands.pca._flags import Model, PCAOutput, Trust
 from sparsecert.cli.commands.pca._json import to_json
 from sparsecert.cli.commands.pca._source import Source, read_covariance, read_samples
 from sparsecert.cli.commands.pca._text import print_analysis
-from sparsecert.cli.files import MISSING_RULES, note_dominance
+from sparsecert.cli.files import MISSING_RULES
 from sparsecert.inputs._checks import check_choice, check_count
 from sparsecert.models._writing import whole_file
 
