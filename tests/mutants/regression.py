@@ -25,7 +25,7 @@ EDITS = {
         ("slack under a ridge", "self.ridge / (4 * k)", "self.ridge**2", ROUNDING),
         (
             "offered supports",
-            "max(problem.bound, problem.offered_upper)",
+            "max(problem.bound, problem.incumbent.bound)",
             "problem.bound",
             ROUNDING,
         ),
@@ -70,10 +70,10 @@ EDITS = {
         ("dropping by score", "scores[t] <= level", "0.9 * scores[t] <= level", TREE),
         ("dropping by cap", "caps[t] <= level", "0.9 * caps[t] <= level", TREE),
     ],
-    "_tree.py": [
+    "_walk.py": [
         ("closing a leaf", "return upper <= level", "return upper <= 1.001 * level", TREE)
     ],
-    "_branch.py": [("proof of a rung", "prove(rung.level)", "prove(main.level)", EARLY)],
+    "_branch.py": [("end of the walk", "event == FINISHED", "event != NEEDS_ROW", EARLY)],
     "_cuts.py": [
         ("size of the curvature", "-search.bound /", "-1.2 * search.bound /", f"{BOUNDS} -k curv"),
         ("proof of the curvature", "-search.bound /", "-search.value /", f"{BOUNDS} -k curv"),

@@ -8,6 +8,7 @@ LARGE = "tests/search/test_large_k.py"
 LEADERS = "tests/search/test_leaders.py -k clique"
 RELAXATION = "tests/search/test_relaxation.py"
 DRIVER = "tests/branching/test_driver.py"
+FRAMEWORK = "tests/branching/test_framework.py"
 
 
 def _in(file, tests, *edits):
@@ -20,8 +21,6 @@ MUTANTS = [
         TIGHT,
         ("trace screen", "reach > among.value", "reach > 1.000001 * among.value"),
         ("trace screen's allowance", " - 2 * k * matrix.error", ""),
-        ("bound's allowance", "self.value) + self._problem.allowance", "self.value)"),
-        ("ranking's allowance", "floor) + self._problem.allowance", "floor)"),
     ),
     *_in(
         "search/_problem.py",
@@ -131,6 +130,17 @@ MUTANTS = [
         "search/kernels/_excess.py",
         f"{LARGE} -k frobenius",
         ("Frobenius parts", "loads[j] += (1.0 - part)", "loads[j] += 0.99 * (1.0 - part)"),
+    ),
+    *_in(
+        "branching/_incumbent.py",
+        TIGHT,
+        ("bound's allowance", "incumbent.bound) + self.allowance", "incumbent.bound)"),
+        ("ranking's allowance", "in bounds) + self.allowance", "in bounds)"),
+    ),
+    *_in(
+        "branching/_ladder.py",
+        FRAMEWORK,
+        ("proof of a rung", "return self._level", "return target"),
     ),
     *_in(
         "_certificate.py",

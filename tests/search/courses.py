@@ -7,7 +7,7 @@ import numpy as np
 
 
 def _worst_variables(problem, best):
-    best.offer(np.argsort(problem.matrix.diagonal)[: problem.k - len(problem.include)])
+    best.consider(np.argsort(problem.matrix.diagonal)[: problem.k - len(problem.include)])
 
 
 # A good start hides a wrong rule.

@@ -7,13 +7,13 @@ from scipy import sparse
 
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
+from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.covariance import dense
 from sparsecert.search import Search
 from sparsecert.search._factor import Factor, factorise
 from sparsecert.search._frobenius import FrobeniusBound
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._spectral import SpectralBound, _cover
-from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
 from tests.search.courses import COURSES, FACTOR_ROUTES, forced
 from tests.search.oracles import KINDS, clique, draw, unformed
 from tests.soak import exact

@@ -30,7 +30,7 @@ def _check(rng, solver):
 
     with (
         mock.patch.object(_fit, "try_starts", rng.choice([poor_start, _fit.try_starts])),
-        mock.patch.object(_branch, "_ROUND", int(rng.choice([2000, _branch._ROUND]))),
+        mock.patch.object(_branch, "_STEP_WORK", int(rng.choice([2000, _branch._STEP_WORK]))),
     ):
         options = {"ridge": ridge, "include": include, "node_limit": node_limit, "n_threads": 1}
         found = sc.sparse_pca(

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from sparsecert.branching._budget import Budget
+from sparsecert.branching._nodes import OUT, TAKEN
 from sparsecert.covariance import build_covariance, dense
 from sparsecert.search import Search
-from sparsecert.search.kernels._tree import OUT, TAKEN
 from tests.search.courses import COURSES, FACTOR_ROUTES, POOR_START, forced
 from tests.search.oracles import KINDS, REAL_KINDS, draw, positive_maximum
 from tests.soak import exact

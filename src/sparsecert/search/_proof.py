@@ -3,14 +3,15 @@
 import numpy as np
 
 from sparsecert.branching._budget import Budget
+from sparsecert.branching._ladder import LevelProof
+from sparsecert.branching._nodes import FREE, OUT, TAKEN, branch
 from sparsecert.runtime._threads import Workers
-from sparsecert.search._best import Best
-from sparsecert.search._block import Block, OpenNodes, branch, settle
+from sparsecert.search._block import Block, BlockTree, settle
+from sparsecert.search._candidates import Candidates
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._split import LeaderSplit
 from sparsecert.search._starts import Restarts
 from sparsecert.search._wide import Wide
-from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
 
 # Tuning: a unit of work is roughly one matrix entry passing through a vector loop.
 _EASY_WORK = 1e8  # A block that needs less gets nothing but the tree.
@@ -18,7 +19,7 @@ _NARROWEST_SPLIT = 192  # On narrower blocks the tree is faster.
 _WIDE_STEPS = 32  # After this many, a root that fits in a block is worth fetching.
 
 
-class Proof:
+class EigenProof(LevelProof):
     """The open nodes under a level that may rise between steps: what is closed stays closed.
 
     Wide nodes are branched until few enough variables are free to make a dense block. A hard block
@@ -28,56 +29,51 @@ class Proof:
     def __init__(
         self,
         problem: Eigenproblem,
-        best: Best,
+        incumbent: Candidates,
         wide: Wide,
         root: np.ndarray,
         *,
-        restarts: bool = True,
+        restarts: bool,
     ) -> None:
-        self._problem, self._best, self._wide, self._restarts_wanted = problem, best, wide, restarts
+        self._problem, self._incumbent, self._wide = problem, incumbent, wide
+        self._restarts_wanted = restarts
         self._root = root.copy()
         self._wide_nodes = [self._root]
         self._n_wide_steps = 0
-        self._tree: OpenNodes | None = None
+        self._tree: BlockTree | None = None
         self._split: LeaderSplit | None = None
-        self.work = 0
-
-    @property
-    def done(self) -> bool:
-        return not self._wide_nodes and self._tree is None
 
     @property
     def projected(self) -> float:
         """The work that would close the current block, or infinity if that is not known."""
         return self._split.projected if self._split else np.inf
 
-    def step(self, level: float, budget: Budget, pool: Workers) -> int:
-        """Do some work, and return how much. Sets above the level are offered to the ranking."""
-        before = self.work
+    def step(self, level: float, budget: Budget, pool: Workers) -> None:
+        """Do some work. Sets above the level are offered to the incumbent."""
         if self._tree is None:
             self._wide_step(level / self._problem.scale)
             budget.spend(1)
         else:
             self._block_step(self._tree, level / self._problem.scale, budget, pool)
-        return self.work - before
+        self.done = not self._wide_nodes and self._tree is None
 
-    def _block_step(self, tree: OpenNodes, level: float, budget: Budget, pool: Workers) -> None:
+    def _block_step(self, tree: BlockTree, level: float, budget: Budget, pool: Workers) -> None:
         spare = tree.work - _EASY_WORK
         if self._restarts_wanted and self._restarts.work < 0.15 * spare:
-            self._restarts.step(self._best)
-        worker: OpenNodes | LeaderSplit = tree
+            self._restarts.step(self._incumbent)
+        worker: BlockTree | LeaderSplit = tree
         if self._split is not None and self._split.level != level:
             self._split = None  # Which entries lead depends on the level.
         entries = tree.block.entries
         splits = entries.dtype.kind == "f" and len(entries) >= _NARROWEST_SPLIT
         if self._split is None and spare > 0 and splits:
-            self._split = LeaderSplit(self._problem, self._best, tree.block, level)
+            self._split = LeaderSplit(self._problem, self._incumbent, tree.block, level)
         promising = self.projected < 100 * tree.work
         if self._split and self._split.work < spare * (10.0 if promising else 0.1):
             worker = self._split
         before = worker.work
         worker.step(level, budget, pool)
-        self.work += int(min(worker.work - before, 1e9))
+        self.work += min(worker.work - before, 1e9)
         if worker.done:
             self._tree = self._split = None
 
@@ -91,7 +87,7 @@ class Proof:
         self.work += 7 * (problem.neighbours.index.shape[1] + problem.k) * len(free) + 500_000
         free, is_above = self._wide.prune(level, taken, free)
         if is_above:
-            self._wide_nodes += settle(problem, self._best, np.arange(len(state)), state, free)
+            self._wide_nodes += settle(problem, self._incumbent, np.arange(len(state)), state, free)
             return
         if len(free) == 0:
             return
@@ -113,6 +109,6 @@ class Proof:
     def _open_block(self, state: np.ndarray) -> None:
         variables = np.flatnonzero(state)
         block = Block(variables, self._problem.block(variables), state[variables])
-        self._tree = OpenNodes(self._problem, self._best, block, block.root[None])
+        self._tree = BlockTree(self._problem, self._incumbent, block, [block.root])
         self._restarts = Restarts(self._problem, variables, block.entries)
         self.work += 4 * len(variables) ** 2 + 500_000

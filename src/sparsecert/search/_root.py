@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sparsecert.branching._nodes import FREE, TAKEN
 from sparsecert.search import _starts
-from sparsecert.search._best import Best
+from sparsecert.search._candidates import Candidates
 from sparsecert.search._factor import Factor, exact_work, factorise, most_directions
 from sparsecert.search._frobenius import FrobeniusBound
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._relaxation import Relaxation
 from sparsecert.search._spectral import SpectralBound
-from sparsecert.search.kernels._tree import FREE, TAKEN
 
 # Tuning: a bound is given up when its last steps, at least _WINDOW and _WINDOW_WORK, took less than
 # _STALLED off its gap, or when _PATIENCE times their gain would not bring it down to the best.
@@ -50,8 +50,8 @@ class RootBounds:
     levels given so far agrees with it.
     """
 
-    def __init__(self, problem: Eigenproblem, best: Best) -> None:
-        self._problem, self._best = problem, best
+    def __init__(self, problem: Eigenproblem, incumbent: Candidates) -> None:
+        self._problem, self._incumbent = problem, incumbent
         self.state = np.full(problem.matrix.size, FREE, dtype=np.int8)
         self.state[problem.include] = TAKEN
         self._level = -math.inf
@@ -80,7 +80,7 @@ class RootBounds:
 
     def ceiling(self, proved: float) -> float:
         """Return the whole matrix's top eigenvalue if that is cheap and may be below ``proved``."""
-        problem, found = self._problem, self._best.ranking[0]
+        problem, found = self._problem, self._incumbent.best
         if self._ceiling is None and exact_work(problem) <= _CHEAP_WORK:
             image = found.vector.conj() @ problem.matrix.rows(found.support) / problem.scale
             # In a semidefinite matrix, no vector is stretched by more than that eigenvalue.
@@ -99,7 +99,7 @@ class RootBounds:
             return end.value
 
     def _frobenius(self) -> _Steps:
-        problem, found = self._problem, self._best.ranking[0]
+        problem, found = self._problem, self._incumbent.best
         # The mean of a block's other eigenvalues is the shift that suits it best.
         shift = (problem.matrix.diagonal[found.support].sum() - found.value) / (problem.k - 1)
         frobenius = FrobeniusBound(problem, shift / problem.scale)
@@ -112,8 +112,8 @@ class RootBounds:
         n_notable = int((factor.squares > 1e-9 * factor.squares[0]).sum())
         d = min(n_notable, most_directions(problem), _MOST_DIRECTIONS)
         factor = factor.leading(max(1, d))
-        yield factor.ceiling, _starts.from_factor(problem, self._best, factor.A)
-        score = np.linalg.svd(factor.A[self._best.ranking[0].support], False)[2][0].conj()
+        yield factor.ceiling, _starts.from_factor(problem, self._incumbent, factor.A)
+        score = np.linalg.svd(factor.A[self._incumbent.best.support], False)[2][0].conj()
         spectral = SpectralBound(factor, problem.k, self.state, score)
         while True:
             yield spectral.step(self._level), spectral.step_work
@@ -122,7 +122,7 @@ class RootBounds:
         size = self._problem.matrix.size
         work = 1e6 + (600 + 0.8 * size) * size**2  # A small eigensolve is far from its cubic cost.
         yield math.inf, _RELAXATION_DELAY + work
-        relaxation = Relaxation(self._problem, self._best.ranking[0].value / self._problem.scale)
+        relaxation = Relaxation(self._problem, self._incumbent.best.value / self._problem.scale)
         while True:
             yield relaxation.bound(), 0.3 * work
             relaxation.move()

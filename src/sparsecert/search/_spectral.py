@@ -13,9 +13,9 @@ import math
 
 import numpy as np
 
+from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.inputs._checks import EPS
 from sparsecert.search._factor import Factor
-from sparsecert.search.kernels._tree import FREE, OUT, TAKEN
 
 # Tuning: the first steps of log X and log R, the steps after which both have shrunk by √2, and the
 # range of log X's eigenvalues at the start and at most. A wider range makes the iteration swing.

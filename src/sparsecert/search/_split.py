@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from sparsecert.branching._budget import Budget
+from sparsecert.branching._nodes import FREE, N_LANES, TAKEN
 from sparsecert.runtime._threads import Workers
-from sparsecert.search._best import Best
-from sparsecert.search._block import N_LANES, Block, OpenNodes
+from sparsecert.search._block import Block, BlockTree
+from sparsecert.search._candidates import Candidates
 from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search._wide import cholesky_rows
 from sparsecert.search.kernels._leaders import MARGIN, extend
-from sparsecert.search.kernels._tree import FREE, TAKEN
 
 SignedSet = tuple[int, ...]  # ±(j + 1) for variable j and its sign.
 
@@ -24,12 +24,14 @@ _STEP_WORK = 3e8
 class LeaderSplit:
     """A proof of a real block's root at one level. ``work`` is infinite once it has given up."""
 
-    def __init__(self, problem: Eigenproblem, best: Best, block: Block, level: float) -> None:
+    def __init__(
+        self, problem: Eigenproblem, incumbent: Candidates, block: Block, level: float
+    ) -> None:
         self.level = level
         self._root = block.root
         self._free = np.flatnonzero(block.root == FREE)
         self._r = min(problem.k - int((block.root == TAKEN).sum()), len(self._free))
-        self._tree = OpenNodes(problem, best, block, np.empty((0, len(block.root)), dtype=np.int8))
+        self._tree = BlockTree(problem, incumbent, block, [])
         self._leaders = (np.random.default_rng(0).permutation(len(self._free)) + 1).tolist()
         self._n_finished = self._n_started = 0
         self._pending: list[SignedSet] = []
@@ -117,7 +119,6 @@ class LeaderSplit:
             self._own_work = math.inf
             return
         self._own_work += work + 30_000 * len(found)
-        nodes = []
         for row in found.tolist():
             members = sorted(filter(None, row), key=abs)
             survivor = tuple(members if members[0] > 0 else [-j for j in members])
@@ -127,10 +128,9 @@ class LeaderSplit:
             if self._can_extend(survivor):
                 self._pending.append(survivor)
             else:
-                nodes.append(self._root.copy())
-                nodes[-1][self._free[np.abs(survivor) - 1]] = TAKEN
-        if nodes:
-            self._tree.nodes = np.vstack([self._tree.nodes, *nodes])
+                node = self._root.copy()
+                node[self._free[np.abs(survivor) - 1]] = TAKEN
+                self._tree.nodes.append(node)
 
     def _can_extend(self, survivor: SignedSet) -> bool:
         """The inequality says nothing about a set with some ρ above 1."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from sparsecert.search._best import Best
+from sparsecert.search._candidates import Candidates
 from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search.kernels._climb import climb
 
@@ -14,7 +14,7 @@ _N_SEEDS, _WORK = 12, 5e7
 _N_POWER_SEEDS, _N_POWER_STEPS = 128, 25  # Tuning: for truncated power iterations.
 
 
-def start(problem: Eigenproblem, best: Best) -> None:
+def start(problem: Eigenproblem, incumbent: Candidates) -> None:
     """Grow a support from each of the strongest rows, and polish the best few."""
     strongest = _by_strength(problem, np.arange(problem.matrix.size))
     seeds: list[int] = []
@@ -25,14 +25,14 @@ def start(problem: Eigenproblem, best: Best) -> None:
             covered[problem.neighbours.index[j, : problem.k // 2]] = True
     around = _neighbourhood(problem, np.concatenate([seeds, problem.include]), 2 * problem.k)
     pool = np.union1d(around, strongest[: 2 * problem.k])
-    grow(problem, best, pool, problem.block(pool), np.searchsorted(pool, seeds)[:, None])
+    grow(problem, incumbent, pool, problem.block(pool), np.searchsorted(pool, seeds)[:, None])
 
 
-def polish(problem: Eigenproblem, best: Best, support: np.ndarray) -> None:
+def polish(problem: Eigenproblem, incumbent: Candidates, support: np.ndarray) -> None:
     """Offer the local optimum that ``support``, of any size, leads to."""
     given = np.union1d(support, problem.include)
     pool = np.union1d(_neighbourhood(problem, given, 2 * problem.k), np.arange(problem.k))
-    grow(problem, best, pool, problem.block(pool), [np.searchsorted(pool, support)])
+    grow(problem, incumbent, pool, problem.block(pool), [np.searchsorted(pool, support)])
 
 
 class Restarts:
@@ -43,20 +43,20 @@ class Restarts:
         self._n_tried = 0
         self.work = 0.0
 
-    def step(self, best: Best) -> None:
+    def step(self, incumbent: Candidates) -> None:
         k, size = self._problem.k, len(self._variables)
         cost = min(_WORK, 4 * k * k * size) + 1e5
         order = _by_strength(self._problem, self._variables)
         rows = order[self._n_tried :][: int(min(64, 1 + _WORK / cost))]
         stars = [np.r_[j, np.argsort(-np.abs(self._entries[j]), kind="stable")[:k]] for j in rows]
-        grow(self._problem, best, self._variables, self._entries, stars, len(rows))
+        grow(self._problem, incumbent, self._variables, self._entries, stars, len(rows))
         self._n_tried += len(rows)
         self.work += cost * len(rows) if self._n_tried < size else np.inf
 
 
 def grow(
     problem: Eigenproblem,
-    best: Best,
+    incumbent: Candidates,
     pool: np.ndarray,
     block: np.ndarray,
     seeds: Iterable[np.ndarray],
@@ -81,18 +81,18 @@ def grow(
         supports[1:] = [_truncated_power(lambda rows: rows @ block, vectors, k, fixed)]
     max_swaps = int(min(4 * k, _WORK / (k * (len(pool) + 8 * k))))
     values = [climb(block, support, k, len(fixed), max_swaps) for support in supports]
-    best.offer(pool[supports[int(np.argmax(values))]])
+    incumbent.consider(pool[supports[int(np.argmax(values))]])
 
 
-def from_factor(problem: Eigenproblem, best: Best, A: np.ndarray) -> float:
+def from_factor(problem: Eigenproblem, incumbent: Candidates, A: np.ndarray) -> float:
     """Look among all the variables, through a factor of the matrix. Return the work."""
     spread = np.random.default_rng(0).permutation(len(A))[: _N_POWER_SEEDS // 2]
     strongest = _by_strength(problem, np.arange(len(A)))[: _N_POWER_SEEDS // 2]
     vectors = A[np.union1d(spread, strongest)[: 2 * A.shape[1]]] @ A.conj().T
     fixed = problem.include.tolist()
     support = _truncated_power(lambda rows: rows @ A @ A.conj().T, vectors, problem.k, fixed)
-    best.offer(support)
-    polish(problem, best, support)
+    incumbent.consider(support)
+    polish(problem, incumbent, support)
     return vectors.size * 5 * (30 + 0.2 * A.shape[1])
 
 

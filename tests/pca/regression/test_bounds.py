@@ -9,12 +9,11 @@ from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Neighbours, dense
 from sparsecert.pca._regression import _bound, _node
 from sparsecert.pca._regression._box import solve_box
-from sparsecert.pca._regression._branch import tree_input
+from sparsecert.pca._regression._branch import GainProof, tree_input
 from sparsecert.pca._regression._cuts import Curvature, cuts_at
 from sparsecert.pca._regression._gain import regress
 from sparsecert.pca._regression._outer import CutModel, OuterApproximation
 from sparsecert.pca._regression._problem import GainProblem
-from sparsecert.pca._regression._tree import FINISHED, FOUND_LEAF, NEEDS_ROW, Tree
 from tests.pca.regression.oracles import SAMPLES, case, gain, wide_gains
 from tests.search.conftest import poor_start  # noqa: F401
 from tests.soak import exact
@@ -65,7 +64,7 @@ def test_regressions_that_stop_at_once_still_bound_the_gain():
     problem, supports, gains = scaled_case("wide", 0)
     blocks = [problem.matrix.block(support) / problem.unit for support in supports]
     found = [regress(block, 0.0, np.inf, problem.budget) for block in blocks]
-    assert (np.array([each.upper for each in found]) >= gains - 1e-12).all()
+    assert (np.array([each.bound for each in found]) >= gains - 1e-12).all()
     assert (np.array([each.value for each in found]) < gains - 1e-6).any()
 
 
@@ -85,23 +84,20 @@ def test_a_large_singular_support_is_solved_alike_on_threads(rng):
     G = np.cov((rng.normal(size=(40, 64)) * rng.lognormal(size=64)).T)
     one, two = (regress(G, 0.0, 1e-6, Budget(n_threads=n)) for n in (1, 2))
     np.testing.assert_array_equal(one.coef, two.coef)
-    assert one.upper - one.value <= 1e-6
+    assert one.bound - one.value <= 1e-6
     assert one.value == pytest.approx(gain(G, range(64)), abs=1e-6)
 
 
 @pytest.mark.parametrize(("kind", "seed"), CASES)
 def test_the_tree_reaches_every_support_above_its_level(kind, seed):
     problem, supports, gains = scaled_case(kind, seed)
+    reached = []
+    problem.offer = lambda support, block: reached.append(tuple(support))
     for level in np.quantile(gains, [0.3, 0.7, 0.95]) * (1 - 1e-8):
-        tree = Tree(tree_input(problem), problem.k)
-        tree.level, tree.credit, tree.max_nodes = level, 2**60, 2**60
-        reached = []
-        while tree.event != FINISHED:
-            tree.advance()
-            if tree.event == NEEDS_ROW:
-                problem.cache.rows(np.array([tree.wanted_rows()[0]]))
-            elif tree.event == FOUND_LEAF:
-                reached.append(tuple(tree.leaf()[0]))
+        proof = GainProof(problem, tree_input(problem))
+        reached.clear()
+        while not proof.done:
+            proof.step(level, problem.budget, None)
         assert set(reached) >= set(map(tuple, supports[gains > level + problem.slack]))
         assert len(reached) == len(set(reached))
 

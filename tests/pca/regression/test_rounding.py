@@ -5,7 +5,7 @@ import pytest
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
-from sparsecert.pca._regression import _node, fit_regression
+from sparsecert.pca._regression import _node, begin_regression
 from sparsecert.pca._regression._branch import tree_input
 from sparsecert.pca._regression._problem import GainProblem
 from tests.guarantees.oracles import with_error
@@ -19,7 +19,8 @@ def problem_of(matrix, k):
 
 
 def bound_on_all(matrix, ridge=0.0):
-    return fit_regression(matrix, 4, Budget(), solver="branch_and_bound", ridge=ridge)[2].bound
+    search = begin_regression(matrix, 4, Budget(), solver="branch_and_bound", ridge=ridge)
+    return search.certify(Budget(), "regression").bound
 
 
 def one_factor(rng):

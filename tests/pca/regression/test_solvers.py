@@ -8,7 +8,7 @@ import scipy.sparse
 
 import sparsecert as sc
 from sparsecert.covariance import Matrix, Neighbours
-from sparsecert.pca._regression import _branch, _problem, _tree
+from sparsecert.pca._regression import _branch, _problem, _walk
 from tests.covariance.conftest import force_tiles  # noqa: F401
 from tests.pca.regression.oracles import SAMPLES, case, gain
 
@@ -57,7 +57,7 @@ def test_holds_the_included_variables(solver, kind):
 
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_brackets_the_optimum_after_an_early_stop(solver, kind, start_from, monkeypatch):
-    monkeypatch.setattr(_branch, "_ROUND", 2000)  # The ladder then runs on small cases too.
+    monkeypatch.setattr(_branch, "_STEP_WORK", 2000)  # The ladder then runs on small cases too.
     G, k, ridge, gains = case(kind, 2)
     start_from(min(gains, key=gains.get))
     for limit in (0, 3, 15, 40):
@@ -76,7 +76,7 @@ def test_short_neighbour_lists_and_a_full_row_cache(solver, length, start_from, 
         lambda view, n: Neighbours(*(part[:, :length].copy() for part in complete(view, n))),
     )
     monkeypatch.setattr(_problem, "_CACHE_BYTES", 0)
-    monkeypatch.setattr(_tree, "_MAX_LEAF_SIZE", 0)
+    monkeypatch.setattr(_walk, "_MAX_LEAF_SIZE", 0)
     for kind in ("noise", "opposed", "uneven"):
         G, k, ridge, gains = case(kind, 3)
         start_from(min(gains, key=gains.get))
@@ -162,7 +162,7 @@ def test_the_callback_can_stop_it(solver, rng):
 
 
 def test_ties_end_alike_on_any_number_of_threads(solver, monkeypatch, start_from):
-    monkeypatch.setattr(_branch, "_ROUND", 3000)
+    monkeypatch.setattr(_branch, "_STEP_WORK", 3000)
     G = np.kron(np.eye(3), 0.3 + np.eye(3))
     start_from([0, 3, 6])
     one, four = (fit(G, 3, solver, n_threads=n) for n in (1, 4))

@@ -76,7 +76,7 @@ def score(data: TreeInput, stack: Stack, f: int) -> int:
         outer = inner - least if f > 0 else inner
         c, own = stack.pull[f, t], explained[t]
         if outer <= 0 or (k - 1) * outer * outer <= c + squares:
-            # The box sells a larger margin at k - 1 a unit, and here that is worth the price.
+            # Under the box, raising the margin by μ adds at most (k - 1)μ, which is less here.
             raised = math.sqrt((c + squares) / (k - 1)) + 1e-150
             own += (k - 1) * (raised - outer)
             inner, outer = raised + (inner - outer), raised
@@ -88,7 +88,7 @@ def score(data: TreeInput, stack: Stack, f: int) -> int:
 
 @kernel()
 def closes_with_transfers(data: TreeInput, stack: Stack, f: int, level: float) -> tuple[bool, int]:
-    """Try a dearer bound on the scores just computed; also return the entries read.
+    """Try a costlier bound on the scores just computed; also return the entries read.
 
     The r largest scores each count on partners of their own, which are seldom each other. So let
     each variable pay a share to every partner. Over any support the payments cancel, whatever the
@@ -105,14 +105,14 @@ def closes_with_transfers(data: TreeInput, stack: Stack, f: int, level: float) -
     for a in range(m):
         share[free[a]], total[free[a]] = 0.0, stack.score[f, free[a]]
     work = 0
-    for hope in (0.75, 0.25, 0.12, 0.0):  # How far a further pass may move the bound to the mean.
+    for reach in (0.75, 0.25, 0.12, 0.0):  # How far further passes may move the bound to the mean.
         _largest(total, free, m, r, terms)
         bound, mean = base, 0.0
         for i in range(r):
             bound += terms[i]
         for a in range(m):
             mean += total[free[a]] / m
-        if bound <= level or not bound - hope * (bound - base - r * mean) <= level:
+        if bound <= level or not bound - reach * (bound - base - r * mean) <= level:
             break
         for a in range(m):
             t = free[a]

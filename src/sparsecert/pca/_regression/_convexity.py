@@ -10,7 +10,7 @@ from sparsecert.runtime._memory import require_memory
 
 # Tuning: multiples of the largest entry, tried in turn and charged to the bounds. The last admits
 # a singular matrix stored with six digits.
-_SHIFTS = (0.0, 1e-9, 1e-7, 1e-4)
+_SHIFTS = (0.0, 1e-9, 1e-7, 1e-6, 1e-5, 1e-4)
 
 
 def negative_curvature(matrix: Matrix, k: int, scale: float) -> float:
@@ -27,7 +27,8 @@ def negative_curvature(matrix: Matrix, k: int, scale: float) -> float:
         f"Checking that X, of {p:,} variables, is positive semidefinite",
         "pass the samples instead of their covariance",
     )
-    for multiple in _SHIFTS:
+    # What deflation leaves of an accepted matrix may be indefinite noise, and is never refused.
+    for multiple in (*_SHIFTS, 1e-2, 1.0, p) if matrix.is_deflated else _SHIFTS:
         shift = (multiple + 4 * p * EPS) * scale + p * matrix.error
         if _has_cholesky_factor(matrix.block(np.arange(p)), shift):
             # Proof: the factor is exact for entries that are off by less than (p + 1)·eps.

@@ -16,12 +16,12 @@ _FLOPS_PER_CALL = 2e8  # Tuning: the work between two looks at the clock.
 class Regressions(NamedTuple):
     """Row j of ``coef`` regresses a support's j-th variable on the others, and gains ``gains[j]``.
 
-    ``upper`` bounds the support's gain, however inexact the coefficients are.
+    ``bound`` bounds the support's gain, however inexact the coefficients are.
     """
 
     coef: np.ndarray
     gains: np.ndarray
-    upper: float
+    bound: float
 
     @property
     def value(self) -> float:

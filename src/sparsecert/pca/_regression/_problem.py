@@ -1,15 +1,18 @@
 """What the two solvers share: the scaled data, the best support so far, and the proved bound."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._driver import Solver, closing_level, typical_size
+from sparsecert.branching._incumbent import Incumbent
 from sparsecert.covariance import Matrix, Neighbours, RowCache
 from sparsecert.inputs._checks import EPS
 from sparsecert.pca._regression._convexity import negative_curvature
 from sparsecert.pca._regression._gain import Regressions, pair_gain, regress
+from sparsecert.pca._regression._loadings import estimate_loadings
 
 _MAX_INVERTED = 512  # Tuning: the largest matrix whose inverse is worth computing, for the caps.
 _CACHE_BYTES = 1e9  # Tuning: more rows than this holds are seldom used again.
@@ -26,12 +29,8 @@ class GainProblem:
         The most that each variable can gain from any k - 1 others.
     slack
         The most by which rounding, and the error in fetched entries, moves a support's gain.
-    support, best
-        The best support so far, sorted, and its regressions.
     bound
         No support that has not been offered gains more than this plus ``slack``.
-    offered_upper
-        Nor does any that has been offered, with this in place of ``bound``.
     """
 
     def __init__(
@@ -63,14 +62,19 @@ class GainProblem:
         if matrix.size <= _MAX_INVERTED:
             self.caps = np.minimum(self.caps, self._gains_from_all())
         self.bound = self._best_total(self.caps)
-        self.support = include
-        self.best = Regressions(np.empty((0, 0)), np.array([-math.inf]), -math.inf)
-        self.offered_upper = 0.0
+        self.incumbent: Incumbent[Regressions] = Incumbent(
+            lambda support: self.score(np.array(support)), tie=lambda value: self.slack / 2
+        )
+
+    @property
+    def support(self) -> np.ndarray:
+        """The best support so far, sorted."""
+        return np.array(self.incumbent.supports[0])
 
     @property
     def level(self) -> float:
         """Supports that gain no more than this cannot keep the gap open."""
-        return closing_level(self.best.value, 2 * self.slack, self.budget.gap_tol)
+        return closing_level(self.incumbent.cutoff, 2 * self.slack, self.budget.gap_tol)
 
     @property
     def open(self) -> bool:
@@ -97,10 +101,7 @@ class GainProblem:
         """Score a sorted support from its block, and keep it if it is the best so far."""
         block = np.triu(block) + np.triu(block, 1).T
         regressions = regress(block, self.ridge, self.slack / 2, self.budget)
-        # A solver may now forget this support, because its upper bound stays in the certificate.
-        self.offered_upper = max(self.offered_upper, regressions.upper)
-        if regressions.value > self.best.value + self.slack / 2:
-            self.support, self.block, self.best = support, block, regressions
+        self.incumbent.add(tuple(support.tolist()), regressions)
         return regressions
 
     def score(self, support: np.ndarray, likely: np.ndarray | None = None) -> Regressions:
@@ -120,17 +121,32 @@ class GainSolver(Solver):
             self.typical = math.inf
 
     @property
+    def support(self) -> np.ndarray:
+        return self.problem.support
+
+    @property
+    def vector(self) -> np.ndarray:
+        """The unit loadings on the support."""
+        problem = self.problem
+        block = problem.matrix.block(problem.support) / problem.unit
+        return estimate_loadings(block, problem.ridge, problem.incumbent.best)
+
+    @property
     def value(self) -> float:
-        return max(self.problem.best.value, 0.0) * self.problem.unit
+        return max(self.problem.incumbent.best.value, 0.0) * self.problem.unit
 
     @property
     def bound(self) -> float:
         problem = self.problem
-        return (max(problem.bound, problem.offered_upper) + problem.slack) * problem.unit
+        return (max(problem.bound, problem.incumbent.bound) + problem.slack) * problem.unit
 
     @property
     def rounding(self) -> float:
         return 4 * self.problem.slack * self.problem.unit
 
     def is_open(self, gap_tol: float) -> bool:
-        return self.problem.open
+        return self.problem.bound > self.problem.level
+
+    def advance(self, budget: Budget, on_step: Callable[[], None] = lambda: None) -> None:
+        self.problem.budget = budget  # A search that resumes has a new one.
+        super().advance(budget, on_step)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._node import (
     ID,
@@ -17,9 +18,6 @@ from sparsecert.search.kernels._node import (
 )
 from sparsecert.search.kernels._prune import prune
 from sparsecert.search.kernels._sums import STEP, SUBROUTINE
-
-# An open node is stored as one of these for each variable.
-OUT, FREE, TAKEN = 0, 1, 2
 
 _LONGEST_CHAIN = 6  # Tuning: a node with a longer chain may store its matrix as a new frame.
 
@@ -142,15 +140,13 @@ def explore(
     level: float,
     stack: np.ndarray,
     n_open: int,
-    n_to_shed: int,
     max_work: int,
     max_nodes: int,
 ) -> tuple[int, int, int, int]:
     """Work off the nodes ``stack[:n_open]``, last first, and leave the open ones there.
 
     ``row_squares`` bounds the sum of each row's k - 1 largest squares, and ``stack`` needs k spare
-    rows beyond ``n_to_shed``. So many children of the bottom node are stored, not searched, to give
-    other threads work. A set above the level ends the call, and its node is left last.
+    rows. A set above the level ends the call, and its node is left last.
     Return the number of open nodes, that set's size, the nodes seen and the work done.
     """
     n_above = n_nodes = work = 0
@@ -159,7 +155,7 @@ def explore(
         if n_above > 0:
             return n_open, n_above, n_nodes + 1, work
         work += base * (len(row_squares) + 64) * (32 + base)
-        n_open, depth, at_bottom = n_open - 1, base, n_open == 1
+        n_open, depth = n_open - 1, base
         while depth >= base and n_nodes < max_nodes and (work < max_work or n_nodes == 0):
             r = len(path.taken) - 1 - depth
             m, cost = _examine(path, depth, r)
@@ -171,11 +167,7 @@ def explore(
                 depth -= 1
                 continue
             leave_out(path.vs[depth, : path.frames[depth, 1]], path.chosen[0], path.tables[depth])
-            if n_to_shed > 0 and at_bottom and depth == base:
-                _store(path, depth + 1, stack[n_open])
-                n_open, n_to_shed = n_open + 1, n_to_shed - 1
-            else:
-                depth += 1
+            depth += 1
         for each in range(base, depth + 1):
             _store(path, each, stack[n_open])
             n_open += 1

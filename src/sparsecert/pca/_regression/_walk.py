@@ -1,4 +1,4 @@
-"""A depth-first proof that no support gains more than a level, which can pause and resume."""
+"""The depth-first walk over the supports, as a kernel that can pause and resume."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsecert.pca._regression._bound import closes_with_transfers, filter_free, score
 from sparsecert.pca._regression._box import solve_box
-from sparsecert.pca._regression._node import Stack, TreeInput, leave_out, new_stack, take
+from sparsecert.pca._regression._node import Stack, TreeInput, leave_out, take
 from sparsecert.runtime._jit import kernel
 
 # Why the kernel returned.
@@ -17,53 +17,8 @@ PAUSED, FINISHED, NEEDS_ROW, FOUND_LEAF = range(4)
 _MIN_TRANSFERS, _MAX_LEAF_SIZE = 64, 24
 
 
-class Tree:
-    """One walk over all supports. Its level may rise on the way: closed nodes stay closed."""
-
-    def __init__(self, data: TreeInput, k: int) -> None:
-        self._data, self._k = data, k
-        self._leaf = np.zeros((2 * k + 3, k))
-        self.credit = 0  # Units of work, about a nanosecond each, that it may still do.
-        self.max_nodes = 0
-        self.restart()
-
-    def restart(self) -> None:
-        self._stack = new_stack(self._k, len(self._data.diagonal))
-        self.level = -math.inf
-        self._depth = 0
-        self._chosen = False
-        self.event = PAUSED
-        self.n_nodes = 0
-
-    def advance(self) -> int:
-        """Walk until an event, or until ``credit`` or ``max_nodes`` is spent; return the nodes."""
-        self.event, self._depth, self._chosen, self.credit, n_nodes = _walk(
-            self._data,
-            self._stack,
-            self._leaf,
-            self._depth,
-            self._chosen,
-            self.level,
-            self.credit,
-            self.max_nodes,
-        )
-        self.n_nodes += n_nodes
-        return n_nodes
-
-    def wanted_rows(self) -> tuple[int, np.ndarray]:
-        """After NEEDS_ROW: the row that it needs, and those that it is likely to need next."""
-        stack, f = self._stack, self._depth
-        free = stack.free[f, : stack.n_free[f]].astype(np.intp)
-        return stack.taken[f], free[np.argsort(-stack.score[f, free], kind="stable")]
-
-    def leaf(self) -> tuple[np.ndarray, np.ndarray]:
-        """After FOUND_LEAF: a sorted support that may beat the level, and its block of H."""
-        order = np.argsort(self._stack.taken)
-        return self._stack.taken[order], self._leaf[np.ix_(order, order)]
-
-
 @kernel()
-def _walk(
+def walk(
     data: TreeInput,
     stack: Stack,
     leaf: np.ndarray,
@@ -73,7 +28,11 @@ def _walk(
     credit: int,
     max_nodes: int,
 ) -> tuple[int, int, bool, int, int]:
-    """``chosen`` says that the node at depth f has picked ``taken[f]`` and waits for its row."""
+    """Walk from depth f until an event, or until ``credit`` or ``max_nodes`` is spent.
+
+    ``chosen`` says that the node has picked ``taken[f]`` and waits for its row. Return the event,
+    the new f, ``chosen`` and ``credit``, and the nodes seen.
+    """
     k = len(stack.taken)
     n_nodes = 0
     while f >= 0 and credit > 0 and n_nodes < max_nodes:

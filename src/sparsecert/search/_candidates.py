@@ -1,6 +1,5 @@
 """The best supports so far, each scored on the matrix itself in double precision."""
 
-import bisect
 import functools
 import itertools
 import math
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.branching._budget import Budget
+from sparsecert.branching._incumbent import Incumbent, Support
 from sparsecert.covariance import Matrix
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import interruptible
@@ -18,9 +18,16 @@ _FREE_ENTRIES = 10_000  # Tuning: a ranking with blocks of so many entries in al
 
 
 class Candidate(NamedTuple):
+    """A support, a unit vector on it, and that vector's Rayleigh quotient."""
+
     value: float
     support: np.ndarray
     vector: np.ndarray
+
+    @property
+    def bound(self) -> float:
+        """The value itself, since the search's allowance covers the eigensolver's rounding."""
+        return self.value
 
 
 def fix_sign(vector: np.ndarray) -> np.ndarray:
@@ -58,64 +65,54 @@ def _positive_pair(block: np.ndarray, inside: np.ndarray) -> tuple[float, np.nda
     return max(options, key=lambda option: option[0])
 
 
-class Best:
-    """Keeps the ``n_best`` best supports of size k that contain ``include``."""
+class Candidates(Incumbent[Candidate]):
+    """Ranks the ``n_best`` best supports of size k that contain ``include``."""
 
     def __init__(
         self, matrix: Matrix, k: int, include: np.ndarray, *, positive: bool, n_best: int
     ) -> None:
         self._matrix, self._k, self._include, self._positive = matrix, k, include, positive
-        self._n_best = n_best
-        self._scored: set[bytes] = set()
-        self._ranked: set[bytes] = set()
-        self.ranking: list[Candidate] = []
+        n_supports = math.comb(matrix.size - len(include), k - len(include)) if n_best > 1 else 1
+        super().__init__(self._fit, min(n_best, n_supports), tie=lambda v: 4 * k * EPS * abs(v))
 
     @functools.cached_property
     def _padding(self) -> np.ndarray:
         return np.argsort(-self._matrix.diagonal, kind="stable")
 
-    @property
-    def floor(self) -> float:
-        """The value that a support must beat to be kept."""
-        return self.ranking[-1].value
-
-    def offer(self, variables: np.ndarray) -> None:
-        """Score a set of at most k variables, the included ones counted."""
-        variables = np.union1d(variables, self._include).astype(np.int64)
-        if variables.tobytes() in self._scored:
-            return
-        if len(self._scored) > 100_000:
-            self._scored.clear()
-        self._scored.add(variables.tobytes())
-        support = self._pad(variables)
-        if self._positive:
-            self._rank(*self._score_positive(support, variables), support)
-        elif support.tobytes() not in self._ranked:
-            self._rank(*_top_pair(self._matrix.block(support)), support)
+    def consider(self, variables: np.ndarray) -> None:
+        """Offer a set that has at most k variables once the included ones are added."""
+        chosen = sorted({*variables.tolist(), *self._include.tolist()})
+        self.offer(tuple(chosen if self._positive else self._pad(chosen)))
 
     def fill(self, budget: Budget) -> None:
         """Complete the ranking with any supports, as far as the time allows."""
-        if len(self.ranking) == self._n_best:
+        if len(self.fits) == self.n_best:
             return
-        best = self.ranking[0]
-        by_weight = best.support[np.argsort(-np.abs(best.vector), kind="stable")]
-        others = self._padding[~np.isin(self._padding, by_weight)][: self._n_best]
+        by_weight = self.best.support[np.argsort(-np.abs(self.best.vector), kind="stable")]
+        others = self._padding[~np.isin(self._padding, by_weight)][: self.n_best]
         optional = np.concatenate([by_weight[~np.isin(by_weight, self._include)], others])
         choices = itertools.combinations(optional, self._k - len(self._include))
-        for choice in itertools.islice(choices, self._n_best):
-            if budget.seconds_left <= 0 and len(self.ranking) * self._k**2 > _FREE_ENTRIES:
+        for choice in itertools.islice(choices, self.n_best):
+            if budget.seconds_left <= 0 and len(self.fits) * self._k**2 > _FREE_ENTRIES:
                 return
-            self.offer(np.array(choice, dtype=np.int64))
+            self.consider(np.array(choice, dtype=np.int64))
 
-    def _pad(self, variables: np.ndarray) -> np.ndarray:
-        if len(variables) == self._k:
-            return variables
-        spare = self._padding[: self._k]
-        spare = spare[~np.isin(spare, variables)][: self._k - len(variables)]
-        return np.union1d(variables, spare)
+    def _pad(self, chosen: list[int]) -> list[int]:
+        """Complete a set to size k with the variables of largest diagonal."""
+        if len(chosen) == self._k:
+            return chosen
+        return sorted(list(dict.fromkeys([*chosen, *self._padding[: self._k].tolist()]))[: self._k])
+
+    def _fit(self, chosen: Support) -> Candidate:
+        support = np.array(self._pad(list(chosen)), dtype=np.int64)
+        if self._positive:
+            value, vector = self._score_positive(support, np.array(chosen, dtype=np.int64))
+        else:
+            value, vector = _top_pair(self._matrix.block(support))
+        return Candidate(value, support, fix_sign(vector))
 
     def _score_positive(self, support: np.ndarray, chosen: np.ndarray) -> tuple[float, np.ndarray]:
-        """Score the subsets of ``chosen`` that only this offer stands for.
+        """Score ``chosen``, and its subsets that leave out some included variables.
 
         An optimal vector is the top eigenvector on its own nonzeros. The search branches on
         whether each variable is nonzero, except for included ones, so their subsets are tried here.
@@ -125,20 +122,11 @@ class Best:
         pending = [(np.searchsorted(support, chosen), np.searchsorted(support, self._include))]
         while pending:
             inside, optional = pending.pop()
-            floor = max(best[0], self.floor if self.ranking else -math.inf)
+            cutoff = max(best[0], self.cutoff)
             if len(inside) == 0 or (
-                best[1].size and _top_pair(block[np.ix_(inside, inside)])[0] <= floor
+                best[1].size and _top_pair(block[np.ix_(inside, inside)])[0] <= cutoff
             ):
                 continue
             best = max(best, _positive_pair(block, inside), key=lambda pair: pair[0])
             pending += [(inside[inside != j], optional[i + 1 :]) for i, j in enumerate(optional)]
         return best
-
-    def _rank(self, value: float, vector: np.ndarray, support: np.ndarray) -> None:
-        """Insert a support. Among values equal but for rounding, the first found stays ahead."""
-        margin = 4 * self._k * EPS * abs(value)
-        place = bisect.bisect(self.ranking, margin - value, key=lambda kept: -kept.value)
-        self.ranking.insert(place, Candidate(value, support, fix_sign(vector)))
-        self._ranked.add(support.tobytes())
-        if len(self.ranking) > self._n_best:
-            self._ranked.discard(self.ranking.pop().support.tobytes())
