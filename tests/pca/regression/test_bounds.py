@@ -40,7 +40,7 @@ def test_subproblems_match_bounded_least_squares(kind, seed):
     problem, supports, gains = scaled_case(kind, seed)
     for support, expected in zip(supports, gains, strict=True):
         found = problem.score(support)
-        assert [found.value, found.upper] == pytest.approx([expected] * 2, abs=1e-11)
+        assert [found.value, found.bound] == pytest.approx([expected] * 2, abs=1e-11)
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
