@@ -165,3 +165,10 @@ def test_each_fold_is_fitted_size_by_size_and_scored_on_its_own_rows():
         score=lambda fold, fits, test: np.add(fits, test.sum()),
     )
     assert table.tolist() == [[36] * 3, [38 + train.sum() for train, _ in splits]]
+
+
+def test_a_rare_class_is_spread_over_the_folds():
+    is_rare = np.arange(50) % 10 == 3
+    for seed in range(3):
+        splits = make_splits(5, 50, seed, strata=is_rare)
+        assert [(len(test), is_rare[test].sum()) for _, test in splits] == [(10, 1)] * 5

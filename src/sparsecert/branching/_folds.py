@@ -25,14 +25,19 @@ def apply_splitter(cv: Any, n_samples: int, y: Any, groups: Any) -> int | Iterab
     return 5 if cv is None else cv
 
 
-def make_splits(cv: int | Iterable[Split], n_samples: int, random_state: Any) -> list[Split]:
-    """Return the training and the held-out rows of each fold."""
+def make_splits(
+    cv: int | Iterable[Split], n_samples: int, random_state: Any, strata: np.ndarray | None = None
+) -> list[Split]:
+    """Return the folds. Given a count, it spreads each label of ``strata`` evenly over them."""
     rows = np.arange(n_samples)
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         splits = [(np.unique(rows[train]), rows[test]) for train, test in cv]
     else:
         n_folds = check_count(cv, "cv", 2, n_samples, f"n_samples={n_samples}")
-        fold_of = as_generator(random_state).permutation(n_samples) % n_folds
+        place = as_generator(random_state).permutation(n_samples)
+        if strata is not None:
+            place[np.lexsort((place, strata))] = rows
+        fold_of = place % n_folds
         splits = [(rows[fold_of != f], rows[fold_of == f]) for f in range(n_folds)]
     if len(splits) < 2 or any(len(train) < 2 or not len(test) for train, test in splits):
         fault = "{cv} must give at least 2 folds, each with 2 samples to fit and 1 held out; {}."
