@@ -94,7 +94,8 @@ def test_near_copies_are_named_with_a_remedy_that_works(run, rng):
     factors = rng.standard_normal((60, 3)) * [6, 4, 3]
     X = factors.repeat([6, 2, 2], axis=1) + 0.5 * rng.standard_normal((60, 10))
     np.save("X.npy", X)
-    line = "pca X.npy -k 2 --components 3"
+    default = "pca X.npy -k 2 --components 3"
+    line = f"{default} --deflation projection"
     result = run(f"{line} --json --scores s.csv --report r.html")
     scores = pd.read_csv("s.csv", index_col=0)
     assert_allclose(result.json["score_correlation"], scores.corr())
@@ -104,9 +105,29 @@ def test_near_copies_are_named_with_a_remedy_that_works(run, rng):
     assert pairs == [[0, 1], [0, 2], [1, 2]]
     for text in (result.err, run(line).out, Path("r.html").read_text(encoding="utf-8")):
         assert text.count("near cop") == 1 and "--deflation schur" in text
-    distinct = run(f"{line} --deflation schur --json")
+    distinct = run(f"{default} --json")
     assert distinct.json["near_copies"] == [] and distinct.err == ""
-    assert "after regression on the earlier scores" in run(f"{line} --deflation schur").out
+    text, shares = run(default).out, distinct.json["adjusted_variance_ratio"]
+    assert "after regression on the earlier scores" in text
+    assert f"adds {shares[1]:.1%} of the total" in text
+    assert f"Variance explained: {sum(shares):.1%} with" in text
+
+
+def test_a_few_columns_in_other_units_are_named_with_the_flag(run, table):
+    table[["a", "c"]] *= 1000 / table[["a", "c"]].std() * [1, 0.9]
+    table.to_csv("table.csv", index=False)
+    note = run("pca table.csv -k 3").err
+    assert "variables 'a', 'c' hold 99.9% or more" in note and "--scale" in note
+    for remedy in ("--scale", "--exclude a,c"):
+        assert not run(f"pca table.csv -k 3 {remedy}").err
+
+
+def test_resampling_ends_at_the_time_limit_with_its_count(run, table, clock):
+    clock.tick = 1e-3
+    result = run("pca table.csv -k 3 --resample 20000 --time-limit 1 --json")
+    n_done = result.json["resampling"]["n_resamples"]
+    assert 1 < n_done < 1000 and clock.now < 101.5
+    assert f"Only {n_done} of the 20,000" in result.err and "--time-limit" in result.err
 
 
 def test_auto_says_when_it_picks_its_largest_candidate(run, table):
@@ -130,6 +151,15 @@ def test_auto_prints_the_path_and_picks_the_planted_size(run, table):
     result = run("pca table.csv -k auto --json")
     assert result.json["cross_validation"]["k"] == len(first(result)["support"]) == 3
     assert "held-out variance" in result.err
+
+
+def test_the_rule_best_picks_the_best_mean(run):
+    np.save("X.npy", sc.datasets.spiked_model(150, 12, 6, random_state=1)[0])
+    usual, best = (
+        run(f"pca X.npy -k auto --json --rule {rule}").json["cross_validation"]
+        for rule in ("one-se", "best")
+    )
+    assert usual["k"] < best["k"] == best["candidates"][np.argmax(best["mean"])]
 
 
 def test_next_best_and_resampling(run, table):

@@ -31,21 +31,39 @@ def test_near_copies_are_named_and_counted_once(rng, deflation):
     assert_allclose(model.adjusted_variance_ratio_, adjusted / X.var(axis=0, ddof=1).sum())
 
 
-def test_schur_finds_the_second_factor_and_proves_its_adjusted_variance(rng):
+def test_the_default_finds_the_second_factor_and_proves_its_adjusted_variance(rng):
     X = broad_and_narrow(rng)
     with warnings.catch_warnings(action="error"):
-        model = sc.SparsePCA(2, 3, deflation="schur").fit(X)
+        model = sc.SparsePCA(2, 3).fit(X)
+        chosen = sc.SparsePCACV(2, [3], 2).fit(X)
     assert model.results_[1].support.tolist() == [9, 10, 11]
+    assert_array_equal(chosen.components_, model.components_)
+    assert_array_equal(sc.selection_frequency(X, 3, n_components=2, n_resamples=3).frequency[9:], 1)
     values = np.array([proof.value for proof in model.certificates_])
     assert_allclose(model.adjusted_variance_ratio_, values / X.var(axis=0, ddof=1).sum())
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_schur_past_the_rank_adds_nothing(rng):
-    model = sc.SparsePCA(5, 3, deflation="schur").fit(rng.standard_normal((3, 8)))
-    assert model.adjusted_variance_ratio_[2:].max() < 1e-12
-    assert all(proof.bound < 1e-9 for proof in model.certificates_[2:])
+@pytest.mark.parametrize("kind", ["few samples", "dependent columns", "sparse"])
+@pytest.mark.parametrize("options", [{}, {"positive": True}, {"objective": "regression"}])
+def test_components_past_the_rank_are_proved_to_add_nothing(rng, kind, options):
+    X = rng.standard_normal((30, 3)) @ rng.standard_normal((3, 8))
+    X = 1e4 + rng.standard_normal((4, 8)) if kind == "few samples" else X
+    with pytest.warns(UserWarning, match="predict all of components 4, 5"):
+        model = sc.SparsePCA(5, 3, **options).fit(sparse.csr_array(X) if kind == "sparse" else X)
+    assert_array_equal(model.adjusted_variance_ratio_[3:], 0)
+    assert all(proof.bound < 1e-8 for proof in model.certificates_[3:])
+    assert {proof.status for proof in model.certificates_} == {"optimal"}
     assert np.isfinite(model.score_correlation_).all()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("objective", ["variance", "regression"])
+@pytest.mark.parametrize("digits", [6, 17])
+def test_a_covariance_past_its_rank_gives_bounds_as_small_as_its_rounding(rng, objective, digits):
+    G = np.corrcoef(rng.standard_normal((8, 4))).round(digits)
+    model = sc.SparsePCA(5, 3, precomputed=True, objective=objective).fit(G)
+    assert max(proof.gap for proof in model.certificates_[:3]) < 1e-5
+    assert max(proof.bound for proof in model.certificates_[3:]) < max(1e-9, 1e3 * 0.1**digits)
 
 
 def gappy(rng, share=0.2, **shape):

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -74,15 +75,20 @@ def test_shared_variables_never_count_twice(rng, options):
     assert (lost**2).sum().sum() / (len(X) - 1) == pytest.approx(6 * (1 - shares[-1]))
 
 
+@pytest.mark.parametrize("deflation", ["schur", "projection"])
 @pytest.mark.parametrize("k", [3, 6])
-def test_more_components_than_the_rank_add_nothing(rng, k):
+def test_more_components_than_the_rank_add_nothing(rng, k, deflation):
     X = np.outer(rng.standard_normal(20), [1, 2, 3, 0, 0, 0])
-    model = sc.SparsePCA(4, k).fit(X)
+    with pytest.warns(UserWarning, match="predict all of components 2, 3, 4") as caught:
+        model = sc.SparsePCA(4, k, deflation=deflation).fit(X)
+    assert len(caught) == 1
+    assert_allclose(model.adjusted_variance_ratio_, [1, 0, 0, 0], atol=1e-12)
     assert_allclose(model.explained_variance_ratio_, [1, 0, 0, 0], atol=1e-12)
     assert_allclose(np.linalg.norm(model.components_, axis=1), 1)
     assert {proof.status for proof in model.certificates_} == {"optimal"}
 
 
+@pytest.mark.filterwarnings("ignore:The earlier scores")
 def test_data_without_variance_explain_nothing():
     model = sc.SparsePCA(2, 2).fit(np.ones((5, 3)))
     assert_array_equal(model.explained_variance_ratio_, [0, 0])
@@ -116,15 +122,17 @@ def test_a_given_matrix_scores_samples_in_their_own_units(rng):
     model.fit(X.corr(), mean=X.mean().iloc[::-1], scale=X.std().to_numpy())
     assert_allclose(model.transform(X), expected)
     for G, given, lacking in [
-        (X.corr(), {}, "mean or scale"),
+        (X.corr(), {}, "mean and scale"),
         (X.corr(), {"mean": X.mean()}, "scale"),
         (X.cov(), {}, "mean"),
     ]:
-        with pytest.warns(UserWarning, match=f"not the samples' {lacking}, so"):
-            model.fit(G, **given).transform(X)
+        model.fit(G, **given)
+        for use in (model.transform, model.apply, model.score, model.inverse_transform):
+            with pytest.raises(ValueError, match=f"samples' {lacking}; call set_mean_and_scale"):
+                use(X)
     for given, message in [
         ({"mean": [0, 1]}, "mean has 2 entries"),
-        ({"mean": X.mean().iloc[1:]}, "'a', which is not in mean"),
+        ({"mean": X.mean().iloc[1:]}, "mean lacks 'a'"),
         ({"mean": np.nan}, "mean contains NaN"),
         ({"scale": 0}, "scale must be positive"),
     ]:
@@ -132,6 +140,45 @@ def test_a_given_matrix_scores_samples_in_their_own_units(rng):
             model.fit(X.corr(), **given)
     with pytest.raises(ValueError, match="describe a precomputed"):
         sc.SparsePCA(2, 3).fit(X, mean=0)
+
+
+@pytest.mark.parametrize("matrix", ["corr", "cov"])
+def test_a_stored_model_of_a_covariance_takes_its_means_later(rng, tmp_path, matrix):
+    X, path = table(rng), tmp_path / "model.json"
+    expected = sc.SparsePCA(2, 3, scale=True).fit_transform(X)
+    sc.SparsePCA(2, 3, scale=True, precomputed=True).fit(getattr(X, matrix)()).save(path)
+    with pytest.raises(ValueError, match="set_mean_and_scale"):
+        sc.load(path).apply(X)
+    scale = X.std()[::-1] if matrix == "corr" else 1
+    sc.load(path).set_mean_and_scale(X.mean(), scale).save(path)
+    assert_allclose(sc.load(path).apply(X), expected)
+    with pytest.raises(ValueError, match="knows its variables' scales"):
+        sc.load(path).set_mean_and_scale(scale=X.std())  # They would divide twice.
+    with pytest.raises(ValueError, match="fitted to samples"):
+        sc.SparsePCA(2, 3).fit(X).set_mean_and_scale(0)
+
+
+@pytest.mark.parametrize("names", [range(2020, 2028), pd.date_range("2020", periods=8)])
+def test_reordered_columns_are_never_scored_by_position(rng, names):
+    X = table(rng).set_axis(names, axis=1)
+    model, backwards = sc.SparsePCA(2, 3).fit(X), X.iloc[:, ::-1]
+    assert_allclose(model.apply(backwards), model.transform(X))
+    for use in (model.transform, model.score):
+        with pytest.raises(ValueError, match="order"):
+            use(backwards)
+
+
+def test_an_arrow_table_gives_its_names_and_keeps_its_values_out_of_the_file(rng, tmp_path):
+    X = table(rng)
+    arrow = pytest.importorskip("pyarrow").Table.from_pandas(X)
+    plain, model = (sc.SparsePCA(2, 3, include="a").fit(given) for given in (X, arrow))
+    assert_allclose(model.transform(arrow), plain.transform(X))
+    assert sc.sparse_pca(arrow, 3).features == sc.sparse_pca(X, 3).features
+    model.save(tmp_path / "model.json")
+    saved = json.loads((tmp_path / "model.json").read_text())
+    assert saved["names"] == list(X) and str(X.iloc[0, 0])[:9] not in str(saved)
+    assert saved["training"]["n_samples"] == 60
+    assert saved["training"]["values_hash"] == plain._training.values_hash is not None
 
 
 @pytest.mark.parametrize("size", [3, 700])

@@ -20,7 +20,7 @@ def test_cross_validation_finds_the_planted_size(seed):
     assert chosen.split()[0] == "5"
 
 
-@pytest.mark.parametrize("deflation", ["projection", "disjoint"])
+@pytest.mark.parametrize("deflation", ["schur", "disjoint"])
 def test_folds_are_scored_on_samples_that_they_never_saw(rng, deflation):
     X = table(rng).to_numpy()
     options = {"scale": True, "deflation": deflation, "exclude": [0]}
@@ -39,6 +39,14 @@ def test_one_standard_error_rule():
     result = sc.CrossValidation(np.array([1, 2, 3, 4]), scores)
     assert result.standard_error[2] == pytest.approx(1)
     assert result.n_nonzero == 2
+
+
+def test_the_rule_best_takes_the_best_mean():
+    X, _ = sc.datasets.spiked_model(150, 12, 6, random_state=1)
+    cautious, best = (sc.SparsePCACV(rule=rule).fit(X) for rule in ("one_se", "best"))
+    scores = best.cross_validation_
+    assert cautious.n_nonzero_ < best.n_nonzero_ == scores.candidates[scores.mean.argmax()]
+    assert len(best.results_[0].support) == best.n_nonzero_
 
 
 def test_default_candidates_respect_the_constraints(rng):
@@ -99,6 +107,9 @@ def test_resamples_report_what_was_not_proved_and_can_be_stopped(rng):
         (lambda X: sc.selection_frequency(X[:2], 2), "2 samples; resampling needs at least 3"),
         (lambda X: sc.selection_frequency(X, 2, n_resamples=0), "n_resamples=0"),
         (lambda X: sc.selection_frequency(X, 2, random_state=-1), "random_state=-1"),
+        (lambda X: sc.SparsePCACV(rule="min").fit(X), "rule='min' is not known"),
+        (lambda X: sc.SparsePCACV(1, range(1, 10**10)).fit(X), "candidates lists more than"),
+        (lambda X: sc.sparse_pca_path(X, range(1, 10**10)), "n_nonzero lists more than"),
         (lambda X: sc.SparsePCACV(cv=1).fit(X), "cv=1 is too small"),
         (lambda X: sc.SparsePCACV(cv=2).fit(X[:3]), "cv must give"),
         (lambda X: sc.SparsePCACV(candidates=[2, 9]).fit(X), "candidates=9 is too large"),

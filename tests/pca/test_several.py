@@ -37,8 +37,8 @@ def test_a_better_component_on_the_second_try_mends_the_later_ones(rng, monkeypa
     assert_allclose(found.loadings, truth.loadings, atol=1e-9)
 
 
-@pytest.mark.parametrize("size", [1e3, 1e5, 1e7, 1e9])
-@pytest.mark.parametrize("way", ["projection", "disjoint", "exclude"])
+@pytest.mark.parametrize("size", [1e3, 1e5, 1e7, 1e9, 1e16])
+@pytest.mark.parametrize("way", ["schur", "projection", "disjoint", "exclude"])
 def test_a_huge_column_never_passes_a_worse_support_as_optimal(size, way):
     X = np.random.default_rng(11).standard_normal((200, 40))
     truth = fit_components(prepare(X), 1, 8).components[0].variance
@@ -48,11 +48,14 @@ def test_a_huge_column_never_passes_a_worse_support_as_optimal(size, way):
     else:
         found = fit_components(prepare(X), 2, [1, 8], deflation=way)
     proof = found.components[-1].certificate
+    if way == "schur":
+        residuals = X[:, :40] - np.vander(X[:, 40], 2) @ np.polyfit(X[:, 40], X[:, :40], 1)
+        truth = fit_components(prepare(residuals), 1, 8).components[0].variance
     assert proof.bound >= truth
     if proof.status == "optimal":
         assert proof.bound == pytest.approx(proof.value, rel=1e-6)
     else:
-        assert size > 1e3
+        assert size > 1e3 or way == "schur"
         assert proof.status == "precision"
         assert proof.gap == pytest.approx(1 - proof.value / proof.bound)
 
@@ -65,17 +68,21 @@ def test_later_calls_use_what_is_left_of_one_limit(rng):
     assert 100 <= second.certificate.n_nodes <= 200 - first.certificate.n_nodes
 
 
-@pytest.mark.filterwarnings("ignore:.*near copies")
+@pytest.mark.filterwarnings("ignore:.*(near copies|earlier scores)")
 @pytest.mark.parametrize("size", [3e4, 3e5, 3e7, 3e9, 3e11])
-def test_what_a_huge_factor_hides_is_never_called_optimal(rng, size):
+@pytest.mark.parametrize("deflation", ["projection", "schur"])
+def test_what_a_huge_factor_hides_is_never_called_optimal(rng, size, deflation):
     X = size * rng.standard_normal((100, 1)) + rng.standard_normal((100, 12))
-    first, second = fit_components(prepare(X), 2, [12, 4]).components
-    left = X - np.outer(X @ first.loadings, first.loadings)
+    first, second = fit_components(prepare(X), 2, [12, 4], deflation=deflation).components
+    score = X @ first.loadings
+    left = X - np.outer(score, first.loadings)
+    if deflation == "schur":
+        left -= np.outer(score, np.polyfit(score, left, 1)[0])
     assert second.certificate.bound >= ranked_supports(np.cov(left.T), 4)[0][0]
     assert second.certificate.status == "precision"
 
 
-@pytest.mark.filterwarnings("ignore:.*near copies")
+@pytest.mark.filterwarnings("ignore:.*(near copies|earlier scores)")
 @pytest.mark.parametrize("objective", ["variance", "regression"])
 @pytest.mark.parametrize("deflation", ["projection", "schur"])
 def test_a_remainder_that_cancels_to_exactly_zero_is_not_called_optimal(deflation, objective):
@@ -88,7 +95,7 @@ def test_a_remainder_that_cancels_to_exactly_zero_is_not_called_optimal(deflatio
     assert proof.status == "precision"
 
 
-@pytest.mark.filterwarnings("ignore:.*near copies")
+@pytest.mark.filterwarnings("ignore:.*(near copies|earlier scores)")
 @pytest.mark.parametrize("node_limit", [0, 3, None])
 def test_components_after_a_faint_score_hold_against_enumeration(rng, node_limit):
     G = np.zeros((9, 9))
@@ -139,8 +146,8 @@ def test_a_later_support_improves_an_earlier_component(rng, monkeypatch, clock, 
     ],
 )
 def test_many_searches_keep_one_time_limit(rng, monkeypatch, clock, call):
-    solve, n_calls = ComponentProblem.solve, []
-    monkeypatch.setattr(ComponentProblem, "solve", lambda *a: n_calls.append(1) or solve(*a))
+    begin, n_calls = ComponentProblem.begin, []
+    monkeypatch.setattr(ComponentProblem, "begin", lambda *a: n_calls.append(1) or begin(*a))
     problem = prepare(noise(rng), time_limit=0.5, callback=lambda _: vars(clock).update(now=1e3))
     call(problem)
     assert len(n_calls) == 12  # Each is begun once, and none is tried again.

@@ -2,159 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from sparsecert.branching._budget import Budget
-from sparsecert.branching._sizes import apply_splitter
-from sparsecert.covariance import scores, squared_norm
-from sparsecert.inputs._arrays import is_stored
-from sparsecert.messages._errors import warn
-from sparsecert.models._applying import Formula
-from sparsecert.models._estimator import SelectingEstimator
-from sparsecert.models._saving import Document, FilePath
-from sparsecert.pca._problem import ComponentProblem, prepare
-from sparsecert.pca._saved import read_components, save_components
-from sparsecert.pca._several import Decomposition, fit_components
+from sparsecert.branching._folds import apply_splitter
+from sparsecert.messages._errors import phrase
+from sparsecert.pca._base import ComponentEstimator
+from sparsecert.pca._units import given_units
 from sparsecert.pca._validation import cross_validate
-from sparsecert.pca._variance import orthonormal_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class _Base(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SelectingEstimator):
-    """The options that both estimators take, and what they do once they know the sizes."""
-
-    n_components: int = field(default=1, kw_only=False)
-    deflation: str = "projection"
-    compare_pca: bool = True
-    center: bool = True
-    scale: bool = False
-    missing: str = "error"
-    objective: str = "variance"
-    solver: str = "branch_and_bound"
-
-    def _warn_if_units_assumed(self) -> None:
-        if assumed := self._decomposition.assumed:
-            warn(
-                "The fit was given a covariance and not the samples' "
-                f"{' or '.join(assumed)}, so X is taken as standardised "
-                "already. Call fit(G, mean=..., scale=...); pass 0 and 1 if it is."
-            )
-
-    def _reading(self) -> dict[str, Any]:
-        """Return the keywords that centre, scale and read samples as the fit did."""
-        self._warn_if_units_assumed()
-        fit = self._decomposition
-        budget = Budget(n_threads=self.n_threads, memory_limit=self.memory_limit)
-        return {"mean": self.mean_, "scale": self.scale_, "budget": budget, "fill": fit.fill}
-
-    def _prepare(self, X: Any) -> ComponentProblem:
-        options = self._options("n_components", "deflation", "compare_pca")
-        return prepare(self._check(X, reset=True), **options)
-
-    def _adopt(self, fit: Decomposition) -> None:
-        """Set the fitted attributes."""
-        self._decomposition = fit
-        self._n_features_out = len(fit.components)
-        self.results_ = list(fit.components)
-        self.certificates_ = [component.certificate for component in fit.components]
-        self.components_ = fit.loadings.copy()
-        self.explained_variance_ = fit.explained_variance.copy()
-        self.explained_variance_ratio_ = fit.explained_variance_ratio.copy()
-        self.adjusted_variance_ratio_ = fit.adjusted_variance_ratio.copy()
-        self.score_correlation_ = fit.score_correlation.copy()
-        self.missing_ = fit.missing
-        self.pca_variance_ratio_ = fit.pca_variance_ratio.copy()
-        self.mean_, self.scale_ = fit.mean.copy(), fit.scale.copy()
-
-    def _fit(self, problem: ComponentProblem, n_nonzero: int | Iterable[int] | None) -> Self:
-        options: dict[str, Any] = {"deflation": self.deflation, "compare_pca": self.compare_pca}
-        self._adopt(fit_components(problem, self.n_components, n_nonzero, **options))
-        proofs = {f"component {t + 1}": proof for t, proof in enumerate(self.certificates_)}
-        self._warn_unless_proved(proofs, "pass scale=True, or ask for fewer components")
-        return self
-
-    @property
-    def loadings_(self) -> "pd.DataFrame":
-        check_is_fitted(self)
-        return self._decomposition.table().set_axis(self.get_feature_names_out(), axis="columns")
-
-    def save(self, path: FilePath) -> None:
-        """Write the components to a JSON file, which :func:`load` opens."""
-        check_is_fitted(self)
-        save_components(path, self._decomposition, self._options())
-
-    def _adopt_saved(self, document: Document) -> None:
-        self._adopt(read_components(document))
-
-    def _formula(self) -> Formula:
-        fit = self._decomposition
-        used = np.unique(np.concatenate([component.support for component in fit.components]))
-        return Formula(
-            len(fit.mean),
-            fit.names,
-            used,
-            fit.loadings[:, used].T,
-            [f"PC{t + 1}" for t in range(len(fit.components))],
-            mean=fit.mean[used],
-            scale=fit.scale[used],
-            fill=None if fit.fill is None else fit.fill[used],
-            assumed=fit.assumed,
-        )
-
-    def apply(self, table: Any) -> np.ndarray:
-        scored = super().apply(table)
-        self._warn_if_units_assumed()
-        return scored
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Return the scores: the centred, scaled samples times the loadings."""
-        check_is_fitted(self)
-        X, reading = self._check(X, reset=False), self._reading()
-        if not is_stored(X):  # scikit-learn expects NaN to be refused in unused columns too.
-            squared_norm(X, **reading)
-        return scores(X, self.components_, **reading)
-
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the points in the components' span that have these scores, in the data's units."""
-        check_is_fitted(self)
-        values = check_array(X, input_name="X")
-        if values.shape[1] != len(self.components_):
-            raise ValueError(
-                f"X has {values.shape[1]} columns of scores; pass {len(self.components_)}, "
-                "one for each component."
-            )
-        # Sparse loadings need not be orthogonal, so their transpose does not undo them.
-        return values @ np.linalg.pinv(self.components_).T * self.scale_ + self.mean_
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return the share of X's variation about the fitted mean that the components span.
-
-        On the training data this is ``explained_variance_ratio_.sum()``.
-        """
-        check_is_fitted(self)
-        X, reading = self._check(X, reset=False), self._reading()
-        total = squared_norm(X, **reading)
-        spanned = scores(X, orthonormal_rows(self.components_), **reading)
-        return float((spanned**2).sum() / total) if total else 0.0
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing != "error"
-        return tags
 
 
 @dataclass(eq=False, repr=False)
-class SparsePCA(_Base):
+class SparsePCA(ComponentEstimator):
     """Sparse principal components, each certified as the best given the earlier ones.
 
     No joint optimum is claimed: a different first component could leave room for a better second.
@@ -165,24 +26,42 @@ class SparsePCA(_Base):
         The number of components.
     n_nonzero : int or sequence of int, optional
         The variables in every component, or in each. By default 10, or as many as fit.
-    deflation : {"projection", "schur", "disjoint"}, default "projection"
-        What each component leaves to the next. ``"schur"`` regresses its score out of the data,
-        and is the one to use for components that differ. ``"projection"`` goes on with
-        (I − uuᵀ)G(I − uuᵀ), which on wide data often finds one factor again on other variables.
-        ``"disjoint"`` goes on with the unused variables.
-    compare_pca : bool, default True
-        Whether to compute ``pca_variance_ratio_``, which is NaN otherwise. On very wide data it
-        takes many passes, and can cost more than the fit.
     precomputed : bool, default False
-        Whether ``fit`` is given a covariance. ``transform`` still takes samples, so give ``fit``
-        their ``mean`` and, with a correlation matrix, their ``scale``.
-    include : names or positions
-        Variables that every component must have; with disjoint supports, that the first must.
-    center, scale, missing, objective, solver, ridge, exclude, start, positive, n_best
-        As for :func:`sparse_pca`.
-    gap_tol, time_limit, node_limit, memory_limit, n_threads, progress, callback
-        As for :func:`sparse_pca`. The limits cover all the components together. A fit that ends
-        with a gap above ``gap_tol`` raises a ``ConvergenceWarning`` that states it.
+        Whether ``fit`` is given a covariance. Scoring samples then needs their ``mean`` and, for a
+        correlation matrix, their ``scale``: give those to ``fit`` or ``set_mean_and_scale``.
+    deflation : {"schur", "projection", "disjoint"}, default "schur"
+        What each component leaves to the next: the residuals of regression on its score, the data
+        projected away from its loadings, or the unused variables. Only the first removes the factor
+        behind a component; the others can find it again on other variables.
+    compare_pca : bool, default True
+        Whether to compute ``pca_variance_ratio_``, which is slow on very wide data, or leave NaN.
+    center, scale : bool, default True and False
+        Whether to subtract each column's mean, and to give it unit variance.
+    missing : {"error", "mean", "median", "pairwise"}, default "error"
+        Refuse NaN, fill it, or take each covariance over the samples that have both variables.
+    objective : {"variance", "regression"}, default "variance"
+        Maximise a component's variance, or how well its variables explain one another.
+    solver : {"branch_and_bound", "outer_approximation"}, default "branch_and_bound"
+        Outer approximation is for the regression objective only.
+    ridge : float, default 0
+        The regression objective's penalty on its coefficients.
+    include, exclude, start : names or positions, optional
+        Variables that every component must have (if disjoint, the first), that none may have, and
+        that the search tries first.
+    positive : bool, default False
+        Whether to allow only non-negative loadings.
+    n_best : int, default 1
+        How many supports to rank for each component.
+    gap_tol : float, default 1e-6
+        The relative gap that counts as optimal. A wider one raises a ``ConvergenceWarning``.
+    time_limit, node_limit : float and int or None, default 60 and None
+        The seconds and the nodes of all the searches together.
+    memory_limit, n_threads : optional
+        Working memory in bytes, or as text such as ``"2GB"``, and threads; by default all cores.
+    progress : bool, default False
+        Whether to show the progress of long work on standard error.
+    callback : callable, optional
+        Called with the current :class:`Certificate` during a search. Return True to stop.
 
     Attributes
     ----------
@@ -190,13 +69,12 @@ class SparsePCA(_Base):
         The loadings, as unit rows.
     loadings_ : DataFrame
         The same, with a row for each chosen variable and a column for each component.
-    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
-        The variance that each component adds to the span of the earlier ones, and its share of
-        the total. Nothing counts twice: the ratios sum to tr(QᵀGQ) / tr G, for an orthonormal
-        basis Q of the loadings.
     adjusted_variance_ratio_ : ndarray of shape (n_components,)
         Each score's variance after regression on the earlier scores, as a share of the total. A
-        factor that is found twice counts once.
+        factor that is found twice counts once. Schur deflation maximises each of these in turn.
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+        The variance that each component adds to the span of the earlier loadings, and its share.
+        The shares sum to tr(QᵀGQ) / tr G, for an orthonormal basis Q of the loadings.
     score_correlation_ : ndarray of shape (n_components, n_components)
         The scores' correlations. A warning names any pair that reaches 0.9 in magnitude.
     pca_variance_ratio_ : ndarray of shape (n_components,)
@@ -215,7 +93,7 @@ class SparsePCA(_Base):
     >>> import sparsecert as sc
     >>> from sklearn.datasets import load_wine
     >>> X = load_wine(as_frame=True).data
-    >>> model = sc.SparsePCA(2, n_nonzero=3, scale=True, deflation="schur").fit(X)
+    >>> model = sc.SparsePCA(2, n_nonzero=3, scale=True).fit(X)
     >>> model.results_[0].features
     ('total_phenols', 'flavanoids', 'od280/od315_of_diluted_wines')
     >>> model.transform(X).shape
@@ -226,17 +104,51 @@ class SparsePCA(_Base):
     precomputed: bool = field(default=False, kw_only=True)
 
     def fit(self, X: Any, y: Any = None, *, mean: Any = None, scale: Any = None) -> Self:
-        """Find the components of X, samples by features or a covariance. ``y`` is ignored.
+        """Find the components.
 
-        With ``precomputed=True``, X is the covariance of (samples - ``mean``) / ``scale``. Each is
-        one number, or one for each variable; a Series is matched by name.
+        Parameters
+        ----------
+        X : array, DataFrame, AnnData, SciPy sparse array, memory map or Dask array
+            Samples by features, or with ``precomputed=True`` a covariance.
+        y : ignored
+        mean, scale : float, array or Series, optional
+            With ``precomputed=True``, X is the covariance of (samples - mean) / scale. Each is one
+            number, or one for each variable; a Series is matched by name.
+
+        Returns
+        -------
+        self
         """
+        if not self.precomputed and (mean is not None or scale is not None):
+            raise ValueError("mean and scale describe a precomputed covariance; leave them out.")
         problem = self._prepare(X)
-        covariance = problem.covariance.in_units(mean, scale)
+        covariance = problem.covariance._replace(**given_units(problem.covariance, mean, scale))
         return self._fit(replace(problem, covariance=covariance), self.n_nonzero)
 
+    def set_mean_and_scale(self, mean: Any = None, scale: Any = None) -> Self:
+        """Give a model of a covariance, fitted or loaded, what it needs to score samples.
+
+        Parameters
+        ----------
+        mean, scale : float, array or Series, optional
+            The samples' means and, if the model was fitted to a correlation matrix, their standard
+            deviations. Each is one number, or one for each variable; a Series is matched by name.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        fit = self._decomposition
+        if not self.precomputed:
+            raise ValueError("The model was fitted to samples, and has their mean and scale.")
+        if "scale" not in fit.assumed and scale is not None and np.any(np.asarray(scale) != 1):
+            raise ValueError(phrase("The model knows its variables' scales; leave out {scale}."))
+        self._adopt(replace(fit, **given_units(fit, mean, scale)))
+        return self
+
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Find the components of the samples X, and return their scores."""
+        """Find the components of the samples X, and return their scores. ``y`` is ignored."""
         if self.precomputed:
             raise ValueError(
                 "With precomputed=True, X is a covariance and has no samples to score; "
@@ -246,13 +158,12 @@ class SparsePCA(_Base):
 
 
 @dataclass(eq=False, repr=False)
-class SparsePCACV(_Base):
+class SparsePCACV(ComponentEstimator):
     """:class:`SparsePCA` with the number of variables chosen by cross-validation.
 
-    Each candidate is scored by the held-out variance that its components span. The smallest one
-    within one standard error of the best is fitted to all the samples and certified. The fits to
-    the folds use short searches, and are not certified. A warning says when the largest candidate
-    is chosen.
+    Each candidate is scored by the held-out variance that its components span. The chosen size is
+    fitted to all the samples and certified. The fits to the folds use short searches and at most
+    half of each limit, and are not certified. A warning says when the largest candidate is chosen.
 
     Parameters
     ----------
@@ -264,12 +175,41 @@ class SparsePCACV(_Base):
         The number of shuffled folds, or a scikit-learn splitter, such as ``TimeSeriesSplit``.
     random_state : int, Generator or None, default 0
         The seed of the shuffle.
-    deflation, compare_pca, center, scale, missing, objective, solver, ridge
-        As for :class:`SparsePCA`.
-    include, exclude, start, positive, n_best
-        As for :class:`SparsePCA`.
-    gap_tol, time_limit, node_limit, memory_limit, n_threads, progress, callback
-        As for :class:`SparsePCA`. The folds use at most half of each limit.
+    rule : {"one_se", "best"}, default "one_se"
+        Choose the smallest size within one standard error of the best mean score, or the best.
+    deflation : {"schur", "projection", "disjoint"}, default "schur"
+        What each component leaves to the next: the residuals of regression on its score, the data
+        projected away from its loadings, or the unused variables. Only the first removes the factor
+        behind a component; the others can find it again on other variables.
+    compare_pca : bool, default True
+        Whether to compute ``pca_variance_ratio_``, which is slow on very wide data, or leave NaN.
+    center, scale : bool, default True and False
+        Whether to subtract each column's mean, and to give it unit variance.
+    missing : {"error", "mean", "median", "pairwise"}, default "error"
+        Refuse NaN, fill it, or take each covariance over the samples that have both variables.
+    objective : {"variance", "regression"}, default "variance"
+        Maximise a component's variance, or how well its variables explain one another.
+    solver : {"branch_and_bound", "outer_approximation"}, default "branch_and_bound"
+        Outer approximation is for the regression objective only.
+    ridge : float, default 0
+        The regression objective's penalty on its coefficients.
+    include, exclude, start : names or positions, optional
+        Variables that every component must have (if disjoint, the first), that none may have, and
+        that the search tries first.
+    positive : bool, default False
+        Whether to allow only non-negative loadings.
+    n_best : int, default 1
+        How many supports to rank for each component.
+    gap_tol : float, default 1e-6
+        The relative gap that counts as optimal. A wider one raises a ``ConvergenceWarning``.
+    time_limit, node_limit : float and int or None, default 60 and None
+        The seconds and the nodes of all the searches together.
+    memory_limit, n_threads : optional
+        Working memory in bytes, or as text such as ``"2GB"``, and threads; by default all cores.
+    progress : bool, default False
+        Whether to show the progress of long work on standard error.
+    callback : callable, optional
+        Called with the current :class:`Certificate` during a search. Return True to stop.
 
     Attributes
     ----------
@@ -293,9 +233,22 @@ class SparsePCACV(_Base):
     candidates: Iterable[int] | None = None
     cv: Any = 5
     random_state: Any = 0
+    rule: str = field(default="one_se", kw_only=True)
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Choose the size, and find the components. Only a splitter uses ``y`` and ``groups``."""
+        """Choose the size, and find the components.
+
+        Parameters
+        ----------
+        X : array, DataFrame, AnnData, SciPy sparse array, memory map or Dask array
+            Samples by features.
+        y, groups : array of shape (n_samples,), optional
+            Passed to the splitter ``cv``, and otherwise ignored.
+
+        Returns
+        -------
+        self
+        """
         problem = self._prepare(X)
         cv = apply_splitter(self.cv, problem.covariance.n_samples or 0, y, groups)
         self.cross_validation_ = cross_validate(
@@ -304,6 +257,7 @@ class SparsePCACV(_Base):
             self.candidates,
             cv=cv,
             random_state=self.random_state,
+            rule=self.rule,
             deflation=self.deflation,
             share=0.5,
         )

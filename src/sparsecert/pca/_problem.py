@@ -4,20 +4,25 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparsecert._runners_up import RunnerUp
 from sparsecert.branching._budget import Budget, budget_from
 from sparsecert.branching._sizes import USUAL_SIZES, check_includes
-from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance
+from sparsecert.covariance import MISSING, Covariance, Matrix, build_covariance, scores
 from sparsecert.inputs._checks import check_amount, check_choice, check_count
 from sparsecert.inputs._variables import Columns, Names, Variables, pick_names
 from sparsecert.messages._errors import argument, phrase, warn
 from sparsecert.messages._wording import listing, printable
 from sparsecert.pca._results import Component
 from sparsecert.search import Search
+
+if TYPE_CHECKING:
+    from sparsecert.pca._regression._problem import GainSolver
+
+    ComponentSearch = Search | GainSolver
 
 # The options that an objective does not take, with their defaults.
 _NOT_TAKEN: dict[str, dict[str, Any]] = {
@@ -60,7 +65,7 @@ class ComponentProblem:
 
     ``kept``, ``include`` and ``start`` are sorted positions among all the variables. ``matrix``
     is the covariance of the ``kept`` ones, which are those that may be chosen, less any
-    earlier components. ``is_exhausted`` says that those left only the samples' own rounding.
+    earlier components. ``is_exhausted`` says that they left only the samples' rounding error.
     """
 
     data: Any
@@ -129,34 +134,43 @@ class ComponentProblem:
             objective=replace(self.objective, n_best=1),
         )
 
-    def solve(
-        self, k: int, budget: Budget, starts: Sequence[np.ndarray] = (), ceiling: float = math.inf
-    ) -> Component:
-        """Return the best component, given supports worth trying and any bound proved before."""
-        goal, names = self.objective, self.covariance.names
+    def score_samples(self, weights: np.ndarray) -> np.ndarray:
+        """Return all the samples, in this covariance's units, times each row of ``weights``."""
+        own = self.covariance
+        with self.budget.paused():
+            return scores(self.data, weights, own.mean, own.scale, self.budget, own.fill)
+
+    def begin(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> "ComponentSearch":
+        """Return a search for the best component, given supports worth trying."""
+        goal = self.objective
         tried = [places for start in (self.start, *starts) if len(places := self._locate(start))]
         given: dict[str, Any] = {"include": self._locate(self.include), "starts": tried}
+        search: ComponentSearch
+        if goal.name == "regression":
+            from sparsecert.pca._regression import begin_regression
+
+            given |= {"solver": goal.solver, "ridge": goal.ridge}
+            search = begin_regression(self.matrix, k, budget, **given)
+        else:
+            given |= {"positive": goal.positive, "n_best": goal.n_best}
+            search = Search(self.matrix, k, budget, **given)
+        if self.is_exhausted:  # All supports tie, so any gap is rounding error.
+            search.typical = math.inf
+        return search
+
+    def finish(self, search: "ComponentSearch", budget: Budget) -> Component:
+        """Run or resume a search, and return its component."""
+        certificate, names = search.certify(budget, self.objective.name), self.covariance.names
+        chosen, weights, variance = search.support, search.vector, certificate.value
         runners_up: list[RunnerUp] = []
         runners_up_bound = None
-        if goal.name == "regression":
-            from sparsecert.pca._regression import fit_regression
-
-            chosen, weights, certificate = fit_regression(
-                self.matrix, k, budget, solver=goal.solver, ridge=goal.ridge, **given
-            )
+        if not isinstance(search, Search):
             variance = float(weights @ self.matrix.block(chosen) @ weights)
-        else:
-            given |= {"positive": goal.positive, "n_best": goal.n_best, "ceiling": ceiling}
-            search = Search(self.matrix, k, budget, **given)
-            if self.is_exhausted:  # No real difference is left for rounding to hide.
-                search.typical = math.inf
-            certificate = search.certify(budget, "variance")
-            chosen, weights, variance = search.support, search.vector, certificate.value
-            if goal.n_best > 1:
-                runners_up_bound = float(search.runners_up_bound)
-                for other, value in search.runners_up:
-                    at = tuple(self.kept[other].tolist())
-                    runners_up.append(RunnerUp(at, pick_names(names, at), float(value)))
+        elif self.objective.n_best > 1:
+            runners_up_bound = float(search.runners_up_bound)
+            for other, value in search.runners_up:
+                at = tuple(self.kept[other].tolist())
+                runners_up.append(RunnerUp(at, pick_names(names, at), float(value)))
         support = self.kept[chosen]
         loadings = np.zeros(self.covariance.matrix.size)
         loadings[support] = weights
@@ -171,12 +185,20 @@ class ComponentProblem:
             self.covariance.missing,
         )
 
+    def solve(
+        self, k: int, budget: Budget, starts: Sequence[np.ndarray] = (), known: float = math.inf
+    ) -> Component:
+        """Return the best component, given supports worth trying and a bound proved before."""
+        search = self.begin(k, budget, starts)
+        search.known_bound = known
+        return self.finish(search, budget)
+
     def solve_again(
         self, found: Component, had: Budget, budget: Budget, rivals: Sequence[Component]
     ) -> Component:
-        """Search anew for a component that ``had`` cut short, if that promises a gain.
+        """Search anew for a component that ``had`` cut short, if that is likely to help.
 
-        It does if ``budget`` allows much more, or if the support of one of ``rivals`` is better.
+        It is if ``budget`` allows much more, or if the support of one of ``rivals`` is better.
         """
         proof, k = found.certificate, len(found.support)
         has_more = {
@@ -186,13 +208,13 @@ class ComponentProblem:
         if proof.status not in has_more or budget.stop == "stopped":
             return found
         enough = proof.value + max(budget.gap_tol, 1e-9) * abs(proof.value)
-        better = [rival.support for rival in rivals if self._promise(rival, k) > enough]
+        better = [rival.support for rival in rivals if self._value_of(rival, k) > enough]
         if not better and (budget.stop or not has_more[proof.status]):
             return found
         return self.solve(k, budget, [found.support, *better], proof.bound)
 
-    def _promise(self, rival: Component, k: int) -> float:
-        """Return about what another component's support would attain here, if it fits in ``k``."""
+    def _value_of(self, rival: Component, k: int) -> float:
+        """Estimate what another component's support would attain here, if it fits in ``k``."""
         places = self._locate(np.union1d(rival.support, self.include))
         if not 0 < len(places) <= k:
             return -math.inf

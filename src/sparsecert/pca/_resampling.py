@@ -64,7 +64,14 @@ class Selection(Frozen):
     def table(self, by_component: bool = False) -> "pd.Series | pd.DataFrame":
         """Return the frequencies of the variables that were ever chosen, largest first.
 
-        That is a Series, or with ``by_component`` a DataFrame with a column for each as well.
+        Parameters
+        ----------
+        by_component : bool, default False
+            Whether to add a column for each component.
+
+        Returns
+        -------
+        Series, or DataFrame with ``by_component``
         """
         import pandas as pd
 
@@ -91,7 +98,7 @@ def selection_frequency(
     n_nonzero: int | Iterable[int],
     *,
     n_components: int = 1,
-    deflation: str = "projection",
+    deflation: str = "schur",
     n_resamples: int = 50,
     random_state: Any = 0,
     **options: Any,
@@ -111,14 +118,16 @@ def selection_frequency(
     n_components : int, default 1
         With several, a variable counts in ``frequency`` when any of them uses it, and
         ``component_frequency`` tells them apart.
-    deflation : {"projection", "schur", "disjoint"}, default "projection"
-        As for :class:`SparsePCA`.
+    deflation : {"schur", "projection", "disjoint"}, default "schur"
+        What each component leaves to the next: the residuals of regression on its score, the data
+        projected away from its loadings, or the unused variables.
     n_resamples : int, default 50
         The number of halves to fit.
     random_state : int, Generator or None, default 0
         The seed of the draws.
     **options
-        Any keyword of :func:`sparse_pca`. One ``time_limit`` covers all the resamples.
+        Any keyword of :func:`sparse_pca`. One ``time_limit`` covers all the resamples and their
+        passes over the data. If it ends them early, a warning and ``n_resamples`` give the count.
 
     Returns
     -------
@@ -151,7 +160,7 @@ def count_selections(
     *,
     n_resamples: int = 50,
     random_state: Any = 0,
-    deflation: str = "projection",
+    deflation: str = "schur",
     share: float = 1.0,
     reference: np.ndarray | None = None,
 ) -> Selection:
@@ -189,7 +198,7 @@ def count_selections(
 
 
 def _matching(reference: np.ndarray, loadings: np.ndarray, matrix: Matrix) -> np.ndarray:
-    """Return the order in which the rows of ``loadings`` best answer to those of ``reference``.
+    """Return the order in which the rows of ``loadings`` best match those of ``reference``.
 
     Scores recognise a factor that other variables carry, and loadings tell near copies apart.
     """

@@ -16,6 +16,7 @@ from sparsecert.models._saving import (
     read_numbers,
     write_model,
 )
+from sparsecert.models._training import Training
 from sparsecert.pca._results import Component
 from sparsecert.pca._several import Decomposition
 
@@ -30,8 +31,10 @@ _ARRAYS = (
 )
 
 
-def save_components(path: FilePath, fit: Decomposition, options: Mapping[str, Any]) -> None:
-    """Write components, with the options of :class:`SparsePCA` that they were found under."""
+def save_components(
+    path: FilePath, fit: Decomposition, options: Mapping[str, Any], training: Training | None = None
+) -> None:
+    """Write components, with the options of :class:`SparsePCA` and the data behind them."""
     content = {
         "kind": "components",
         "components": [
@@ -52,7 +55,7 @@ def save_components(path: FilePath, fit: Decomposition, options: Mapping[str, An
         "deflation": fit.deflation,
         "missing": fit.missing.method if fit.missing else "error",
     }
-    write_model(path, content, {**options, **shown_by_the_fit})
+    write_model(path, content, {**options, **shown_by_the_fit}, training)
 
 
 def read_components(document: Document) -> Decomposition:

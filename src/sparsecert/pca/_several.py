@@ -14,6 +14,7 @@ from sparsecert.covariance import (
     leading_eigenvalues,
     scores,
 )
+from sparsecert.inputs._arrays import check_columns
 from sparsecert.inputs._checks import check_choice
 from sparsecert.inputs._variables import Names, pick_names
 from sparsecert.messages._errors import argument, phrase, warn
@@ -27,7 +28,7 @@ from sparsecert.pca._turns import solve_in_turn
 if TYPE_CHECKING:
     import pandas as pd
 
-DEFLATIONS = ("projection", "schur", "disjoint")
+DEFLATIONS = ("schur", "projection", "disjoint")
 
 _DEFAULT_SIZE = 10
 # Scores that correlate this much share over four fifths of their variance.
@@ -73,6 +74,7 @@ class Decomposition(Frozen):
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the samples' scores."""
+        check_columns(X, self.names, len(self.mean))
         return scores(X, self.loadings, self.mean, self.scale, Budget(), self.fill)
 
     def near_copies(self) -> list[tuple[int, int, float]]:
@@ -84,24 +86,21 @@ class Decomposition(Frozen):
     def notes(self) -> list[str]:
         """Return what a reader must know so as not to misread the shares of variance."""
         notes: list[str] = []
-        if pairs := self.near_copies():
+        spare = {t for t, share in enumerate(self.adjusted_variance_ratio) if t and share == 0}
+        if spare:
+            text = "The earlier scores predict all of {} {}; ask for fewer components."
+            noun = "components" if len(spare) > 1 else "component"
+            notes.append(phrase(text, noun, listing([t + 1 for t in sorted(spare)])))
+        if pairs := [pair for pair in self.near_copies() if pair[1] not in spare]:
             which = listing(pairs, 3, lambda pair: f"{pair[0] + 1} and {pair[1] + 1}")
-            remedy = phrase("Pass {deflation} for components that differ", deflation="schur")
+            remedy: str = phrase("Pass {deflation} for components that differ", deflation="schur")
             text = (
-                "Components {} are near copies: their scores correlate at {}{:.2f}. Counting what "
-                "they share once, the components hold {:.1%} of the variance, not {:.1%}. {}."
+                "Components {} are near copies: their scores correlate at {}{:.2f}, and the "
+                "adjusted variance counts what they share only once. {}."
             )
-            notes.append(
-                phrase(
-                    text,
-                    which,
-                    "up to " * (len(pairs) > 1),
-                    abs(pairs[0][2]),
-                    self.adjusted_variance_ratio.sum(),
-                    self.explained_variance_ratio.sum(),
-                    "Ask for fewer components" if self.deflation == "schur" else remedy,
-                )
-            )
+            remedy = "Ask for fewer components" if self.deflation == "schur" else remedy
+            up_to = "up to " * (len(pairs) > 1)
+            notes.append(phrase(text, which, up_to, abs(pairs[0][2]), remedy))
         if self.indefinite:
             text = (
                 "The covariance is indefinite, so no complete samples could have it, and shares of "
@@ -132,7 +131,7 @@ def fit_components(
     n_components: int = 1,
     n_nonzero: int | Iterable[int] | None = None,
     *,
-    deflation: str = "projection",
+    deflation: str = "schur",
     compare_pca: bool = True,
     share: float = 1.0,
 ) -> Decomposition:
@@ -156,7 +155,6 @@ def _summarise(
     weights, block = loadings[:, used], matrix.block(used)
     variances = ((weights @ block) * weights).sum(axis=1)
     explained = _variance.spanned_variance(weights, block)
-    of_scores = _variance.score_covariance(weights, block)
     ordinary = np.full(len(found), np.nan)
     if compare_pca:
         ordinary = leading_eigenvalues(matrix, len(found)).clip(min=0) / total
@@ -170,8 +168,8 @@ def _summarise(
         covariance.scale.copy(),
         covariance.names,
         deflation,
-        _variance.adjusted_variance(of_scores) / total,
-        _variance.correlation(of_scores),
+        _variance.adjusted_variance(weights, block) / total,
+        _variance.correlation(_variance.score_covariance(weights, block)),
         covariance.assumed,
         covariance.missing,
         bool(is_indefinite(matrix, used) or ordinary.sum() > 1.001),

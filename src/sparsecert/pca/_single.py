@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sparsecert.branching._budget import Callback
+from sparsecert.branching._path import solve_path
 from sparsecert.branching._sizes import list_sizes
 from sparsecert.inputs._checks import check_count
 from sparsecert.inputs._variables import Variables
@@ -119,7 +120,7 @@ def sparse_pca_path(X: Any, n_nonzero: Iterable[int], **options: Any) -> list[Co
     Parameters
     ----------
     X : array, DataFrame, AnnData, SciPy sparse array, memory map or Dask array
-        As for :func:`sparse_pca`.
+        Samples by features, or a covariance with ``precomputed=True``.
     n_nonzero : iterable of int
         The sizes.
     **options
@@ -142,25 +143,7 @@ def sparse_pca_path(X: Any, n_nonzero: Iterable[int], **options: Any) -> list[Co
     return fit_path(prepare(X, **options), sizes)
 
 
-def fit_path(
-    problem: ComponentProblem, sizes: Iterable[int], *, share: float = 1.0
-) -> list[Component]:
-    """Solve at each size, within ``share`` of what is left of the call's limits."""
+def fit_path(problem: ComponentProblem, sizes: Iterable[int]) -> list[Component]:
+    """Solve at each size, within what is left of the call's limits."""
     asked = [problem.check_size(k) for k in sizes]
-    budget = problem.budget.share(share)
-    # Small sizes are the easy ones, so going upwards hands their unused time to the hard ones.
-    rising = sorted(set(asked))
-    found: dict[int, Component] = {}
-    unproved = []
-    below: list[Component] = []
-    for done, k in enumerate(rising):
-        part = budget.share(1 / (len(rising) - done))
-        found[k] = problem.solve(k, part, [component.support for component in below])
-        if found[k].certificate.status != "optimal":
-            unproved.append((k, part, rising[max(done - 1, 0)]))
-        below = [found[k]]
-    for done, (k, had, smaller) in enumerate(unproved):
-        part = budget.share(1 / (len(unproved) - done))
-        if not problem.is_overdue:
-            found[k] = problem.solve_again(found[k], had, part, [found[smaller]])
-    return [found[k] for k in asked]
+    return solve_path(asked, problem.begin, problem.finish, problem.budget)

@@ -7,17 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.covariance import project_out, regress_out, scores
-from sparsecert.inputs._checks import EPS
+from sparsecert.covariance import project_out, regress_out
 from sparsecert.pca._problem import ComponentProblem
+from sparsecert.pca._remainder import only_rounding_is_left
 from sparsecert.pca._results import Component
 
-# Tuning: the share of its due that a search gets while an earlier component may yet improve, which
-# would change the problem of every later one.
-_WHILE_IN_DOUBT = 0.8
-# Proof: samples, and scores worked out from them, are uncertain by a few roundings each. Nothing
-# this small beside their spread can be told from zero.
-_OWN_ROUNDING = 64 * EPS
+# Tuning: the part of its even share that a search gets while an earlier component is unproved. The
+# rest is kept back, because improving that component would change every later problem.
+_PROVISIONAL_SHARE = 0.8
 
 
 def solve_in_turn(
@@ -50,8 +47,8 @@ class _Turns:
         """Find the missing components from their ``starts``. The last one found solved ``left``."""
         for t, tried in enumerate(starts, len(self.found)):
             left = self._after(left, t)
-            due = (_WHILE_IN_DOUBT if self._unproved() else 1) / (len(self._sizes) - t)
-            self._had[t:] = [self._budget.share(due)]
+            share = (_PROVISIONAL_SHARE if self._unproved() else 1) / (len(self._sizes) - t)
+            self._had[t:] = [self._budget.share(share)]
             self.found.append(left.solve(self._sizes[t], self._had[t], tried))
 
     def improve_one(self) -> bool:
@@ -61,7 +58,7 @@ class _Turns:
             if left.is_overdue:
                 break
             left, (first, *later) = self._after(left, t), self.found[t:]
-            part = self._budget.share(_WHILE_IN_DOUBT / sum(s >= t for s in unproved))
+            part = self._budget.share(_PROVISIONAL_SHARE / sum(s >= t for s in unproved))
             again = left.solve_again(first, self._had[t], part, later)
             if again is first:
                 continue
@@ -88,30 +85,14 @@ class _Turns:
             free = np.flatnonzero(~np.isin(left.kept, last.support))
             matrix = left.matrix.restrict(free)
             return replace(left, matrix=matrix, kept=left.kept[free], include=left.include[:0])
-        if self._deflation == "schur":
-            return replace(left, matrix=regress_out(left.matrix, last.loadings[left.kept]))
-        matrix = project_out(left.matrix, last.loadings[left.kept])
+        is_schur = self._deflation == "schur"
+        matrix = (regress_out if is_schur else project_out)(left.matrix, last.loadings[left.kept])
         looks_empty = matrix.semidefinite and matrix.diagonal.max() <= matrix.error
-        is_exhausted = looks_empty and _explain_all(self._problem, self.found[:t])
+        is_exhausted = left.is_exhausted or (
+            looks_empty and only_rounding_is_left(self._problem, self.found[:t], is_schur)
+        )
         return replace(left, matrix=matrix, is_exhausted=is_exhausted)
 
 
 def _is_proved(component: Component) -> bool:
     return component.certificate.status == "optimal"
-
-
-def _explain_all(problem: ComponentProblem, components: list[Component]) -> bool:
-    """Whether projecting the components out of the samples leaves only their own rounding.
-
-    The samples can tell what the covariance cannot, since squaring halves the digits.
-    """
-    loadings = np.array([component.loadings for component in components])
-    whole, used = problem.covariance, np.flatnonzero(loadings.any(axis=0))
-    remainders = (used[:, None] == np.arange(whole.matrix.size)).astype(float)
-    for u in loadings[::-1]:
-        remainders -= np.outer(remainders @ u, u)
-    with problem.budget.paused():
-        left = scores(problem.data, remainders, whole.mean, whole.scale, problem.budget, whole.fill)
-    unused = whole.matrix.diagonal[np.setdiff1d(problem.kept, used)]
-    total = problem.matrix.diagonal.sum()
-    return bool(np.square(left).mean(axis=0).sum() + unused.sum() <= _OWN_ROUNDING**2 * total)

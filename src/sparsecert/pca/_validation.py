@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert.branching._sizes import HeldOutScores, Split, list_sizes, make_splits
-from sparsecert.covariance import scores
-from sparsecert.messages._progress import progress_bar
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._folds import Split, make_splits, score_folds
+from sparsecert.branching._sizes import HeldOutScores, check_rule, list_sizes
 from sparsecert.pca._problem import ComponentProblem
+from sparsecert.pca._results import Component
 from sparsecert.pca._several import check_sizes, largest_size
 from sparsecert.pca._turns import solve_in_turn
 from sparsecert.pca._variance import orthonormal_rows
@@ -29,6 +30,9 @@ class CrossValidation(HeldOutScores):
         The held-out samples' mean square in the span of the components fitted without them.
     largest_possible : int or None
         The largest size that the data allows.
+    rule : {"one_se", "best"}
+        How ``n_nonzero`` is chosen: the smallest candidate within one ``standard_error`` of the
+        best ``mean``, or the one with the best mean.
     """
 
     measure, sign = "held-out variance", 1
@@ -41,40 +45,30 @@ def cross_validate(
     *,
     cv: int | Iterable[Split] = 5,
     random_state: Any = 0,
-    deflation: str = "projection",
+    rule: str = "one_se",
+    deflation: str = "schur",
     share: float = 1.0,
 ) -> CrossValidation:
     """Score each size on held-out samples, within ``share`` of what is left of the limits."""
-    most = largest_size(problem, n_components, deflation)
+    most, rule = largest_size(problem, n_components, deflation), check_rule(rule)
     candidates = problem.sizes(most) if candidates is None else candidates
     rising = sorted(set(list_sizes(candidates, "candidates")))
-    plans = [check_sizes(problem, n_components, k, deflation, "candidates") for k in rising]
+    plans = {k: check_sizes(problem, n_components, k, deflation, "candidates") for k in rising}
     splits = make_splits(cv, problem.count_samples("cross-validation", 3), random_state)
+
+    def fit(fold: ComponentProblem, k: int, part: Budget, below: Any) -> list[Component]:
+        starts = [component.support for component in below or ()]
+        part = part.share(nodes=_FOLD_NODES * n_components)
+        return solve_in_turn(fold, plans[k], deflation, part, starts)
+
     budget = problem.budget.share(share)
-    budget.progress = False
-    table = np.empty((len(rising), len(splits)))
-    with progress_bar(problem.budget.progress, "Cross-validating", table.size) as show:
-        for f, (train, test) in enumerate(splits):
-            fold = problem.on_rows(train)
-            bases = []
-            starts: list[np.ndarray] = []
-            for i, sizes in enumerate(plans):
-                done = f * len(plans) + i
-                part = budget.share(1 / (table.size - done), nodes=_FOLD_NODES * n_components)
-                found = solve_in_turn(fold, sizes, deflation, part, starts)
-                starts = [component.support for component in found]
-                bases.append(orthonormal_rows(np.array([c.loadings for c in found])))
-                show(done + 1)
-            table[:, f] = _held_out_variance(fold, bases, test)
-            del fold  # Its covariance goes before the next one is built.
-    result = CrossValidation(np.array(rising), table, most)
+    table = score_folds(rising, splits, budget, on_rows=problem.on_rows, fit=fit, score=_held_out)
+    result = CrossValidation(np.array(rising), table, most, rule)
     result.warn_if_largest()
     return result
 
 
-def _held_out_variance(fold: ComponentProblem, bases: list[np.ndarray], test: np.ndarray) -> Any:
-    """Return the mean square of the samples ``test`` in the span of each basis."""
-    own, stacked = fold.covariance, np.vstack(bases)
-    with fold.budget.paused():
-        held_out = scores(fold.data, stacked, own.mean, own.scale, fold.budget, own.fill)[test]
-    return (held_out**2).mean(axis=0).reshape(len(bases), -1).sum(axis=1)
+def _held_out(fold: ComponentProblem, fits: list[list[Component]], test: np.ndarray) -> np.ndarray:
+    """Return the mean square of the samples ``test`` in the span of each fit's loadings."""
+    bases = np.vstack([orthonormal_rows(np.array([c.loadings for c in fit])) for fit in fits])
+    return (fold.score_samples(bases)[test] ** 2).mean(axis=0).reshape(len(fits), -1).sum(axis=1)

@@ -23,22 +23,26 @@ def spanned_variance(loadings: np.ndarray, covariance: np.ndarray) -> np.ndarray
     return ((basis @ covariance) * basis).sum(axis=1).clip(min=0)
 
 
+def _most_variance(loadings: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Return each score's variance if no terms cancelled, which sets the size of its rounding."""
+    return (np.abs(loadings) @ np.sqrt(covariance.diagonal().clip(min=0))) ** 2
+
+
 def score_covariance(loadings: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """Return the scores' covariance. A score whose variance is only rounding counts as constant."""
     products = loadings @ covariance @ loadings.T
-    uncancelled = np.abs(loadings) @ np.sqrt(covariance.diagonal().clip(min=0))
-    varies = products.diagonal() > 4 * len(covariance) * EPS * uncancelled**2
+    varies = products.diagonal() > 4 * len(covariance) * EPS * _most_variance(loadings, covariance)
     return (products + products.T) / 2 * np.outer(varies, varies)
 
 
-def adjusted_variance(of_scores: np.ndarray) -> np.ndarray:
+def adjusted_variance(loadings: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """Return each score's variance after regression on the earlier ones: Cholesky's pivots.
 
     This is the adjusted variance of Zou, Hastie and Tibshirani (2006).
     """
-    left, pivots = of_scores.copy(), np.zeros(len(of_scores))
-    for t, whole in enumerate(of_scores.diagonal()):
-        if left[t, t] > 64 * len(left) * EPS * whole:
+    left, pivots = score_covariance(loadings, covariance), np.zeros(len(loadings))
+    for t, most in enumerate(_most_variance(loadings, covariance)):
+        if left[t, t] > 64 * len(left) * EPS * most:
             pivots[t] = left[t, t]
             left -= np.outer(left[t] / pivots[t], left[t])
     return pivots

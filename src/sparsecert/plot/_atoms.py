@@ -26,7 +26,12 @@ def atoms(dictionary: Any, shape: Any = None, ax: "Axes | None" = None) -> "Axes
         (height, width) draws patches, (height, width, 3) colour patches, and (length,) curves.
         By default, square patches if the length is a square, and otherwise curves. A complex patch
         shows its real part, and a complex curve both parts.
-    ax : matplotlib.axes.Axes, optional
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
     """
     if hasattr(dictionary, "fit"):
         from sklearn.utils.validation import check_is_fitted

@@ -25,9 +25,14 @@ def loadings(result: Any, ax: "Axes | None" = None, *, n_named: int | None = Non
     ----------
     result : Component, or a fitted SparsePCA or SparsePCACV
     ax : Axes, optional
+        Where to draw; by default a new figure.
     n_named : int, optional
         How many of each component's variables to name; by default as many as fit a page. The
         bars of the others share one band, in the order of their values.
+
+    Returns
+    -------
+    Axes
 
     Notes
     -----

@@ -31,14 +31,19 @@ def scores(
     Parameters
     ----------
     model : a fitted SparsePCA or SparsePCACV
-    X : samples by features
+    X : array or DataFrame of shape (n_samples, n_features)
     ax : Axes, optional
+        Where to draw; by default a new figure.
     components : int or pair of int, optional
         The components to show, counted from 0. By default the first two, or the only one.
     groups : array of shape (n_samples,), optional
         What to colour each sample by. Text, integers and a few repeated whole numbers are classes,
         of which the 40 commonest are told apart. Other floats get a colour bar. Missing values
         are grey.
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------
@@ -67,12 +72,17 @@ def biplot(
     Parameters
     ----------
     model : a fitted SparsePCA or SparsePCACV
-    X : samples by features
+    X : array or DataFrame of shape (n_samples, n_features)
     ax : Axes, optional
+        Where to draw; by default a new figure.
     components : pair of int, default (0, 1)
         The components to show, counted from 0.
     groups : array of shape (n_samples,), optional
-        A label or a number for each sample, to colour it by, as in :func:`scores`.
+        A label or a number for each sample, to colour it by.
+
+    Returns
+    -------
+    Axes
 
     Notes
     -----
@@ -123,7 +133,9 @@ def _draw_scores(
         raise ValueError(
             f"groups has shape {np.shape(groups)}; pass {len(points)} labels, one for each sample."
         )
-    titles = [f"PC{t + 1} ({fit.explained_variance_ratio[t]:.1%} of the variance)" for t in shown]
+    adjusted = fit.adjusted_variance_ratio  # NaN in the first release's pickles.
+    shares = np.where(np.isnan(adjusted), fit.explained_variance_ratio, adjusted)
+    titles = [f"PC{t + 1} ({'adds ' * (t > 0)}{shares[t]:.1%} of the variance)" for t in shown]
     if len(shown) == 1:
         points, titles = np.column_stack([np.arange(len(points)), points]), ["Sample", *titles]
     ax = axes_for(ax, width, height=5)

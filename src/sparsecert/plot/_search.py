@@ -24,6 +24,11 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
         For a path, sizes that are not proved optimal are hollow, with a line to their bound.
         For cross-validation, the held-out score has its standard errors and the chosen size.
     ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------
@@ -44,7 +49,7 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
             label="mean ± standard error",
         )
         ax.axvline(result.n_nonzero, color="C1", linestyle="--", label="chosen")
-        ax.set_ylabel(getattr(result, "measure", "held-out variance").capitalize())
+        ax.set_ylabel(result.measure.capitalize())
     else:
         found = list(result) if isinstance(result, Iterable) else []
         if not found or not all(isinstance(fit, Component | Subset) for fit in found):
@@ -85,6 +90,11 @@ def bounds(result: Any, ax: "Axes | None" = None) -> "Axes":
     ----------
     result : Certificate, or any result that has one as ``certificate``
     ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------

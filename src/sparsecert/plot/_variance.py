@@ -20,7 +20,7 @@ def needs_log_scale(sparse: np.ndarray, ordinary: np.ndarray) -> bool:
 
 
 def scree(model: Any, ax: "Axes | None" = None, *, cumulative: bool = False) -> "Axes":
-    """Draw each component's share of the variance, beside ordinary PCA's.
+    """Draw each component's adjusted and explained shares of the variance, beside ordinary PCA's.
 
     The adjusted share leaves out what the earlier scores predict, so it falls to nothing for a
     near copy. The axis is logarithmic where ordinary PCA is more than five times ahead.
@@ -30,25 +30,30 @@ def scree(model: Any, ax: "Axes | None" = None, *, cumulative: bool = False) -> 
     model : a fitted SparsePCA or SparsePCACV
         Fitted with ``compare_pca=False``, it has no line for ordinary PCA.
     ax : Axes, optional
+        Where to draw; by default a new figure.
     cumulative : bool, default False
         Whether to draw the running totals.
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------
     >>> import sparsecert as sc
     >>> X, _ = sc.datasets.spiked_model(100, 8, 3, random_state=0)
     >>> [line.get_label() for line in sc.plot.scree(sc.SparsePCA(3, 2).fit(X)).lines]
-    ['ordinary PCA', 'sparse, explained', 'sparse, adjusted']
+    ['sparse, adjusted', 'sparse, explained', 'ordinary PCA']
     """
     fit = fitted(model)
     shares = (fit.pca_variance_ratio, fit.explained_variance_ratio, fit.adjusted_variance_ratio)
     ordinary, explained, adjusted = (100 * (s.cumsum() if cumulative else s) for s in shares)
     ax = axes_for(ax)
     numbers = np.arange(1, len(explained) + 1)
+    ax.plot(numbers, adjusted, "o-", color="C0", markersize=4, zorder=3, label="sparse, adjusted")
+    ax.plot(numbers, explained, "o-", color="C1", mfc="white", ms=8, label="sparse, explained")
     if np.isfinite(ordinary).all():
         ax.plot(numbers, ordinary, "s--", color=GREY, markersize=4, label="ordinary PCA")
-    ax.plot(numbers, explained, "o-", color="C1", mfc="white", ms=8, label="sparse, explained")
-    ax.plot(numbers, adjusted, "o-", color="C0", markersize=4, label="sparse, adjusted")
     if needs_log_scale(explained, ordinary):
         ax.set_yscale("log", nonpositive="mask")
         ax.yaxis.set_major_formatter("{x:g}")
@@ -68,6 +73,11 @@ def score_correlation(model: Any, ax: "Axes | None" = None) -> "Axes":
     ----------
     model : a fitted SparsePCA or SparsePCACV
     ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------

@@ -71,9 +71,9 @@ class Analysis:
     def heading(self, t: int) -> str:
         """Say how large component ``t`` is, and what it explains."""
         component = self.found.components[t]
-        share = f"{'adds ' * (t > 0)}{percent(self.found.explained_variance_ratio[t])} of the total"
+        share = f"{percent(self.found.adjusted_variance_ratio[t])} of the total"
         if t:
-            share += f"; adjusted, {percent(self.found.adjusted_variance_ratio[t])}"
+            share = f"adds {share}, adjusted for the earlier scores"
         size = counted(len(component.support), "variable")
         return f"{size}, variance {component.variance:.6g} ({share})"
 
@@ -119,10 +119,9 @@ class Analysis:
     def against_pca(self) -> str:
         """Compare the variance explained with ordinary PCA's."""
         found, n = self.found, len(self.found.components)
-        adjusted = percent(found.adjusted_variance_ratio.sum())
-        adjusted = f", or {adjusted} adjusted for the scores' correlations" * (n > 1)
+        adjusted = ", adjusted for the scores' correlations" * (n > 1)
         return (
-            f"Variance explained: {percent(found.explained_variance_ratio.sum())} with "
+            f"Variance explained: {percent(found.adjusted_variance_ratio.sum())} with "
             f"{counted(len(found.used_variables()), 'variable')}{adjusted}. Ordinary PCA explains "
             f"{percent(found.pca_variance_ratio.sum())} in {counted(n, 'component')}, with "
             f"all {self.problem.covariance.matrix.size:,}."

@@ -95,7 +95,7 @@ def _prepare(source: Source, X: Any, **options: Any) -> tuple[Source, "Component
         problem = prepare(X, names=tuple(data.names) if data.names else None, **options)
     for remark in remarks:
         data = data.noting(remark)
-    return source._replace(data=note_dominance(data, problem.covariance)), problem
+    return source._replace(data=note_dominance(data, problem)), problem
 
 
 def _analyse(
@@ -109,7 +109,8 @@ def _analyse(
     draws: dict[str, Any] = {"random_state": trust.seed, "deflation": deflation}
     cv = selection = None
     if model.validated:
-        cv = cross_validate(problem, n, trust.tried, cv=trust.folds, share=0.4, **draws)
+        rule = word(trust.rule)
+        cv = cross_validate(problem, n, trust.tried, cv=trust.folds, rule=rule, share=0.4, **draws)
         sizes = cv.n_nonzero
     share = 0.5 if trust.resample else 0.85 if with_path else 1.0
     compare = not output.as_json or n > 1 or with_path

@@ -1,4 +1,4 @@
-"""The note on one sample or variable that holds nearly all the variance.
+"""The notes on a few variables, or one sample, that hold nearly all the variance.
 
 No list of names finds every column of identifiers, dates or lengths, but such a column shows here.
 """
@@ -8,25 +8,30 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparsecert.cli.files._matrix import FileMatrix
+from sparsecert.cli.files import FileMatrix
 from sparsecert.inputs._arrays import is_sparse
-from sparsecert.messages._wording import quoted
+from sparsecert.messages._wording import listing, quoted
 
 if TYPE_CHECKING:
     from sparsecert.covariance import Covariance
+    from sparsecert.pca import ComponentProblem
 
 _NEARLY_ALL = 0.9
+# A variance this many times the usual one, or seven times the spread, suggests another unit.
+_OTHER_UNIT = 50
 # Of three samples or fewer, one often holds nearly everything by chance.
 _LEAST_SAMPLES = 4
 # Tuning: the entries that are centred at a time.
 _STRIP_ENTRIES = 2**16
 
 
-def note_dominance(data: FileMatrix, covariance: "Covariance") -> FileMatrix:
-    """Name a variable or a sample that holds nearly all the variance, and the flag to drop it."""
-    variances = covariance.matrix.diagonal
-    if len(variances) > 1 and (found := _largest(variances)):
-        j, share = found
+def note_dominance(data: FileMatrix, problem: "ComponentProblem") -> FileMatrix:
+    """Name the variables or the sample that decide the answer, and the flag that changes that."""
+    covariance, variances = problem.covariance, problem.matrix.diagonal
+    few = _dominant(variances)
+    share = _percent(variances[few].sum() / variances.sum()) if len(few) else ""
+    if len(few) == 1:
+        j = problem.kept[few[0]]
         name, flag = _leave_out(data.names, data.columns, j, is_row=data.transposed)
         if covariance.n_samples is None:
             flag = f"--exclude {quoted(data.name(j))}"
@@ -34,28 +39,37 @@ def note_dominance(data: FileMatrix, covariance: "Covariance") -> FileMatrix:
             f"variable {name} holds {share} of the variance; if it is no measurement, {flag} "
             "leaves it out, and if only its unit differs, --scale weighs all variables alike."
         )
+    elif len(few):
+        names = listing([data.name(j) for j in problem.kept[few]])
+        data = data.noting(
+            f"variables {names} hold {share} of the variance, and so decide the answer; if their "
+            "units differ from the others', --scale weighs all variables alike."
+        )
     n = covariance.n_samples or 0
     # Leaving a sample out moves the mean too, which takes away n / (n − 1) times its own square.
     gain = n / (n - 1) if n > 1 and covariance.mean.any() else 1.0
-    if n >= _LEAST_SAMPLES and (found := _largest(_squared_distances(data, covariance), gain)):
-        i, share = found
-        name, flag = _leave_out(data.labels, data.rows, i, is_row=not data.transposed)
+    parts = _squared_distances(data, covariance) if n >= _LEAST_SAMPLES else np.zeros(1)
+    if gain * parts.max() >= _NEARLY_ALL * parts.sum() > 0:
+        name, flag = _leave_out(data.labels, data.rows, int(parts.argmax()), not data.transposed)
         data = data.noting(
-            f"sample {name} holds {share} of the variance; if it is no sample or is faulty, {flag} "
-            "leaves it out."
+            f"sample {name} holds {_percent(gain * parts.max() / parts.sum())} of the variance; if "
+            f"it is no sample or is faulty, {flag} leaves it out."
         )
     return data
 
 
-def _largest(parts: np.ndarray, gain: float = 1.0) -> tuple[int, str] | None:
-    """Return the index and the share of a part that is nearly the whole."""
-    at, whole = int(np.argmax(parts)), parts.sum()
-    share = gain * parts[at] / whole if whole > 0 else 0.0
-    return (
-        (at, f"{min(share, 0.999):.1%}".replace("99.9%", "99.9% or more"))
-        if share >= _NEARLY_ALL
-        else None
-    )
+def _dominant(variances: np.ndarray) -> np.ndarray:
+    """Return the fewest variables that hold nearly all the variance, if they dwarf the others."""
+    order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances > 0)]
+    count = 1 + int((variances[order].cumsum() < _NEARLY_ALL * variances.sum()).sum())
+    few, others = order[:count], variances[order[count:]]
+    if not len(others) or count > max(len(others), 5):
+        return order[:0]
+    return few if count == 1 or variances[few[-1]] >= _OTHER_UNIT * np.median(others) else order[:0]
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share < 0.9985 else "99.9% or more"
 
 
 def _leave_out(

@@ -21,18 +21,18 @@ _N_SHADES = 9
 def scree(analysis: Analysis) -> str:
     """Plot each component's share of the variance beside ordinary PCA's."""
     found = analysis.found
-    ordinary, explained = found.pca_variance_ratio, found.explained_variance_ratio
+    ordinary, adjusted = found.pca_variance_ratio, found.adjusted_variance_ratio
     lines = [
+        ("adjusted", adjusted, "g0", 3),
+        ("spanned", found.explained_variance_ratio, "g1 hollow", 5),
         ("ordinary PCA", ordinary, "ordinary", 3),
-        ("explains", explained, "g1 hollow", 5),
-        ("adjusted", found.adjusted_variance_ratio, "g0", 3),
     ]
-    log = needs_log_scale(explained, ordinary)
-    numbers = list(range(1, len(explained) + 1))
+    log = needs_log_scale(adjusted, ordinary)
+    numbers = list(range(1, len(adjusted) + 1))
     heights = [100 * share for _, shares, _, _ in lines for share in shares] + [0] * (not log)
     title = "% of the total variance" + ", on a logarithmic scale" * log
     chart = Chart(numbers, heights, "component", title, counts=True, log=log)
-    for label, shares, style, radius in lines:
+    for label, shares, style, radius in reversed(lines):  # The first is drawn on top.
         chart.line(numbers, (100 * shares).tolist(), f"series {style}")
         for t, share in zip(numbers, shares, strict=True):
             chart.point(t, 100 * share, f"{label}, {t}: {percent(share)}", f"mark {style}", radius)

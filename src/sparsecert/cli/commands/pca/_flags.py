@@ -36,11 +36,8 @@ class Model:
     scale: Annotated[bool, switch("--scale", "Standardise the variables.")] = False
     center: Annotated[bool, option("Subtract the means.", show_default=True)] = True
     deflation: Annotated[
-        str,
-        option(
-            "projection (the default), schur for distinct scores, or disjoint supports.", "NAME"
-        ),
-    ] = "projection"
+        str, option("Between components: schur (the default), projection or disjoint.", "NAME")
+    ] = "schur"
     objective: Annotated[str, option("variance (the default) or regression.", "NAME")] = "variance"
     solver: Annotated[
         str,
@@ -83,6 +80,9 @@ class Model:
 class Trust(Choosing):
     """What else to find out about the choice of variables."""
 
+    rule: Annotated[
+        str, trust_option("How -k auto picks: one-se (the default) or best.", "RULE")
+    ] = "one_se"
     resample: Annotated[int, trust_option("Count the choices in N random halves.", "N", min=0)] = 0
 
 

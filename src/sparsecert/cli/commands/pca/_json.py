@@ -41,9 +41,9 @@ def _component(data: FileMatrix, component: "Component") -> Json:
 
 def _shares(found: "Decomposition") -> Json:
     return {
+        "adjusted_variance_ratio": found.adjusted_variance_ratio.tolist(),
         "explained_variance_ratio": found.explained_variance_ratio.tolist(),
         "pca_variance_ratio": found.pca_variance_ratio.tolist(),
-        "adjusted_variance_ratio": found.adjusted_variance_ratio.tolist(),
         "score_correlation": found.score_correlation.tolist(),
         "near_copies": [
             {"components": [s, t], "correlation": r} for s, t, r in found.near_copies()

@@ -21,8 +21,8 @@ _ROWS_SHOWN = 10
 
 def _summary(analysis: Analysis) -> str:
     found, several = analysis.found, len(analysis.found.components) > 1
-    shares = {"explains": found.explained_variance_ratio}
-    shares |= {"adjusted": found.adjusted_variance_ratio} if several else {}
+    shares = {"adjusted" if several else "explains": found.adjusted_variance_ratio}
+    shares |= {"spanned": found.explained_variance_ratio} if several else {}
     shares |= {"ordinary PCA": found.pca_variance_ratio}
     rows = [
         [
@@ -40,8 +40,8 @@ def _summary(analysis: Analysis) -> str:
         totals = (percent(share.sum()) for share in shares.values())
         rows.append(["all", str(len(found.used_variables())), *totals, ""])
         terms += (
-            " It explains the variance that it adds to the span of the earlier loadings. Its "
-            "adjusted share is the variance of its score that the earlier scores do not predict."
+            " Its adjusted share is the variance of its score that the earlier scores do not "
+            "predict. Its spanned share is what it adds to the span of the earlier loadings."
         )
     return section(
         "summary",
