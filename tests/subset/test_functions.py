@@ -46,7 +46,7 @@ def test_each_option_is_proved(options, rng):
 @pytest.mark.parametrize("is_complex", [False, True])
 def test_several_targets_share_a_support(is_complex, rng):
     X, Y = draw(rng, "means", 30, 8, n_targets=3, is_complex=is_complex)
-    found = assert_sound(X, Y, 3, sample_weight=WEIGHTS)
+    found = assert_sound(X, Y, 3, sample_weight=WEIGHTS, fit_intercept=True)
     assert (found.coef.shape, found.intercept.shape) == ((8, 3), (3,))
     assert found.certificate.status == "optimal"
 
@@ -54,7 +54,7 @@ def test_several_targets_share_a_support(is_complex, rng):
 @pytest.mark.parametrize("options", [{}, {"positive": True}, {"ridge": 1.0, "include": [0]}])
 def test_more_targets_than_samples(options, rng):
     X, Y = draw(rng, "correlated", 8, 9, n_targets=40, is_complex=not options)
-    assert assert_sound(X, Y, 3, **options).certificate.status == "optimal"
+    assert assert_sound(X, Y, 3, fit_intercept=True, **options).certificate.status == "optimal"
 
 
 def test_memory_does_not_grow_as_the_square_of_the_targets(rng):
@@ -215,9 +215,9 @@ def test_the_path_prints_a_table_and_has_a_plot(rng):
         )
         assert row["r2"] == pytest.approx(1 - error / (30 * y.var()))
         assert row["bic"] == pytest.approx(30 * np.log(error / 30) + np.log(30) * (k + 1))
-    header, first, *_ = repr(pickle.loads(pickle.dumps(path))).splitlines()
-    assert header.split() == ["size", "residual", "R2", "BIC", "gap", "status"]
-    assert first.split()[::5] == ["3", "optimal"]
+    header, empty, first, *_ = repr(pickle.loads(pickle.dumps(path))).splitlines()
+    assert header.split() == ["size", "residual", "R2", "adjusted", "EBIC", "BIC", "AIC", "gap", "status"]
+    assert (empty.split()[0], first.split()[::8]) == ("0", ["3", "optimal"])
     ax = sc.plot.path(path, Figure().subplots())
     assert ax.lines[0].get_ydata().tolist() == [path[i].residual for i in (1, 0, 2)]
 

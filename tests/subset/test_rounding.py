@@ -7,7 +7,7 @@ from sparsecert.covariance import dense
 from sparsecert.subset import _gram
 from sparsecert.subset._frames import rebased_frame, root_frame
 from sparsecert.subset._gram import Rescaled, fewer_targets, least_eigenvalue
-from sparsecert.subset._problem import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset._refit import _lower_bounds, refit
 from sparsecert.subset._regression import Regression
 from sparsecert.subset.kernels._descend import descend

@@ -53,8 +53,17 @@ class SelectingEstimator(BaseEstimator, ABC):
     def apply(self, table: Any) -> np.ndarray:
         """Return the scores or predictions of any table that has the chosen columns.
 
-        Columns are found by name, in any order, and the others are not read. Where the table or
-        the fit has no names, the table must have all the columns of the fit, in their order.
+        Parameters
+        ----------
+        table : array, table, AnnData, SciPy sparse array or Dask array
+            Columns are found by name, in any order, and the others are not read. Where the table
+            or the fit has no names, the table must have all the columns of the fit, in their order.
+
+        Returns
+        -------
+        ndarray
+            A row for each sample, and a column for each of ``output_names_``. The predictions of
+            one target are 1-D.
         """
         check_is_fitted(self)
         return self._formula().apply(table)
@@ -123,7 +132,7 @@ class SelectingEstimator(BaseEstimator, ABC):
 
     def _options(self, *own: str) -> dict[str, Any]:
         """Return the parameters that the functions take: not the sizes, the folds or ``own``."""
-        others = {"n_nonzero", "candidates", "cv", "random_state", *own}
+        others = {"n_nonzero", "candidates", "cv", "random_state", "rule", *own}
         return {
             key: value for key, value in self.get_params(deep=False).items() if key not in others
         }

@@ -1,31 +1,35 @@
-"""The best subset, at one size or along a path of sizes."""
+"""The best subset, at one size, of any size, or along a path of sizes."""
 
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from sparsecert.branching._budget import Budget, Callback
+from sparsecert.branching._path import solve_path
 from sparsecert.branching._sizes import list_sizes
-from sparsecert.inputs._checks import check_count
 from sparsecert.inputs._variables import Variables
-from sparsecert.subset._problem import SubsetProblem, prepare
+from sparsecert.subset._prepare import prepare
+from sparsecert.subset._problem import SubsetProblem
 from sparsecert.subset._results import Subset, SubsetPath
 
 
 def best_subset(
     X: Any,
     y: Any,
-    n_nonzero: int,
+    n_nonzero: int | str,
     *,
-    fit_intercept: bool = True,
+    family: str | None = None,
+    blocks: Any = None,
+    missing: str = "error",
+    fit_intercept: bool | None = None,
     ridge: float = 0.0,
+    scale: bool = False,
     positive: bool = False,
     sum_to_one: bool = False,
     sample_weight: Any = None,
     include: Variables = (),
     exclude: Variables = (),
     start: Variables | None = None,
+    max_nonzero: int | None = None,
     n_best: int = 1,
     gap_tol: float = 1e-6,
     time_limit: float | None = 60.0,
@@ -35,34 +39,62 @@ def best_subset(
     progress: bool = False,
     callback: Callback | None = None,
 ) -> Subset:
-    """Find the ``n_nonzero`` variables that predict y best, and prove how good they are.
+    """Find the few variables that predict y best, and prove how good they are.
 
     Parameters
     ----------
-    X : array, DataFrame, SciPy sparse array, memory map or Dask array
-        Samples by features, real or complex.
+    X : array, table, AnnData, SciPy sparse array, memory map or Dask array
+        Samples by features, real or complex. In a pandas, Polars or Arrow table, a column of text,
+        Booleans or categories is a factor: one variable, with a term for each level but the first.
     y : array of shape (n_samples,) or (n_samples, n_targets)
-        Several targets share one support.
-    n_nonzero : int
-        The number of variables to choose, those in ``include`` among them.
-    fit_intercept : bool, default True
-        Whether to fit a constant as well. It is neither counted nor penalised.
+        Numbers, counts, or two classes. Several least squares targets share one support.
+    n_nonzero : int or {"aic", "bic", "ebic"}
+        The number of variables to choose, from 0 and with those in ``include`` among them. Or a
+        criterion, to find the best model of any size.
+    family : {"gaussian", "binomial", "poisson"}, optional
+        Least squares, logistic or Poisson regression. By default logistic if y is text, Boolean or
+        categorical, and least squares if it is numbers.
+    blocks : array of shape (n_features,), optional
+        A label for each column. Columns with the same label are chosen together and count once.
+    missing : {"error", "mean", "median"}, default "error"
+        Refuse gaps in numeric columns, or fill them. A factor's gaps are always a level.
+    fit_intercept : bool, optional
+        Whether to fit a constant, which is neither counted nor penalised. By default real data
+        have one, and complex data do not.
     ridge : float, default 0
-        The penalty on the squared coefficients, as ``alpha`` in scikit-learn's ``Ridge``.
+        The penalty on the squared coefficients: ``alpha`` in scikit-learn's ``Ridge``, and 1 / C in
+        its ``LogisticRegression``.
+    scale : bool, default False
+        Whether the ridge acts on the coefficients of standardised columns, whatever their units.
     positive : bool, default False
-        Whether to allow only non-negative coefficients.
+        Whether to allow only non-negative coefficients. For least squares on real columns.
     sum_to_one : bool, default False
-        Whether the coefficients must sum to one, as a portfolio's do. One target only.
+        Whether the coefficients must sum to one, as a portfolio's do. For one least squares target.
     sample_weight : array of shape (n_samples,), optional
-        The weight of each sample's squared error.
+        The weight of each sample's squared error or deviance.
     include, exclude : names or positions
-        Variables that must be chosen, and that must not. An integer is always a position.
+        Columns that must be chosen, and that must not. An integer is always a position.
     start : names or positions, optional
         A support to try first, such as a pursuit's. The answer is no worse.
+    max_nonzero : int, optional
+        The largest size that a criterion considers. By default half of the samples, and at most 20
+        where there are more variables than samples.
     n_best : int, default 1
         How many supports to rank; those after the best are in ``runners_up``.
-    gap_tol, time_limit, node_limit, memory_limit, n_threads, progress, callback
-        As for :func:`sparse_pca`. Reaching a limit is a normal result with a valid bound.
+    gap_tol : float, default 1e-6
+        The relative gap at which the answer counts as optimal.
+    time_limit : float or None, default 60
+        Seconds of searching. Reaching a limit is a normal result, with a valid bound.
+    node_limit : int, optional
+        The most nodes to visit. Unlike a time limit, it gives the same result on any machine.
+    memory_limit : float or str, optional
+        Working memory, in bytes or as in ``"2GB"``.
+    n_threads : int, optional
+        By default all the cores.
+    progress : bool, default False
+        Whether to show a progress bar on standard error.
+    callback : callable, optional
+        Called with the certificate so far. Returning True stops the search.
 
     Returns
     -------
@@ -71,8 +103,9 @@ def best_subset(
 
     Notes
     -----
-    The objective is Σᵢ wᵢ ‖yᵢ − intercept − xᵢ · coef‖² + ridge · ‖coef‖². Columns that are
-    dependent to within the rounding of their own entries count as exactly dependent.
+    The objective is the weighted deviance plus ridge · ‖coef‖². For least squares the deviance is
+    Σᵢ wᵢ ‖yᵢ − intercept − xᵢ · coef‖². The bound covers every support whose columns are
+    independent beyond rounding, and any other support is worth its best independent part.
 
     Examples
     --------
@@ -84,9 +117,8 @@ def best_subset(
     (('bmi', 'bp', 's5'), 0.48, 'optimal')
     """
     options = {name: value for name, value in locals().items() if name != "n_nonzero"}
-    check_count(n_nonzero, "n_nonzero")
     problem = prepare(**options)
-    return problem.solve(problem.check_size(n_nonzero), problem.budget)
+    return problem.solve(problem.check_goal(n_nonzero), problem.budget)
 
 
 def best_subset_path(X: Any, y: Any, n_nonzero: Iterable[int], **options: Any) -> SubsetPath:
@@ -94,10 +126,12 @@ def best_subset_path(X: Any, y: Any, n_nonzero: Iterable[int], **options: Any) -
 
     Parameters
     ----------
-    X, y
-        As for :func:`best_subset`.
+    X : array, table, AnnData, SciPy sparse array, memory map or Dask array
+        Samples by features. A table's columns of text, Booleans or categories are factors.
+    y : array of shape (n_samples,) or (n_samples, n_targets)
+        Numbers, counts, or two classes.
     n_nonzero : iterable of int
-        The sizes.
+        The sizes, which may include 0.
     **options
         Any keyword of :func:`best_subset`. One ``time_limit`` or ``node_limit`` covers the whole
         path. Half of it is shared evenly, and the rest goes to the smallest sizes not yet proved.
@@ -106,35 +140,24 @@ def best_subset_path(X: Any, y: Any, n_nonzero: Iterable[int], **options: Any) -
     -------
     SubsetPath
         A list of :class:`Subset`, one for each size in the order given, that prints as a table.
+        Its ``best()`` is the fit of least extended BIC, or the model with no variable.
 
     Examples
     --------
     >>> import sparsecert as sc
     >>> from sklearn.datasets import load_diabetes
     >>> path = sc.best_subset_path(*load_diabetes(return_X_y=True), range(1, 11))
-    >>> min(path, key=lambda s: s.bic).support.tolist()
+    >>> path.best().support.tolist()
     [1, 2, 3, 6, 8]
     """
-    sizes = list_sizes(n_nonzero, "n_nonzero")
+    sizes = list_sizes(n_nonzero, "n_nonzero", 0)
     problem = prepare(X, y, **options)
     return fit_path(problem, [problem.check_size(k) for k in sizes], problem.budget)
 
 
 def fit_path(problem: SubsetProblem, sizes: list[int], budget: Budget) -> SubsetPath:
-    """Solve at each size, starting from the support of the size below."""
-    rising = sorted(set(sizes))
-    found: dict[int, Subset] = {}
-    unfinished = {}
-    starts: list[np.ndarray] = []
-    even = budget.share(0.5)
-    for done, k in enumerate(rising):
-        part = even.share(1 / (len(rising) - done))
-        search = problem.begin(k, part, starts)
-        found[k] = problem.finish(search, part)
-        starts = [found[k].support]
-        if search.is_open(budget.gap_tol):
-            unfinished[k] = search
-    for k, search in unfinished.items():
-        if not budget.stop:
-            found[k] = problem.finish(search, budget)
-    return SubsetPath(found[k] for k in sizes)
+    """Solve at each size, and at the smallest that is possible."""
+    baseline, *fits = solve_path([problem.smallest, *sizes], problem.begin, problem.finish, budget)
+    path = SubsetPath(fits)
+    path.baseline = baseline
+    return path

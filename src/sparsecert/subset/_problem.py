@@ -1,174 +1,201 @@
 """A checked best subset problem, and the one way to solve it."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from sparsecert._runners_up import RunnerUp
-from sparsecert.branching._budget import Budget, budget_from
+from sparsecert.branching._budget import Budget
 from sparsecert.branching._sizes import check_includes
-from sparsecert.inputs._arrays import (
-    as_matrix,
-    as_numbers,
-    check_finite,
-    column_names,
-    table_values,
-)
-from sparsecert.inputs._checks import check_amount, check_count
-from sparsecert.inputs._variables import Columns, Names, Variables, pick_names
-from sparsecert.messages._errors import argument, phrase
+from sparsecert.inputs._arrays import dense, is_sparse
+from sparsecert.inputs._checks import check_choice, check_count
+from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.messages._errors import phrase, warn
 from sparsecert.messages._wording import counted
 from sparsecert.subset._least_squares import LeastSquares
-from sparsecert.subset._objective import Design, Objective, SubsetSolver
-from sparsecert.subset._results import Subset, information_criterion
+from sparsecert.subset._objective import CRITERIA, Criterion, Design, Objective, SubsetSolver
+from sparsecert.subset._results import Subset
+from sparsecert.subset._table import Terms
+from sparsecert.subset._target import Target, mean_of
+
+Goal = int | str  # A size, or the name of a criterion.
+
+# Tuning: a fold or a resample needs a good support, not a proof. A limit in work, unlike one in
+# seconds, gives the same choice on any machine.
+_SHORT_SEARCH = 5e7
+_MOST_IF_WIDE = 20  # Tuning: the default of max_nonzero with more variables than samples.
 
 
 @dataclass(frozen=True, eq=False)
 class SubsetProblem:
-    """Everything about one call but the size. ``start`` holds sorted variables."""
+    """Everything about one call but the size.
 
-    design: Design
-    target_names: Names
+    The solvers count variables, and users count the columns of X, which ``names`` and ``start``
+    refer to. ``block_of`` holds each column's variable. ``unfilled`` is the design with its gaps.
+    """
+
+    unfilled: Design
+    terms: Terms
+    names: Names
+    block_of: np.ndarray
+    target: Target
+    missing: str
     start: np.ndarray
+    max_nonzero: int | None
     n_best: int
     budget: Budget
+
+    @cached_property
+    def _filled(self) -> tuple[Design, np.ndarray | None]:
+        design = self.unfilled
+        rows: Any = slice(None) if design.rows is None else design.rows
+        if design.weights is not None:
+            rows = np.arange(len(design.y))[rows][design.weights[rows] > 0]
+        with self.budget.paused():
+            X, fill = self.terms.filled(self.missing, rows)
+        return replace(design, X=X), fill
+
+    @property
+    def design(self) -> Design:
+        """The problem in numbers, with gaps filled from the samples that count."""
+        return self._filled[0]
 
     @cached_property
     def objective(self) -> Objective:
         """The family's solver. The first use passes over the data."""
         with self.budget.paused():
-            return LeastSquares(self.design, self.budget)
+            if self.design.family == "gaussian":
+                return LeastSquares(self.design, self.budget)
+            from sparsecert.subset.likelihood import Likelihood
+
+            return Likelihood(self.design, self.budget)
 
     @property
     def regression(self) -> Any:
-        return cast(LeastSquares, self.objective).regression
+        return self.objective.regression  # type: ignore[attr-defined]
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.design, name)
+    @property
+    def smallest(self) -> int:
+        """The least size that a support can have."""
+        return max(len(self.unfilled.include), int(self.unfilled.sum_to_one))
+
+    @property
+    def largest(self) -> int:
+        """The greatest size that a support may have."""
+        n_kept = len(self.unfilled.kept)
+        return n_kept if self.max_nonzero is None else min(n_kept, self.max_nonzero)
 
     def on_rows(self, rows: np.ndarray) -> "SubsetProblem":
-        """Return the problem on some of the samples."""
-        return replace(self, design=replace(self.design, rows=rows), n_best=1)
+        """Return the problem on some of the samples, which are sorted and distinct."""
+        return replace(self, unfilled=replace(self.unfilled, rows=rows), n_best=1)
+
+    def resampled(self, rows: np.ndarray) -> "SubsetProblem":
+        """Return the problem on a copy of some of the samples, which may repeat."""
+        design = self.unfilled
+        X = (design.X.tocsr() if is_sparse(design.X) else design.X)[rows]
+        weights = None if design.weights is None else design.weights[rows]
+        design = replace(design, X=X, y=design.y[rows], weights=weights)
+        return replace(self, unfilled=design, terms=replace(self.terms, values=X), n_best=1)
 
     def check_size(self, value: Any, name: str = "n_nonzero") -> int:
         """Return ``value`` if a support can have that many variables."""
-        why = phrase("{X} has {n_features}", n_features=self.X.shape[1])
-        if n_excluded := self.X.shape[1] - len(self.kept):
+        design, why = self.unfilled, phrase("{X} has {n_features}", n_features=self.terms.size)
+        if design.n_variables < self.terms.size:
+            why = phrase("{} in {}", why, counted(design.n_variables, "block"))
+        if n_excluded := design.n_variables - len(design.kept):
             why = phrase("{}, {} of them excluded", why, n_excluded)
-        return check_includes(check_count(value, name, 1, len(self.kept), why), name, self.include)
+        if self.largest < len(design.kept):
+            why = phrase("{max_nonzero}")
+        k = check_count(value, name, int(design.sum_to_one), self.largest, why)
+        return check_includes(k, name, design.include)
 
-    def begin(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> SubsetSolver:
+    def check_goal(self, value: Any) -> Goal:
+        """Return ``n_nonzero`` if it is a possible size or a criterion."""
+        is_name = isinstance(value, str)
+        return check_choice(value, "n_nonzero", CRITERIA) if is_name else self.check_size(value)
+
+    def _criterion(self, name: str) -> Criterion:
+        most, n = self.largest, self.design.n_samples
+        if self.max_nonzero is None:
+            most = min(most, n // 2, _MOST_IF_WIDE if most > n else most)
+        return Criterion(name, max(most, self.smallest), self.objective)
+
+    def begin(self, goal: Goal, budget: Budget, starts: Sequence[np.ndarray] = ()) -> SubsetSolver:
         """Return a search that has found a good support; ``starts`` are supports worth trying."""
-        given = [np.intersect1d(self.kept, start) for start in (self.start, *starts)]
-        return self.objective.begin(k, budget, [each for each in given if len(each)], self.n_best)
+        given = (np.intersect1d(self.design.kept, self.block_of[s]) for s in (self.start, *starts))
+        wanted = self._criterion(goal) if isinstance(goal, str) else goal
+        return self.objective.begin(wanted, budget, [s for s in given if len(s)], self.n_best)
 
-    def solve(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> Subset:
-        return self.finish(self.begin(k, budget, starts), budget)
+    def solve(self, goal: Goal, budget: Budget) -> Subset:
+        """Return the best subset that ``budget`` allows, with its certificate."""
+        fit = self.finish(self.begin(goal, budget), budget)
+        if fit.size == fit.max_nonzero and self.max_nonzero is None and fit.size < self.largest:
+            note = "The {} chose {}, the largest size that it considered; {}."
+            remedy = phrase("pass a larger {max_nonzero}")
+            remedy = remedy if goal == "ebic" else phrase("{}, or {k}", remedy, k="ebic")
+            warn(phrase(note, str(goal).upper(), fit.size, remedy))
+        return fit
+
+    def select(self, goal: Goal, budget: Budget, below: Subset | None = None) -> Subset:
+        """Return a good subset after a short search. ``below`` is the fit of a smaller size."""
+        search = self.begin(goal, budget, [] if below is None else [below.support])
+        search.work_limit = _SHORT_SEARCH
+        return self.finish(search, budget)
 
     def finish(self, search: SubsetSolver, budget: Budget) -> Subset:
         """Carry a search on within ``budget``, and return its answer in the user's terms."""
         certificate = search.certify(budget, search.objective_name, sign=-1)
-        design, best, total = self.design, search.estimate(), self.objective.null_loss
+        design, best, null_loss = self.design, search.estimate(), self.objective.null_loss
         coef = np.zeros((design.X.shape[1], *design.y.shape[1:]), best.coef.dtype)
-        coef[best.support] = best.coef
-        n_parameters = len(best.support) + design.fit_intercept - design.sum_to_one
+        coef[design.columns_of(best.support)] = best.coef
+        criteria = {name: self._criterion(name) for name in CRITERIA}
+        size, n_free = len(best.support), design.n_samples - design.fit_intercept
+        r2 = 1 - best.loss / null_loss if null_loss else float(best.loss == 0)
+        n_left = n_free - best.n_coefficients
+        values: dict[str, Any] = {
+            name: each.value(best.loss, best.n_coefficients, size)
+            for name, each in criteria.items()
+        }
+        searched = criteria.get(certificate.objective)
         return Subset(
-            best.support,
+            self._columns(best.support),
             coef,
             best.intercept,
             certificate,
-            1 - best.loss / total if total else float(best.loss == 0),
-            information_criterion(
-                best.loss, design.n_samples * design.n_targets, n_parameters * design.n_targets
-            ),
-            design.names,
-            self.target_names,
-            tuple(
-                RunnerUp(tuple(support.tolist()), pick_names(design.names, support), value)
-                for support, value in search.runners_up()
-            ),
-            search.runners_up_bound if self.n_best > 1 else None,
+            r2,
+            **values,
+            adjusted_r2=1 - (1 - r2) * n_free / n_left if n_left > 0 else np.nan,
+            names=self.names,
+            target_names=self.target.names,
+            runners_up=tuple(self._runner_up(*other) for other in search.runners_up()),
+            runners_up_bound=search.runners_up_bound if self.n_best > 1 else None,
+            family=design.family,
+            classes=self.target.classes,
+            deviance=best.loss,
+            penalty=best.penalty,
+            factors=self.terms.factors or None,
+            fill=self._filled[1],
+            diverging=tuple(map(int, best.diverging)),
+            excluded=tuple(np.flatnonzero(~np.isin(self.block_of, design.kept)).tolist()),
+            n_blocks=size if design.n_variables < self.terms.size else None,
+            max_nonzero=searched.max_nonzero if searched else None,
         )
 
+    def _columns(self, variables: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.block_of, variables))
 
-def prepare(
-    X: Any,
-    y: Any,
-    *,
-    fit_intercept: bool = True,
-    ridge: float = 0.0,
-    positive: bool = False,
-    sum_to_one: bool = False,
-    sample_weight: Any = None,
-    include: Variables | None = (),
-    exclude: Variables | None = (),
-    start: Variables | None = None,
-    n_best: int = 1,
-    names: Names = None,
-    target_names: Names = None,
-    **limits: Any,
-) -> SubsetProblem:
-    """Check the options of :func:`best_subset`, and start the call's clock.
+    def _runner_up(self, variables: np.ndarray, value: float) -> RunnerUp:
+        support = tuple(self._columns(variables).tolist())
+        return RunnerUp(support, pick_names(self.names, support), value)
 
-    ``names`` and ``target_names`` serve where the arrays cannot carry their own.
-    """
-    budget = budget_from(limits, "best_subset")
-    names, target_names = names or column_names(X), target_names or _target_names(y)
-    with budget.paused():
-        X = as_matrix(X, "X", limit=budget.memory_limit)
-        y = _per_sample(y, "y", (1, 2), X.shape[0])
-    if positive and "c" in (X.dtype.kind, y.dtype.kind):
-        raise ValueError(phrase("{positive} needs real data; drop it.", positive=True))
-    if sum_to_one and y.size > len(y):
-        fault = "{sum_to_one} takes one target, and {y} has {}; fit each on its own."
-        raise ValueError(phrase(fault, y.shape[1], sum_to_one=True))
-    columns = Columns(X.shape[1], names)
-    required, barred = columns.find_constraints(include, exclude)
-    variables = np.arange(X.shape[1])
-    design = Design(
-        X,
-        y,
-        _check_weights(sample_weight, len(y)),
-        names,
-        variables,
-        np.delete(variables, barred),
-        required,
-        fit_intercept=bool(fit_intercept),
-        ridge=check_amount(ridge, "ridge"),
-        positive=bool(positive),
-        sum_to_one=bool(sum_to_one),
-    )
-    start = columns.find(start, "start")
-    return SubsetProblem(design, target_names, start, check_count(n_best, "n_best"), budget)
-
-
-def _target_names(y: Any) -> Names:
-    is_named_series = hasattr(y, "index") and getattr(y, "name", None) is not None
-    return column_names(y) or ((y.name,) if is_named_series else None)
-
-
-def _per_sample(values: Any, name: str, ndim: tuple[int, ...], n_samples: int) -> np.ndarray:
-    """Return finite numbers with a row for each sample."""
-    array = as_numbers(table_values(values, name), name, ndim, allow_complex=name == "y")
-    if len(array) != n_samples:
-        fault = "{} has {}, and {X} has {:,}; pass one for each sample."
-        raise ValueError(phrase(fault, argument(name), counted(len(array), "row"), n_samples))
-    check_finite(array, name, remedy="drop those samples")
-    return array
-
-
-def _check_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    if isinstance(sample_weight, numbers.Real):
-        sample_weight = np.full(n_samples, sample_weight)
-    weights = _per_sample(sample_weight, "sample_weight", (1,), n_samples).astype(np.float64)
-    if weights.min() < 0:
-        raise ValueError(phrase("{sample_weight} has a negative entry; pass weights of 0 or more."))
-    if not weights.any():
-        raise ValueError(phrase("{sample_weight} is all zero; give some sample a weight."))
-    return weights
+    def predict(self, fit: Subset, rows: np.ndarray) -> np.ndarray:
+        """Return a fit's means for any of the samples, whether or not it was fitted to them."""
+        X, terms = self.design.X, fit.chosen_terms
+        linear = np.zeros((len(rows), *fit.coef.shape[1:])) + fit.intercept
+        if len(terms):
+            chosen = (X.tocsc() if is_sparse(X) else X)[:, terms]
+            linear = linear + dense(chosen @ fit.coef[terms])[rows]
+        return mean_of(fit.family, linear)

@@ -1,20 +1,22 @@
 """Choosing the size by the error on held-out samples."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sparsecert.branching._sizes import USUAL_SIZES, HeldOutScores, Split, list_sizes, make_splits
-from sparsecert.messages._errors import phrase
-from sparsecert.messages._progress import progress_bar
-from sparsecert.subset._problem import SubsetProblem
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._folds import Split, make_splits, score_folds
+from sparsecert.branching._sizes import USUAL_SIZES, HeldOutScores, check_rule, list_sizes
+from sparsecert.messages._errors import phrase, warn
+from sparsecert.subset._objective import Design
+from sparsecert.subset._problem import Goal, SubsetProblem
+from sparsecert.subset._results import Subset
+from sparsecert.subset._target import held_out_losses, mean_of
 
-# Tuning: a fold needs a good support, not a proof. A limit in work, unlike one in seconds, gives
-# the same choice on any machine.
-_FOLD_WORK = 5e7
 
-
+@dataclass(frozen=True, repr=False, eq=False)
 class SubsetValidation(HeldOutScores):
     """Held-out error at each candidate size, and the size that it selects.
 
@@ -23,10 +25,61 @@ class SubsetValidation(HeldOutScores):
     candidates : ndarray of shape (n_candidates,)
         The sizes that were tried, rising.
     scores : ndarray of shape (n_candidates, n_folds)
-        The held-out samples' mean squared error, under the fit that was made without them.
+        The held-out samples' mean squared error or mean deviance, under the fit that was made
+        without them.
+    null_score : float
+        The mean score of the model with no variable.
+    family : {"gaussian", "binomial", "poisson"}
     """
 
-    measure, sign = "held-out error", -1
+    null_score: float = np.nan
+    family: str = "gaussian"
+    sign = -1
+
+    @property
+    def measure(self) -> str:  # type: ignore[override]
+        """What the scores are."""
+        return "held-out error" if self.family == "gaussian" else "held-out deviance"
+
+    @property
+    def r2(self) -> np.ndarray:
+        """Each candidate's held-out R²: one less its mean score over that of no variable."""
+        return 1 - self.mean / self.null_score if self.null_score else np.zeros(len(self.mean))
+
+    def __repr__(self) -> str:
+        lines = super().__repr__().splitlines()
+        figures, end = [f"{'R2':>8}", *(f"{r2:z8.3f}" for r2 in self.r2)], len(lines[0])
+        return "\n".join(a[:end] + b + a[end:] for a, b in zip(lines, figures, strict=True))
+
+
+def _splits(design: Design, cv: int | Iterable[Split], random_state: Any) -> list[Split]:
+    """Return the folds that have some weight on both sides. Two classes are dealt evenly."""
+    strata = design.y if design.family == "binomial" else None
+    splits = make_splits(cv, len(design.y), random_state, strata)
+    if (weights := design.weights) is not None:
+        splits = [pair for pair in splits if all(weights[rows].any() for rows in pair)]
+    if len(splits) < 2:
+        raise ValueError(phrase("{sample_weight} is zero on all but one fold; pass another {cv}."))
+    return splits
+
+
+def _weights(design: Design, rows: np.ndarray) -> np.ndarray | None:
+    return None if design.weights is None else design.weights[rows]
+
+
+def _score(design: Design, test: np.ndarray, mean: np.ndarray) -> float:
+    losses = held_out_losses(design.family, design.y[test], mean)
+    return float(np.average(losses, weights=_weights(design, test)))
+
+
+def _null_score(design: Design, splits: list[Split]) -> float:
+    """Return the mean held-out score of the model with no variable."""
+    scores = []
+    for train, test in splits:
+        mean = np.average(design.y[train], axis=0, weights=_weights(design, train))
+        mean = mean if design.fit_intercept else mean_of(design.family, np.zeros(1))
+        scores.append(_score(design, test, mean))
+    return float(np.mean(scores))
 
 
 def cross_validate(
@@ -34,37 +87,56 @@ def cross_validate(
     candidates: Iterable[int] | None,
     cv: int | Iterable[Split],
     random_state: Any,
+    rule: str = "one_se",
 ) -> SubsetValidation:
     """Score each size on held-out samples, within half of what is left of the limits."""
-    splits = make_splits(cv, len(problem.y), random_state)
-    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
-    splits = [pair for pair in splits if all(weights[rows].any() for rows in pair)]
-    if len(splits) < 2:
-        raise ValueError(phrase("{sample_weight} is zero on all but one fold; pass another {cv}."))
+    design, rule = problem.unfilled, check_rule(rule)
+    splits = _splits(design, cv, random_state)
     if candidates is None:
-        fewest = min(int(np.count_nonzero(weights[train])) for train, _ in splits)
-        most = min(len(problem.kept), fewest // 2)
-        candidates = [max(1, len(problem.include), min(k, most)) for k in USUAL_SIZES]
-    listed = list_sizes(candidates, "candidates")
+        fewest = min(problem.on_rows(train).unfilled.n_samples for train, _ in splits)
+        most = min(problem.largest, fewest // 2)
+        candidates = [max(problem.smallest, min(k, most)) for k in (0, *USUAL_SIZES)]
+    listed = list_sizes(candidates, "candidates", 0)
     sizes = sorted({problem.check_size(k, "candidates") for k in listed})
-    budget = problem.budget.share(0.5)
-    budget.progress = False
-    table = np.empty((len(sizes), len(splits)))
-    with progress_bar(problem.budget.progress, "Cross-validating", table.size) as show:
-        for f, (train, test) in enumerate(splits):
-            fold = problem.on_rows(train)
-            starts: list[np.ndarray] = []
-            for i, k in enumerate(sizes):
-                done = f * len(sizes) + i
-                part = budget.share(1 / (table.size - done))
-                search = fold.begin(k, part, starts)
-                search.work_limit = _FOLD_WORK
-                fit = fold.finish(search, part)
-                starts = [fit.support]
-                with budget.paused():
-                    errors = (problem.y[test] - fit.predict(problem.X)[test]).reshape(len(test), -1)
-                table[i, f] = np.average((errors**2).mean(axis=1), weights=weights[test])
-                show(done + 1)
-    result = SubsetValidation(np.array(sizes), table, len(problem.kept))
+    table = score_folds(
+        sizes,
+        splits,
+        problem.budget.share(0.5),
+        on_rows=problem.on_rows,
+        fit=SubsetProblem.select,
+        score=lambda fold, fits, test: [_score(design, test, fold.predict(f, test)) for f in fits],
+    )
+    null_score = _null_score(design, splits)
+    result = SubsetValidation(
+        np.array(sizes), table, len(design.kept), rule, null_score, design.family
+    )
     result.warn_if_largest()
+    if problem.smallest == 0 < sizes[0] and result.r2.max() < 0:
+        warn(phrase("No size predicts as well as no variable at all; add 0 to {candidates}."))
     return result
+
+
+def predict_held_out(
+    problem: SubsetProblem, goal: Goal, cv: int, random_state: Any, budget: Budget
+) -> tuple[np.ndarray, SubsetValidation]:
+    """Predict each sample from a selection and a fit that were made without its fold.
+
+    Return the means, which are NaN in a fold with no weight, and their scores.
+    """
+    design = problem.unfilled
+    splits, means = _splits(design, cv, random_state), np.full(design.y.shape, np.nan)
+
+    def score(fold: SubsetProblem, fits: list[Subset], test: np.ndarray) -> float:
+        means[test] = fold.predict(fits[0], test)
+        return _score(design, test, means[test])
+
+    table = score_folds(
+        [0],
+        splits,
+        budget,
+        on_rows=problem.on_rows,
+        fit=lambda fold, _, part, below: fold.select(goal, part),
+        score=score,
+    )
+    null_score = _null_score(design, splits)
+    return means, SubsetValidation(np.zeros(1), table, null_score=null_score, family=design.family)

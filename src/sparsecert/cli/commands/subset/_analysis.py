@@ -47,7 +47,7 @@ class SubsetAnalysis:
     def coefficients(self, fit: "Subset") -> tuple[list[str], Rows, str]:
         """Return the header, the rows and the alignment of a fit's coefficients."""
         data, targets = self.source.data, self.source.targets
-        terms = [("(intercept)", fit.intercept)] * self.problem.fit_intercept
+        terms = [("(intercept)", fit.intercept)] * self.problem.design.fit_intercept
         terms += [(data.name(j), fit.coef[j]) for j in fit.support]
         rows = [[name, *(f"{value:+.6g}" for value in np.ravel(values))] for name, values in terms]
         titles = targets if len(targets) > 1 else ["coefficient"]
@@ -57,21 +57,23 @@ class SubsetAnalysis:
         """Say in words what was proved about a fit, with every condition on it."""
         problem, certificate = self.problem, fit.certificate
         conditions = {
-            "with no intercept": not problem.fit_intercept,
-            "with non-negative coefficients": problem.positive,
-            "with coefficients that sum to one": problem.sum_to_one,
-            "with the included variables": len(problem.include),
-            "without the excluded ones": len(problem.kept) < problem.X.shape[1],
+            "with no intercept": not problem.design.fit_intercept,
+            "with non-negative coefficients": problem.design.positive,
+            "with coefficients that sum to one": problem.design.sum_to_one,
+            "with the included variables": len(problem.design.include),
+            "without the excluded ones": len(problem.design.kept) < problem.design.X.shape[1],
         }
         none = rivals(len(fit.support), conditions)
-        measure = f"{'weighted ' * (problem.weights is not None)}sum of squared errors"
-        measure += " plus ridge penalty" * bool(problem.ridge)
+        measure = f"{'weighted ' * (problem.design.weights is not None)}sum of squared errors"
+        measure += " plus ridge penalty" * bool(problem.design.ridge)
         if certificate.status == "optimal":
             return f"Proved: {none} has a smaller {measure}, to within {margin(certificate)}."
         remedy = REMEDIES.get(certificate.status, "")
         if certificate.bound <= 0:
-            n, p = problem.X.shape
-            remedy += " With so few samples, a --ridge helps." * (n <= p and not problem.ridge)
+            n, p = problem.design.X.shape
+            remedy += " With so few samples, a --ridge helps." * (
+                n <= p and not problem.design.ridge
+            )
             return f"Not proved to be the best: no bound above 0 was found. {remedy}"
         return (
             f"Not proved to be the best. Proved: {none} has a {measure} below "

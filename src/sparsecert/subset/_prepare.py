@@ -1,0 +1,121 @@
+"""Checking the arguments of a best subset problem."""
+
+from typing import Any
+
+import numpy as np
+
+from sparsecert.branching._budget import budget_from
+from sparsecert.branching._sizes import check_includes
+from sparsecert.inputs._arrays import column_names
+from sparsecert.inputs._checks import check_amount, check_choice, check_count
+from sparsecert.inputs._factors import number_labels
+from sparsecert.inputs._variables import Columns, Names, Variables, name_columns, pick_names
+from sparsecert.messages._errors import argument, phrase
+from sparsecert.subset._objective import Design
+from sparsecert.subset._problem import SubsetProblem
+from sparsecert.subset._table import MISSING_RULES, open_table, read_terms
+from sparsecert.subset._target import check_row_order, read_target, read_weights
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    *,
+    family: str | None = None,
+    blocks: Any = None,
+    missing: str = "error",
+    fit_intercept: bool | None = None,
+    ridge: float = 0.0,
+    scale: bool = False,
+    positive: bool = False,
+    sum_to_one: bool = False,
+    sample_weight: Any = None,
+    include: Variables | None = (),
+    exclude: Variables | None = (),
+    start: Variables | None = None,
+    max_nonzero: int | None = None,
+    n_best: int = 1,
+    names: Names = None,
+    target_names: Names = None,
+    **limits: Any,
+) -> SubsetProblem:
+    """Check the options of :func:`best_subset`, and start the call's clock.
+
+    ``names`` and ``target_names`` serve where the arrays cannot carry their own.
+    """
+    budget = budget_from(limits, "best_subset")
+    check_choice(missing, "missing", MISSING_RULES)
+    check_row_order(X=X, y=y, sample_weight=sample_weight)
+    names = names or column_names(X)
+    with budget.paused():
+        X = open_table(X, budget.memory_limit)
+        target = read_target(y, family, X.shape[0])
+        columns = Columns(X.shape[1], names)
+        required, barred = columns.find_constraints(include, exclude)
+        has_intercept = fit_intercept is None or bool(fit_intercept)
+        terms = read_terms(X, names, barred, missing, has_intercept, budget.memory_limit)
+    is_complex = "c" in (terms.values.dtype.kind, target.values.dtype.kind)
+    block_of = np.arange(terms.size)
+    if blocks is not None:
+        block_of = number_labels(blocks, "blocks", terms.size, "columns")
+    barred = np.union1d(barred, terms.row_names).astype(np.intp)
+    kept = np.setdiff1d(block_of, block_of[barred])
+    if len(lost := required[~np.isin(block_of[required], kept)]):
+        fault = "{include} holds {}, which names the rows or shares a block with {exclude}; {}."
+        raise ValueError(phrase(fault, name_columns(lost, names), "drop it"))
+    if not len(kept):
+        raise ValueError(phrase("{X} has no column that can be chosen; pass some variables."))
+    variable_of = block_of[terms.column_of]
+    if variable_of.max() + 1 == len(variable_of):  # Blocks of one column are no blocks.
+        kept, block_of = np.flatnonzero(np.isin(block_of, kept)), np.arange(terms.size)
+        variable_of = block_of
+    design = Design(
+        terms.values,
+        target.values,
+        read_weights(sample_weight, target),
+        pick_names(names, terms.column_of) if terms.factors else names,
+        variable_of,
+        kept,
+        np.unique(block_of[required]),
+        target.family,
+        has_intercept and not (fit_intercept is None and is_complex),
+        check_amount(ridge, "ridge"),
+        bool(scale),
+        bool(positive),
+        bool(sum_to_one),
+    )
+    _check_combination(design, is_complex)
+    if max_nonzero is not None:
+        max_nonzero = check_count(max_nonzero, "max_nonzero", int(design.sum_to_one))
+        check_includes(max_nonzero, "max_nonzero", design.include)
+    return SubsetProblem(
+        design,
+        terms,
+        names,
+        block_of,
+        target._replace(names=target_names or target.names),
+        missing,
+        columns.find(start, "start"),
+        max_nonzero,
+        check_count(n_best, "n_best"),
+        budget,
+    )
+
+
+def _check_combination(design: Design, is_complex: bool) -> None:
+    """Refuse options that do not suit the data or each other."""
+    family = argument("family", design.family)
+    if is_complex and (design.positive or design.family != "gaussian"):
+        option = argument("positive", True) if design.positive else family
+        raise ValueError(phrase("{} needs real data; drop it.", option))
+    if design.sum_to_one and design.n_targets > 1:
+        fault = "{sum_to_one} takes one target, and {y} has {}; fit each on its own."
+        raise ValueError(phrase(fault, design.n_targets, sum_to_one=True))
+    if design.positive or design.sum_to_one:
+        option = argument("positive" if design.positive else "sum_to_one", True)
+        if design.family != "gaussian":
+            fault = "{} is for least squares, and not for {}; drop it, or pass {family}."
+            raise ValueError(phrase(fault, option, family, family="gaussian"))
+        if design.has_blocks:
+            fault = "{} suits neither blocks nor factors with several terms; {}."
+            raise ValueError(phrase(fault, option, phrase("drop it, or put them in {exclude}")))
