@@ -216,7 +216,17 @@ def test_the_path_prints_a_table_and_has_a_plot(rng):
         assert row["r2"] == pytest.approx(1 - error / (30 * y.var()))
         assert row["bic"] == pytest.approx(30 * np.log(error / 30) + np.log(30) * (k + 1))
     header, empty, first, *_ = repr(pickle.loads(pickle.dumps(path))).splitlines()
-    assert header.split() == ["size", "residual", "R2", "adjusted", "EBIC", "BIC", "AIC", "gap", "status"]
+    assert header.split() == [
+        "size",
+        "residual",
+        "R2",
+        "adjusted",
+        "EBIC",
+        "BIC",
+        "AIC",
+        "gap",
+        "status",
+    ]
     assert (empty.split()[0], first.split()[::8]) == ("0", ["3", "optimal"])
     ax = sc.plot.path(path, Figure().subplots())
     assert ax.lines[0].get_ydata().tolist() == [path[i].residual for i in (1, 0, 2)]
