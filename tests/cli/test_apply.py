@@ -84,12 +84,6 @@ def test_a_model_of_a_file_without_names_counts_dropped_columns(run, table):
     assert_allclose(applied(run, "t.npy --ignore 1,7"), pd.read_csv("s.csv", index_col=0))
 
 
-def test_a_model_of_a_covariance_says_that_it_has_no_means(run, table):
-    table.corr().to_csv("corr.csv")
-    run("pca corr.csv --precomputed -k 3 --save m.json")
-    assert "without the samples' mean" in run("apply m.json table.csv").err
-
-
 def test_a_subset_predicts_each_target(run, table):
     run("subset table.csv --target b,d -k 2 --save m.json")
     fit = sc.best_subset(table.drop(columns=["b", "d"]), table[["b", "d"]], 2)

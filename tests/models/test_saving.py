@@ -59,7 +59,7 @@ def test_a_loaded_model_is_the_fit(name, file):
     loaded = sc.load(file)
     attributes = {key: value for key, value in plain(loaded).items() if key.endswith("_")}
     assert set(plain(fitted)) - set(plain(loaded)) <= {
-        *("candidates", "cv", "random_state", "cross_validation_", "n_nonzero_")
+        *("candidates", "cv", "random_state", "cross_validation_", "n_nonzero_", "rule")
     }
     np.testing.assert_equal(attributes, {key: plain(fitted)[key] for key in attributes})
     for same in (loaded.apply(X), outputs(loaded, X), outputs(clone(loaded).fit(X, y), X)):

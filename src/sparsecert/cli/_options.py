@@ -122,6 +122,12 @@ class ReadingFlags:
     keep_totals: Annotated[
         bool, switch("--keep-totals", "Read rows that look like totals.", READING)
     ] = False
+    keep_row: Annotated[
+        list[str] | None, read_option("Read a row that looks like no sample.", "ROW")
+    ] = None
+    keep_value: Annotated[
+        list[str] | None, read_option("Read a number that looks like a missing value.", "X")
+    ] = None
     na: Annotated[list[str] | None, read_option("Another spelling of a missing value.", "TEXT")] = (
         None
     )
@@ -147,17 +153,21 @@ class ReadingFlags:
                 f"{prefix}header {header} is not a row; pass its number from 1, or none."
             )
         row = None if header is None else 0 if header == "none" else int(header)
-        lists = (self.ignore or (), self.keep or (), self.na or ())
+        settings = {name: value for name, value in settings.items() if value is not None}
         return Reading(
             sep,
             decimal,
             encoding,
             row,
             self.key,
-            *lists,
-            self.keep_totals,
+            self.transpose,
+            ignore=self.ignore or (),
             ignore_rows=self.ignore_row or (),
-            transpose=self.transpose,
+            keep=self.keep or (),
+            keep_rows=self.keep_row or (),
+            keep_values=self.keep_value or (),
+            keep_totals=self.keep_totals,
+            na=self.na or (),
             prefix=prefix,
             **settings,
         )

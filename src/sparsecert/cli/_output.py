@@ -14,6 +14,9 @@ from sparsecert.cli.files import FileMatrix
 from sparsecert.messages._wording import printable
 from sparsecert.models._writing import is_stream, whole_file
 
+# Control characters other than tabs and line breaks, and those that reverse the text after them.
+_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
 
 def _same(one: Path, other: Path) -> bool:
     both_exist = one.exists() and other.exists()
@@ -40,10 +43,10 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
 
 
 def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running a name as a formula."""
+    """Keep a spreadsheet from running a name as a formula, and a terminal from obeying it."""
     if not isinstance(cell, str):
         return cell
-    text = printable(cell)
+    text = _STEERING.sub(lambda found: printable(found[0]), cell)
     return f"'{text}" if re.match(r"\s*[=+\-@＝＋－＠](?![\d.]*$)", text) else text
 
 

@@ -61,10 +61,14 @@ def _release_notes() -> None:
 
 @contextmanager
 def held_notes() -> Iterator[None]:
-    """Off a terminal, keep notes until there is a result, so that a failure is one line."""
+    """Off a terminal, hold notes until there is a result. A failure's one line ends in them."""
     try:
         yield
         _release_notes()
+    except Exception as error:
+        for text in _held:
+            error.add_note(text)
+        raise
     finally:
         _held.clear()
 
@@ -101,7 +105,9 @@ def _spell(argument: Argument) -> str:
 
 def in_flags(message: BaseException | str) -> str:
     """Word a message of the library for a command, so that ``n_nonzero=9`` reads ``-k 9``."""
-    return respell(message, _spell)
+    notes = [f"({text})" for text in getattr(message, "__notes__", ())]
+    text = respell(message, _spell)
+    return text and " ".join([text, *notes])
 
 
 def _console() -> Console:
@@ -118,7 +124,7 @@ def say(text: str = "", *, bold: bool = False) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
     """Print a table. ``align`` holds "<" or ">" for each column."""
     columns = (
-        Column(title, justify="left" if side == "<" else "right", overflow="fold")
+        Column(Text(printable(title)), justify="left" if side == "<" else "right", overflow="fold")
         for title, side in zip(header, align, strict=True)
     )
     table = Table(*columns, box=None, padding=(0, 0, 0, 2))

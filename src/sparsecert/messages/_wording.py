@@ -11,7 +11,12 @@ MAX_PRINTED = 20
 
 def printable(text: object) -> str:
     """Spell out the characters that would steer a terminal or reorder the text around them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    return "".join(c if c.isprintable() or _is_spacing(c) else ascii(c)[1:-1] for c in str(text))
+
+
+def _is_spacing(character: str) -> bool:
+    """Whether a character is a kind of space, or a joiner that some scripts are spelt with."""
+    return unicodedata.category(character) == "Zs" or character in "\u200c\u200d"
 
 
 def in_ascii(statement: str) -> str:

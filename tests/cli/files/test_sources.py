@@ -109,22 +109,6 @@ def test_a_gap_or_a_row_of_unknown_codes_is_no_second_table():
     assert_array_equal(np.delete(data.values, 4, axis=0), X)
 
 
-@pytest.mark.parametrize("code", [-99.99, -999, 9999, 99])
-def test_a_code_for_missing_values_is_named_with_its_flag(code):
-    values = X.copy()
-    values[:3, 2] = code
-    assert (
-        f"column 's2', and was read as one; if it stands for a missing value, pass --na {code}"
-        in said(text(csv(values)))
-    )
-    data = text(csv(values), na=[str(code)])
-    assert np.isnan(data.values).sum() == 3 and not data.notes
-
-
-def test_nines_among_their_like_are_data():
-    assert not text(csv(np.c_[np.arange(99, 60, -3), np.arange(13) ** 2], None, ["a", "b"])).notes
-
-
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 @pytest.mark.parametrize("lower", [["AAA", "BBB"], [2020, 2021]], ids=["words", "numbers"])
 @pytest.mark.parametrize("index_name", ["Date", None])

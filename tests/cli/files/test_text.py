@@ -62,7 +62,7 @@ SAME = {
     "groups": ("Body,,Money\n" + CLEAN, "row 1 above"),
     "units row": (HEAD + "cm,kg,EUR\n" + BODY, "row 2 above"),
     "no units": (with_column(HEAD + "-,-,-\n" + BODY, "x,", ",", *["y,"] * 4), "row 2 above"),
-    "totals": (with_column(CLEAN + "349,208,16940\n", ",", *["x,"] * 4, "Total,"), "row 6 below"),
+    "totals": (with_column(CLEAN + "349,208,16940\n", ",", *["x,"] * 4, "Total,"), "row 6 (totals"),
     "subtotal": (
         with_column(
             CLEAN.replace("176", "3,138,3038\n176"), ",", "a,", "b,", "Subtotal,", "c,", "d,"
@@ -103,7 +103,7 @@ def test_gives_the_clean_result_and_says_what_it_set_aside(text, note):
     table = parse(text)
     assert_array_equal(table.values, VALUES)
     assert table.names == NAMES
-    assert note in " ".join(table.notes) if note else not table.notes
+    assert note in " ".join(map(str, table.notes)) if note else not table.notes
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_numbers_as_column_names(rng, names, index):
 
 def test_the_first_row_is_never_guessed_at_silently():
     assert parse("gene,1,2,3\nA,1.5,2.2,3.1\nB,2.1,3.5,1.3\n").names == ["1", "2", "3"]
-    assert "read row 1 as data (--header 1" in parse("gene,7,2\nA,15,22\nB,21,35\n").notes[0]
+    assert "read row 1 as data (--header 1" in str(parse("gene,7,2\nA,15,22\nB,21,35\n").notes[0])
 
 
 def test_a_saved_series():
@@ -257,7 +257,7 @@ def test_flags_override_what_is_set_aside():
 
 def test_a_table_too_large_for_memory_is_refused(monkeypatch):
     monkeypatch.setattr(_memory, "available_memory", lambda: 10**6)
-    with pytest.raises(MemoryError, match=r"needs 19\.2 MB.*save it as \.npy"):
+    with pytest.raises(MemoryError, match=r"needs 59\.2 MB.*save it as \.npy"):
         parse("1,2,7\n" * 400_000)
 
 

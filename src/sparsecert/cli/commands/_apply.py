@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -10,10 +10,14 @@ import typer
 import sparsecert
 from sparsecert.cli._options import Output, ReadingFlags, output_option, read_option, word
 from sparsecert.cli._output import write_samples
-from sparsecert.cli._terminal import note, print_json, say
-from sparsecert.cli.files import FileMatrix, clean_name, find_variables, load, settle_missing
+from sparsecert.cli._rereading import read_new
+from sparsecert.cli._samples import FileSamples
+from sparsecert.cli._terminal import print_json, say
+from sparsecert.cli.commands.pca._units import UnitFlags
+from sparsecert.cli.files import distinct, refuse_missing_codes, settle_missing
 from sparsecert.inputs._arrays import dense
 from sparsecert.inputs._checks import check_choice
+from sparsecert.inputs._variables import name_text
 from sparsecert.messages._wording import counted
 from sparsecert.models._applying import Formula
 
@@ -29,6 +33,7 @@ def apply(
     model: Annotated[Path, typer.Argument(help="A file that --save wrote.")],
     file: Annotated[Path, typer.Argument(help="Samples that have the model's variables.")],
     *,
+    units: UnitFlags,
     output: AppliedOutput,
     reading: ReadingFlags,
     missing: Annotated[
@@ -39,53 +44,32 @@ def apply(
     rule = check_choice(word(missing), "missing", _RULES)
     output.check(model, file)
     fitted = sparsecert.load(model)
+    units.supply(fitted)
     formula = fitted._formula()
-    data = _read_variables(file, reading, formula)
+    data = read_new(file, fitted, reading.checked())
     if data.values.dtype.kind == "c":
         raise ValueError(f"{file}: it holds complex numbers; the model needs real ones.")
+    data = replace(data, values=dense(data.values))
+    refuse_missing_codes(data)
     if rule == "error" and formula.fill is not None:
         rule = "mean" if fitted.missing == "pairwise" else fitted.missing
-        data = settle_missing(data, rule, least=1)
-    else:
-        data = settle_missing(data, rule, _RULES, least=1)
-    if formula.assumed:
-        unknown = " or ".join(formula.assumed)
-        note(
-            f"the model was fitted to a covariance, without the samples' {unknown}; the scores "
-            "are right only if the file is standardised as the covariance was."
-        )
-    n_chosen = len(formula.support)
-    chosen = formula._replace(size=n_chosen, names=None, support=np.arange(n_chosen))
-    values = chosen.apply(data.values).reshape(len(data.rows), -1)
+    data = settle_missing(data, rule, _RULES, least=1)
+    values = _outputs(data, formula).reshape(len(data.rows), -1)
     if output.out is not None or not output.as_json:
         write_samples(output.out, data, formula.outputs, values)
     if output.as_json:
         samples = data.labels or data.rows.tolist()
-        print_json({"samples": samples, "outputs": formula.outputs, "values": values.tolist()})
+        outputs = {"samples": samples, "outputs": formula.outputs, "values": values.tolist()}
+        print_json(outputs | data.set_aside_json())
     elif output.out is not None and output.out.is_file():
         say(f"Wrote {counted(len(values), 'sample')} to {output.out}.")
 
 
-def _read_variables(file: Path, reading: ReadingFlags, formula: Formula) -> FileMatrix:
-    """Read the model's variables in its order: by name, or else by their places in the fit."""
-    names = [_as_in_a_file(formula.names[j]) for j in formula.support] if formula.names else []
-    data = load(file, reading.checked(samples=True, only=names, usual_keys=("X", "data")))
-    if names and data.names:
-        columns = find_variables(names, data, "the model")
-    elif len(data.columns) == formula.size:
-        columns = formula.support.tolist()
-        if names or data.names:
-            data = data.noting(f"matched the {formula.size:,} variables by position, not by name.")
-    else:
-        raise ValueError(
-            f"{file} has {counted(len(data.columns), 'variable')}, and "
-            f"{'it' if names else 'the model'} has no names to match them by; pass the "
-            f"{formula.size:,} of the fit in their order, leaving out any others with --ignore."
-        )
-    data = data.with_columns(np.asarray(columns))
-    return replace(data, values=dense(data.values))
+def _outputs(data: FileSamples, formula: Formula) -> np.ndarray:
+    """Apply a formula to the variables that it uses, under names that are distinct."""
+    import pandas as pd
 
-
-def _as_in_a_file(name: Any) -> str:
-    """Return the name under which a column of a DataFrame is read back, once it is saved."""
-    return clean_name(" ".join(map(str, name)) if isinstance(name, tuple) else name)
+    names = distinct([name_text(name) for name in formula.names or range(formula.size)])
+    table = pd.DataFrame(data.table()).set_axis([names[j] for j in formula.support], axis="columns")
+    table = table if len(formula.support) else pd.DataFrame({"": data.rows})  # It counts rows.
+    return formula._replace(names=tuple(names)).apply(table)

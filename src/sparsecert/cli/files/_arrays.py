@@ -11,10 +11,12 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from xopen import xopen
 
-from sparsecert.cli.files._cells import clean_name
 from sparsecert.cli.files._frames import from_frame
+from sparsecert.cli.files._limits import unpacked_size
+from sparsecert.cli.files._names import clean_names
 from sparsecert.cli.files._table import Reading, Table, Unreadable, choose, write_shape
 from sparsecert.inputs._arrays import dense
+from sparsecert.inputs._variables import name_text
 from sparsecert.messages._wording import counted, format_bytes, quoted
 from sparsecert.runtime._memory import require_memory
 
@@ -62,7 +64,7 @@ def as_texts(array: Any) -> list[str]:
     """Return the names in an array of text, of bytes, or of MATLAB's cells."""
     cells = (np.ravel(cell) for cell in np.ravel(array))
     texts = (cell[0] if len(cell) else "" for cell in cells)
-    return [clean_name(text.decode() if isinstance(text, bytes) else text) for text in texts]
+    return clean_names(list(map(name_text, texts)))
 
 
 def from_arrays(headers: Mapping[str, Any], fetch: Callable[[str], Any], reading: Reading) -> Table:
@@ -158,7 +160,9 @@ def read_npz(path: Path, reading: Reading) -> Table:
 
 def _fields(name: str, array: Any) -> Iterator[tuple[str, Any]]:
     """Yield a MATLAB variable, or every array within a struct, as ``Problem/A``."""
-    if array.dtype.names and array.size == 1:
+    if not hasattr(array, "dtype"):  # SciPy gives a string or None for what it cannot decode.
+        return
+    if array.dtype.names and array.size == 1 and array.ndim:
         for field in array.dtype.names:
             yield from _fields(f"{name}/{field}", array.flat[0][field])
     else:
@@ -185,6 +189,7 @@ def read_matrix_market(path: Path, reading: Reading) -> Table:
     # Given a stream that fails, SciPy's reader ends the process; so it gets a plain file.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         if path.suffix.lower() != ".mtx":
+            unpacked_size(path)
             with (
                 xopen(path, "rb", threads=0) as packed,
                 Path(folder, "plain.mtx").open("wb") as copy,

@@ -5,17 +5,22 @@ import numbers
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sparsecert.cli.files._table import Unreadable
+import numpy as np
+
+from sparsecert.cli.files._table import Reading, Unreadable
+from sparsecert.inputs._variables import loose_text
 from sparsecert.messages._wording import quoted
 
 MISSING = frozenset(
     ["", "-", "--", "—", ".", "..", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none"]
     + [f"#{error}" for error in ("n/a", "div/0!", "value!", "ref!", "num!", "name?", "null!")]
 )
+# In text, "None", "-" and "Na" are levels like any other.
+_MISSING_TEXT = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"])
 
 # Not NFKC, which would turn 10² into 102.
 _PLAIN = str.maketrans("−–－＋．，’\u00a0\u202f\u2009", "---+.,'   ", "\0\u200b\ufeff")
@@ -115,8 +120,30 @@ def clean_name(cell: Any) -> str:
 
 def as_label(cell: Any) -> str:
     """Return a cell as the label of its row."""
-    text = str(cell).removesuffix(".0") if isinstance(cell, float) else cell
-    return clean_name(text) if is_filled(cell) else ""
+    if isinstance(cell, str) or not is_filled(cell):
+        return (cell if isinstance(cell, str) else "").strip(" \t")
+    return clean_name(str(cell).removesuffix(".0") if isinstance(cell, float) else cell)
+
+
+def as_levels(column: np.ndarray, reading: Reading) -> list[str]:
+    """Return the cells of a factor as text, which is empty for a gap."""
+    gaps, labels = {*_MISSING_TEXT, *map(loose_text, reading.na)}, list(map(as_label, column))
+    levels = {label: loose_text(label) for label in set(labels)}
+    return ["" if levels[label] in gaps else levels[label] for label in labels]
+
+
+def is_text(column: np.ndarray, na: Sequence[str]) -> bool:
+    """Return whether words outnumber numbers in a column, with and without their repeats."""
+    if column.dtype.kind == "f":
+        return False
+    filled = list(filter(is_filled, spread(column))) or list(filter(is_filled, column))
+    # "<0.5" and "[1.5" are damaged numbers: they call for an error, where text is set aside.
+    bare = (c.strip(" []{};<>≤≥~*") if isinstance(c, str) else c for c in spread(filled))
+    counts = Counter(c if isinstance(c, Hashable) else str(c) for c in bare if str(c) not in na)
+    parsed = {cell: parse_either(cell) for cell in counts}
+    words = [counts[cell] for cell, number in parsed.items() if number is None]
+    values = [counts[cell] for cell, number in parsed.items() if number and not is_missing(number)]
+    return sum(words) > sum(values) and 2 * len(words) >= len(values)
 
 
 def spread(cells: Sequence[Any]) -> Sequence[Any]:
@@ -139,16 +166,20 @@ def vote_on_decimal(columns: Iterable[Iterable[Any]]) -> str | None:
     return max(".,", key=votes.__getitem__) if votes else None
 
 
-def settle_decimal(columns: Sequence[Any], sep: str | None) -> str:
-    """Return the decimal mark. With no evidence it is a point, unless that would be a guess."""
+def settle_decimal(columns: Sequence[Any], reading: Reading) -> str | None:
+    """Return the decimal mark, or None if no cell has one. Stop where that would be a guess."""
     if mark := vote_on_decimal(columns):
         return mark
-    doubtful = ".," if sep == ";" else ","  # Semicolons suggest a country where 1.234 is whole.
-    for cell in _marked(columns):
-        point, comma = parse(cell, "."), parse(cell, ",")
-        if point and comma and not is_missing(point) and any(mark in cell for mark in doubtful):
+    sep, (fit_sep, fit_mark) = reading.sep, reading.fit_marks
+    # Commas and semicolons between cells each suggest a country, which may not be the fit's.
+    if fit_mark and (sep == fit_sep or sep not in (",", ";")):
+        return fit_mark
+    ambiguous = ".," if sep == ";" else ","
+    for cell in filter(is_number, _marked(columns)):
+        point, comma, mark = parse(cell, "."), parse(cell, ","), "."
+        if point and comma and any(sign in cell for sign in ambiguous):
             raise Unreadable(
                 f"{quoted(cell)} can be {point.value:g} or {comma.value:g}; "
                 "name the decimal mark with --decimal point or --decimal comma."
             )
-    return "."
+    return mark

@@ -1,116 +1,124 @@
-"""From a table's cells to columns of numbers: which are data, and which only label the rows."""
+"""From a table's cells to its variables: numbers, factors, and what only labels the rows."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sparsecert.cli.files._cells import (
     as_label,
-    is_filled,
+    as_levels,
     is_missing,
+    is_text,
     parse,
     parse_either,
     settle_decimal,
-    spread,
     vote_on_decimal,
 )
-from sparsecert.cli.files._names import find_apart, find_places, require_variables, with_repeats
-from sparsecert.cli.files._roles import counts_rows, role_by_name, role_of_first
-from sparsecert.cli.files._table import Cells, Reading, Unreadable
+from sparsecert.cli.files._names import find_apart, find_factors, find_needed, find_places
+from sparsecert.cli.files._roles import CLASSES, INDEX, counts_rows, role_by_name, role_of_first
+from sparsecert.cli.files._table import Aside, Cells, Note, Reading, Unreadable
+from sparsecert.inputs._variables import loose_text
 from sparsecert.messages._wording import listing, quoted
 
 
-def _without_na(column: np.ndarray, reading: Reading) -> list[object]:
-    """Return a column's cells, with None where the user says that one is missing."""
-    cells = column.tolist()
-    return [None if str(c).strip() in reading.na else c for c in cells] if reading.na else cells
-
-
-def _is_text(column: np.ndarray, reading: Reading) -> bool:
-    if column.dtype.kind == "f":
-        return False
-    filled = list(filter(is_filled, _without_na(column, reading)))
-    # "<0.5" and "[1.5" are damaged numbers: they call for an error, where text is set aside.
-    bare = (c.strip(" []{};<>≤≥~*") if isinstance(c, str) else c for c in spread(filled))
-    sample = map(parse_either, bare)
-    votes = Counter(number is None for number in sample if not (number and is_missing(number)))
-    return votes[True] > votes[False]
-
-
 def _convert(
-    column: np.ndarray, rows: np.ndarray, name: str, reading: Reading
-) -> tuple[np.ndarray, str]:
-    """Return a column's numbers and their unit."""
-    parsed = []
-    leave_out = f", or {reading.prefix}ignore {name} to leave the column out" * (not reading.only)
-    for row, cell in zip(rows.tolist(), _without_na(column, reading), strict=True):
-        number = parse(cell, reading.decimal or ".")
-        if number is None:
-            shown = quoted(str(cell))
-            remedy = f"pass --na {shown} if it means missing"
+    column: np.ndarray, rows: Sequence[int], name: str, reading: Reading
+) -> tuple[np.ndarray, str | None]:
+    """Return a column's numbers and their unit, which zeros and gaps alone do not show."""
+    if column.dtype.kind == "f":
+        return with_gaps(column, reading), "" if (np.abs(column) > 0).any() else None
+    parsed, units = [], {}
+    otherwise = f", --factor {name} if it holds categories" * reading.predictors
+    otherwise += f", or {reading.prefix}ignore {name} to leave the column out"
+    otherwise *= not reading.only
+    for row, cell in zip(rows, column.tolist(), strict=True):
+        is_gap = reading.na and str(cell).strip() in reading.na
+        if (number := parse(None if is_gap else cell, reading.decimal or ".")) is None:
+            remedy = f"pass --na {quoted(str(cell))} if it means missing"
             if parse_either(cell):
                 remedy = "use one decimal mark throughout and name it with --decimal"
             elif row - rows[0] < 10:
                 remedy += f", {reading.prefix}header {row} if that row names the columns"
             raise Unreadable(
-                f"row {row} has {shown} among the numbers of column {name}; correct it, "
-                f"{remedy}{leave_out}."
+                f"row {row} has {quoted(str(cell))} among the numbers of column {name}; correct "
+                f"it, {remedy}{otherwise}."
             )
-        parsed.append(number)
-    units = {number.unit for number in parsed if number.value and not is_missing(number)}
+        parsed.append(number.value)
+        if number.value and not is_missing(number):
+            units.setdefault(number.unit, f"{quoted(str(cell))} in row {row}")
     if len(units) > 1:
-        mixed = listing(sorted(unit or "none" for unit in units))
-        raise Unreadable(f"column {name} mixes units ({mixed}); convert them to one{leave_out}.")
-    return np.array([number.value for number in parsed]), "".join(units)
+        marks = listing(sorted(filter(None, units)))
+        raise Unreadable(
+            f"column {name} mixes units, or has the flag letters {marks} on some of its numbers "
+            f"({listing(units.values(), 3, str)}); remove flags, convert units to one{otherwise}."
+        )
+    return with_gaps(np.array(parsed), reading), next(iter(units), None)
 
 
-def numbers_or_text(column: np.ndarray, reading: Reading) -> np.ndarray | list[str]:
-    """Return cells that are set apart as numbers if they all are, and else as labels."""
-    try:
-        if column.dtype.kind != "f":
-            column, _ = _convert(column, np.arange(len(column)), "", reading)
-    except Unreadable:
-        return list(map(as_label, column))
-    return _with_gaps(column, reading)
-
-
-def _with_gaps(values: np.ndarray, reading: Reading) -> np.ndarray:
+def with_gaps(values: np.ndarray, reading: Reading) -> np.ndarray:
     """Return the values with NaN for each number that the user says is a missing one."""
-    codes = [number.value for text in reading.na if (number := parse(text, reading.decimal or "."))]
+    codes = [
+        n.value
+        for text in reading.na
+        if (n := parse(text, reading.decimal or ".") or parse_either(text))
+    ]
     return np.where(np.isin(values, codes), math.nan, values) if codes else values
 
 
-class SortedColumns:
-    """A table's columns: ``data`` by index, and the others in ``aside`` by the reason.
+def _encode(labels: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Return each label's place among the sorted levels, or -1 for a gap, and the levels."""
+    levels = sorted(set(labels) - {""})
+    if all(level.isdecimal() for level in levels):
+        levels.sort(key=float)
+    codes = {level: float(code) for code, level in enumerate(levels)}
+    return np.array([codes.get(label, -1.0) for label in labels]), levels
 
-    ``apart`` holds the index of each column that the user set apart. ``reading`` has the decimal
-    mark settled. The columns before ``first`` are known to be labels.
+
+class SortedColumns:
+    """A table's columns: the variables in ``data`` by index, the others in ``aside`` by reason.
+
+    A factor's data are codes for its ``levels``. ``apart`` holds the index of each column that the
+    user set apart. ``reading`` has the decimal mark that the cells show. The columns before
+    ``first`` are known to be labels, and the file itself says that those in ``typed`` are factors.
     """
 
     def __init__(
-        self, cells: Cells, names: list[str] | None, reading: Reading, first: int = 0
+        self,
+        cells: Cells,
+        names: list[str] | None,
+        reading: Reading,
+        first: int = 0,
+        typed: Collection[int] = (),
     ) -> None:
         self._cells, self._names = cells, names
         self._titles = names or [""] * len(cells.columns)
         self.data: dict[int, np.ndarray] = {}
+        self.levels: dict[int, list[str]] = {}
+        self.units: dict[int, str | None] = {}
         self.aside: dict[str, list[int]] = defaultdict(list)
-        self.notes: list[str] = []
-        self._units: list[str] = []
+        self._notes: list[Note] = []
         numbers = range(1, len(self._titles) + 1)
-        wanted = {} if reading.transpose else reading.set_apart
-        self.apart = find_apart(wanted, names, numbers)
-        self._kept = set(find_places(reading.keep, names, numbers, "--keep"))
+        self.apart = find_apart({} if reading.transpose else reading.set_apart, names, numbers)
+        self._has_factors = reading.predictors and not reading.transpose
+        self._factors = find_factors(self._titles, reading)
+        self._typed = typed if self._has_factors and not reading.only else ()
+        included = {
+            w.strip().casefold() for text in reading.include for w in (text, *text.split(","))
+        }
+        self._kept = {*find_places(reading.keep, names, numbers, "--keep"), *self._factors}
+        self._kept |= {j for j, name in enumerate(names or ()) if name.casefold() in included}
         ignored = find_places(reading.ignore, names, numbers, f"{reading.prefix}ignore")
-        used = set(range(first, len(self._titles))).difference(ignored)
-        self._needed, self._at_start = used, first == 0
+        self.aside["--ignore"] = sorted(set(ignored))
+        used = sorted(set(range(first, len(self._titles))).difference(ignored))
+        self._needed, self._at_start = set(used), first == 0
         if reading.only and names and not reading.transpose:
-            names_needed = with_repeats(reading.only)
-            self._needed = self._kept = {j for j in used if self.name(j) in names_needed}
-            require_variables(reading.only, [self.name(j) for j in used])
+            needed = find_needed(reading.only, [self.name(j) for j in used])
+            self._needed = self._kept = {used[at] for at in needed}
         self.reading = replace(reading, decimal=reading.decimal or self._decimal(reading))
-        for j in sorted(used):
+        for j in used:
             self._sort(j)
             self._at_start &= j in self.aside.get("empty", ())
 
@@ -121,83 +129,133 @@ class SortedColumns:
     def _shown(self, j: int) -> str:
         return quoted(self._titles[j] or j + 1)
 
-    def _decimal(self, reading: Reading) -> str:
-        """Let every column vote on the decimal mark, but only those that are needed cast doubt."""
+    def _decimal(self, reading: Reading) -> str | None:
+        """Let every column vote on the decimal mark, but only those that are needed stop it."""
         texts = {j: cells for j, cells in enumerate(self._cells.columns) if cells.dtype.kind == "O"}
-        needed = [cells for j, cells in texts.items() if j in self._needed]
+        needed = [cells for j, cells in texts.items() if j in {*self._needed, *self.apart.values()}]
         return (
             vote_on_decimal(needed)
             or vote_on_decimal(texts.values())
-            or settle_decimal(needed, reading.sep)
+            or settle_decimal(needed, reading)
         )
 
     def _sort(self, j: int) -> None:
-        values, unit, is_kept = self._cells.columns[j], "", j in self._kept
-        is_optional = j not in self._needed or j in self.apart.values()
-        if not is_kept and _is_text(values, self.reading):
-            self.aside["text"].append(j)
-            return
-        if values.dtype.kind != "f":
-            if is_optional:
-                return
-            values, unit = _convert(values, self._cells.rows, self._shown(j), self.reading)
-        values = _with_gaps(values, self.reading)
-        is_first = self._at_start and not is_kept
-        may_be_filled = self.reading.only and self._titles[j] and not is_optional
-        if np.isnan(values[0]) and np.isnan(values).all() and not may_be_filled:
-            self.aside["empty"].append(j)
-        elif not is_kept and (role := self._role(j, values.real, is_first)):
-            self.aside[role].append(j)
-        elif not is_optional:
-            self.data[j] = values
-            self._units += [f"{quoted(unit)} in column {self._shown(j)}"] if unit else []
-            if is_first and len(values) >= 5 and counts_rows(values):
-                undo = f"{self.reading.prefix}ignore {self._shown(j)} leaves it out"
-                self.notes.append(
-                    f"column {self._shown(j)} counts the rows, and is read as data ({undo})"
+        column, reading, is_kept = self._cells.columns[j], self.reading, j in self._kept
+        is_variable = j in self._needed and j not in self.apart.values()
+        if is_variable and (j in self._factors or j in self._typed):
+            self._add_factor(j)
+        elif is_text(column, reading.na) and not (is_kept and reading.only):
+            self._sort_text(j, is_variable)
+        elif is_variable or column.dtype.kind == "f":
+            values, unit = _convert(column, self._cells.rows.tolist(), self._shown(j), reading)
+            is_first = self._at_start and not is_kept
+            may_be_filled = reading.only and self._titles[j] and is_variable
+            role = "empty" if np.isnan(values).all() and not may_be_filled else None
+            role = role or (None if is_kept else self._role(j, values.real, is_first))
+            if role == CLASSES and is_variable and self._has_factors:
+                self._add_factor(j)
+                self._notes.append(
+                    f"read column {self._shown(j)} as a factor (--keep reads amounts)"
                 )
+            elif role:
+                self.aside[role].append(j)
+            elif is_variable:
+                self.data[j], self.units[j] = values, unit
+                if is_first and len(values) >= 5 and counts_rows(values):
+                    undo = f"{reading.prefix}ignore {self._shown(j)} leaves it out"
+                    self._notes.append(
+                        f"column {self._shown(j)} counts the rows, and is read as data ({undo})"
+                    )
+
+    def _sort_text(self, j: int, is_variable: bool) -> None:
+        """Make text a factor, unless it names the rows: on average no level has two of them."""
+        is_kept = is_variable and j in self._kept
+        if is_kept and not self._has_factors:
+            raise Unreadable(
+                f"column {self._shown(j)} holds text, and only the columns that subset reads can "
+                "be factors; write it as numbers, or leave it out of --keep and --include."
+            )
+        if is_variable and self._has_factors:
+            labels = list(filter(None, as_levels(self._cells.as_written(j), self.reading)))
+            is_index = self._at_start and self._names and not self._titles[j]
+            is_new = self.reading.every_row  # A few new rows need not repeat a level.
+            if is_kept or not (
+                is_index or (len(set(labels)) > max(2, len(labels) / 2) and not is_new)
+            ):
+                return self._add_factor(j)
+        return self.aside["text"].append(j)
+
+    def _add_factor(self, j: int) -> None:
+        self.data[j], self.levels[j] = _encode(as_levels(self._cells.as_written(j), self.reading))
 
     def _role(self, j: int, values: np.ndarray, is_first: bool) -> str | None:
         """Return what a column of numbers is, if it labels the rows rather than measures them."""
-        role, samples = None, self.reading.samples
-        if is_first and samples:
+        role = None
+        if is_first and self.reading.samples:
             later = self._cells.columns[j + 1 : j + 21]
             role = role_of_first(values, [c for c in later if c.dtype.kind == "f"], self.reading)
         if role is None and self._names:
-            role = role_by_name(self._names[j], values, is_first, samples)
+            role = role_by_name(self._names[j], values, is_first, self.reading)
         return role
 
-    def explain(self) -> list[str]:
+    def read_apart(self, word: str, column: np.ndarray) -> np.ndarray | list[str]:
+        """Return cells that are set apart as numbers or, if they are text, as labels."""
+        j, reading = self.apart.get(word), self.reading
+        if j in self._factors or j in self._typed or is_text(column, reading.na):
+            return as_levels(column, reading)
+        try:
+            rows = self._cells.rows.tolist() if j is not None else range(1, len(column) + 1)
+            return _convert(column, rows, quoted(word), reading)[0]
+        except Unreadable:
+            if reading.predictors:
+                raise
+            return as_levels(column, reading)
+
+    def explain(self) -> list[Note]:
         """Return notes on the columns. Refuse a table with no data, and a matrix with a hole."""
-        if not self.data:
-            raise Unreadable(
-                "no column holds numbers that are data; check the file, or pass --sep."
-            )
-        notes = list(self.notes)
-        if self._units:
-            notes.append(f"read the numbers without their units: {listing(self._units, write=str)}")
-        inner = range(min(self.data), max(self.data))
+        notes, reading = list(self._notes), self.reading
+        if units := [f"{quoted(u)} in column {self._shown(j)}" for j, u in self.units.items() if u]:
+            notes.append(f"read the numbers without their units: {listing(units, write=str)}")
+        inner = range(min(self.data, default=0), max(self.data, default=0))
         for role, columns in self.aside.items():
             # A nameless empty column at either edge is only a margin or a trailing separator.
             told = [j for j in columns if role != "empty" or self._titles[j] or j in inner]
-            told = [j for j in told if j in self._needed and j not in self.apart.values()]
-            if not told:
+            told = [j for j in told if j in self._needed or role == "--ignore"]
+            if not (told := [j for j in told if j not in self.apart.values()]):
                 continue
-            where = listing(told, write=self._shown)
-            if role == "empty" and not self.reading.samples:  # Later atoms would move up a place.
-                flag = f"{self.reading.prefix}ignore"
+            if role == "empty" and not reading.samples:  # Later atoms would move up a place.
+                where, flag = listing(told, write=self._shown), f"{reading.prefix}ignore"
                 raise Unreadable(f"column {where} is empty; fill it, or leave it out with {flag}.")
-            can_keep = self.reading.samples and role not in ("text", "empty")
-            notes.append(
-                f"set aside column {where} ({role}{'; --keep reads it as data' * can_keep})"
-            )
+            undo = "--keep reads it as data" * (reading.samples and role not in ("text", "empty"))
+            if role == "text" and self._has_factors:
+                undo = "it names the rows, and --factor reads it as data"
+            places, names = [j + 1 for j in told], [self._titles[j] for j in told]
+            notes.append(Aside("column", places, role, None if role[0] == "-" else undo, names))
+        if not self.data:
+            causes = "".join(f"; {note}" for note in notes)
+            raise Unreadable(f"no column holds data{causes}; check the file, or pass --sep.")
         return notes
 
     def labels(self) -> list[str] | None:
-        """Return the first column that was set aside, preferring names to row numbers."""
-        ranked = [
-            (role in ("row numbers", "a saved index"), columns[0])
+        """Return the first column that was set aside, preferring names to row numbers.
+
+        New samples are labelled only by a column that tells them apart and is no part of the model.
+        """
+        reading = self.reading
+        ranked = sorted(
+            (role in ("row numbers", INDEX), j)
             for role, columns in self.aside.items()
-            if role != "empty"
-        ]
-        return list(map(as_label, self._cells.as_written(min(ranked)[1]))) if ranked else None
+            for j in columns
+            if role not in ("empty", "--ignore") and not (role == CLASSES and reading.every_row)
+            if not (reading.predictors and j in self.apart.values())
+        )
+        for _, j in ranked:
+            labels = list(map(as_label, self._cells.as_written(j)))
+            is_own = loose_text(self._titles[j]) not in reading.not_labels
+            if (
+                not reading.every_row
+                or reading.transpose
+                or (is_own and len({"", *labels}) > len(labels))
+            ):
+                return labels
+        return None

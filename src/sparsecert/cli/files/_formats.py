@@ -13,7 +13,8 @@ from sparsecert.cli.files._arrays import (
     read_npy,
     read_npz,
 )
-from sparsecert.cli.files._frames import read_parquet, read_workbook
+from sparsecert.cli.files._columns import with_gaps
+from sparsecert.cli.files._frames import read_parquet, read_stata, read_workbook
 from sparsecert.cli.files._hdf5 import read_h5ad, read_hdf5
 from sparsecert.cli.files._table import Reading, Table, Unreadable
 from sparsecert.cli.files._tenx import find_tenx, read_tenx
@@ -26,6 +27,7 @@ _READERS: dict[str, Reader] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
+    ".dta": read_stata,
     ".h5ad": read_h5ad,
     ".npy": read_npy,
     ".npz": read_npz,
@@ -39,6 +41,8 @@ _SIGNATURES = {
     b"PAR1": ("a Parquet file", ".parquet .pq"),
     b"\x93NUMPY": ("a NumPy array", ".npy"),
     b"MATLAB ": ("a MAT-file", ".mat"),
+    b"<stata_dta>": ("a Stata file", ".dta"),
+    b"$FL": ("an SPSS file", ""),
     b"ARROW1": ("an Arrow or Feather file", ""),
     b"SQLite format": ("an SQLite database", ""),
     b"%PDF": ("a PDF document", ""),
@@ -93,12 +97,17 @@ def _as_matrix(table: Table, reading: Reading) -> None:
         raise Unreadable(f"it holds {values.dtype} values; save an array of numbers.")
     if values.ndim not in (1, 2) or 0 in values.shape:
         raise Unreadable(f"its array has shape {values.shape}; save a matrix with entries.")
-    if table.columns is None and (reading.keep or reading.na or reading.header):
-        raise Unreadable("it is an array, not a table; leave out --header, --keep and --na.")
+    if (
+        table.columns is None
+        and not reading.only
+        and (reading.keep or reading.factor or reading.header)
+    ):
+        raise Unreadable("it is an array, not a table; leave out --header, --keep and --factor.")
     if is_sparse(values):
         table.values = checked_sparse(values)
-    elif values.ndim == 1:
-        table.values = values.reshape(-1, 1)
+        table.values.data = with_gaps(table.values.data, reading)
+    elif table.columns is None:
+        table.values = with_gaps(values.reshape(-1, 1) if values.ndim == 1 else values, reading)
 
 
 def read(path: Path, reading: Reading) -> Table:
@@ -110,5 +119,4 @@ def read(path: Path, reading: Reading) -> Table:
         raise
     except Exception as error:  # Each library has exceptions of its own for a damaged file.
         raise ValueError(f"{path}: {_describe_fault(path, error)}") from error
-    table.notes = [f"{path.name}: {note}." for note in table.notes]
     return table

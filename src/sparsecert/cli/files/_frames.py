@@ -1,15 +1,18 @@
-"""Tables whose cells have types already: workbooks, Parquet files and record arrays."""
+"""Tables whose cells have types already: workbooks, Parquet and Stata files, record arrays."""
 
 import itertools
+import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparsecert.cli.files._cells import is_number
+from sparsecert.cli.files._cells import as_label, is_number
 from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
+from sparsecert.cli.files._limits import check_ratio
 from sparsecert.cli.files._rows import Layout, Row, data_rows, extent
 from sparsecert.cli.files._table import (
     Cells,
@@ -21,7 +24,9 @@ from sparsecert.cli.files._table import (
     write_shape,
 )
 from sparsecert.cli.files._tabulate import tabulate
+from sparsecert.inputs._variables import name_text
 from sparsecert.messages._wording import quoted
+from sparsecert.runtime._memory import require_memory
 
 _ENGINES = {
     ".xls": ("xlrd", "excel", "reading old Excel workbooks (.xls)"),
@@ -45,7 +50,9 @@ def _choose_sheet(book: Any, reading: Reading) -> str:
     for sheet in book.sheet_names:
         head = itertools.islice(_sheet_rows(book, sheet), HEAD_ROWS)
         n_numbers[sheet] = sum(is_number(cell) for row in head for cell in row[:50])
-    least = max(1, min(4, max(n_numbers.values())))  # A page of notes may hold a number or two.
+    least = max(
+        not reading.predictors, min(4, max(n_numbers.values()))
+    )  # A page of notes may hold a number or two.
     likely = [sheet for sheet, count in n_numbers.items() if count >= least]
     return choose(list(n_numbers), likely, "sheet", reading)
 
@@ -69,6 +76,9 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     import pandas as pd
 
     require(*_ENGINES.get(path.suffix.lower(), ("openpyxl", "excel", "reading Excel files")))
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_ratio(sum(part.file_size for part in archive.infolist()), path.stat().st_size)
     with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path) as book:
         sheet = _choose_sheet(book, reading)
         is_choice = len(book.sheet_names) > 1 and not reading.key
@@ -86,12 +96,12 @@ def from_frame(frame: Any, reading: Reading) -> Table:
 
     if frame.empty:
         raise Unreadable("it has no rows of data; pass a file that holds a table of numbers.")
-    levels = (name if isinstance(name, tuple) else [name] for name in frame.columns)
-    names = [" ".join(map(str, name)) for name in levels]
-    series = [column for _, column in frame.items()]
+    names, series = list(map(name_text, frame.columns)), [column for _, column in frame.items()]
     if not isinstance(frame.index, pd.RangeIndex):
-        index = [pd.Series(frame.index.get_level_values(i)) for i in range(frame.index.nlevels)]
-        names, series = [""] * len(index) + names, index + series
+        index = frame.index
+        if index.nlevels > 1:
+            index = [" ".join(map(as_label, levels)) for levels in index]
+        names, series = ["", *names], [pd.Series(index), *series]
     columns = [
         column.to_numpy(np.float64, na_value=np.nan)
         if column.dtype.kind in "iuf"
@@ -99,12 +109,38 @@ def from_frame(frame: Any, reading: Reading) -> Table:
         for column in series
     ]
     cells = Cells(columns, np.arange(1, len(frame) + 1), series[0].to_numpy(object, na_value=None))
-    return tabulate(cells, Layout(0, len(names), names, []), reading)
+    coded = [j for j, column in enumerate(series) if names[j] and _is_factor(column)]
+    return tabulate(cells, Layout(0, len(names), names, [], factors=coded), reading)
+
+
+def _is_factor(column: Any) -> bool:
+    """Whether a column's type says so. Stata's numbers with a few labelled values are none."""
+    levels = getattr(column.dtype, "categories", None)
+    return (
+        levels is not None
+        and "mixed" not in levels.inferred_type
+        and len(levels) <= max(2, len(column) / 2)
+    )
 
 
 def read_parquet(path: Path, reading: Reading) -> Table:
-    """Read a file, or a folder of them as Dask and Spark write."""
+    """Read a file, or a folder of them in Dask's order, where part.10 follows part.9."""
+    require("pyarrow", "parquet", "reading Parquet files")
+    from pyarrow import dataset
+
+    def in_order(name: str) -> list[Any]:
+        return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+
+    files = sorted(dataset.dataset(path).files, key=in_order)
+    keys = dataset.HivePartitioning.discover(infer_dictionary=True) if path.is_dir() else None
+    parts = dataset.dataset(files, partitioning=keys, partition_base_dir=path.as_posix())
+    n_cells = parts.count_rows() * len(parts.schema)
+    require_memory(16 * n_cells, "Reading this table", "save fewer rows or columns")
+    return from_frame(parts.to_table().to_pandas(), reading)
+
+
+def read_stata(path: Path, reading: Reading) -> Table:
+    """Read a Stata file. A column with value labels is text."""
     import pandas as pd
 
-    require("pyarrow", "parquet", "reading Parquet files")
-    return from_frame(pd.read_parquet(path), reading)
+    return from_frame(pd.read_stata(path), reading)

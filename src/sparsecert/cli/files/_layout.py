@@ -1,13 +1,15 @@
 """Where the header and the data are among the first rows of a text file or a sheet."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecert.cli.files._cells import clean_name, is_blank
+from sparsecert.cli.files._cells import clean_name, is_blank, is_number
 from sparsecert.cli.files._head import Head, is_whole, mostly_fractions, rises, rises_evenly
 from sparsecert.cli.files._rows import FirstTable, Layout, Row, extent, is_comment
-from sparsecert.cli.files._table import Reading, Unreadable
+from sparsecert.cli.files._table import Aside, Note, Reading, Unreadable
+from sparsecert.inputs._variables import loose_text
 from sparsecert.messages._wording import listing, quoted
 
 HEAD_ROWS = 200
@@ -134,7 +136,7 @@ def _find_header(head: Head, wording: list[int], reading: Reading) -> int | None
         return reading.header - 1 if reading.header else None
     if reading.only and not reading.transpose:
         for i in range(head.body + 1):
-            if set(reading.only) <= set(map(clean_name, head.rows[i])):
+            if set(map(loose_text, reading.only)) <= set(map(loose_text, head.rows[i])):
                 return i
     header = _worded_header(head, wording)
     under_groups = wording and len(head.misfits[wording[-1]]) > 1
@@ -162,7 +164,7 @@ def _start_below(head: Head, header: int, wording: list[int]) -> int:
     def is_no_sample(i: int) -> bool:
         row, n_labels = head.rows[i], head.numeric[0]
         if i in wording or not extent(row):
-            return True
+            return is_comment(row) or not any(is_number(head.cell(i, j)) for j in head.numeric)
         if extent(row) <= n_labels:
             return {i - 1, i - 2} <= set(wording) and head.is_level(i - 2)
         # Units that are all dashes: a sample with nothing known would still have its label.
@@ -175,7 +177,7 @@ def _start_below(head: Head, header: int, wording: list[int]) -> int:
 
 
 def _read_names(
-    head: Head, header: int, wording: list[int], reading: Reading, notes: list[str]
+    head: Head, header: int, wording: list[int], reading: Reading, notes: list[Note]
 ) -> tuple[list[int], list[str]]:
     """Return the rows of names and the names, with a note on whatever was a guess."""
     if reading.header is not None:
@@ -189,11 +191,27 @@ def _read_names(
     return levels, names
 
 
+def _layout_of_text(rows: Sequence[Row], reading: Reading) -> Layout:
+    """Return the layout of a table of factors alone, whose names are in the first full row."""
+    width = Counter(filter(None, map(extent, rows))).most_common(1)[0][0]
+    start = next(i for i, row in enumerate(rows, 1) if extent(row) >= width)
+    start = start if reading.header is None else min(reading.header, len(rows))
+    names = [str(cell) for cell in rows[start - 1]] if start else None
+    return Layout(
+        start, max(width, len(names or ())), names, [], rows[:start], start - 1 if start else None
+    )
+
+
 def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
     """Find the header and the first row of data, past titles, remarks and units."""
     if not any(map(extent, rows)):
         raise Unreadable("it is empty; pass a file that holds a table of numbers.")
-    head, flag, notes = _first_table(rows, reading), f"{reading.prefix}header", []
+    if reading.predictors and not any(
+        is_number(c) for row in rows for c in (*row[:40], *row[-10:])
+    ):
+        return _layout_of_text(rows, reading)
+    head, flag = _first_table(rows, reading), f"{reading.prefix}header"
+    notes: list[Note] = []
     wording = [i for i in range(head.body) if head.is_wording(i)]
     header = _find_header(head, wording, reading)
     if header is None:
@@ -212,6 +230,7 @@ def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
             names[:length] = map(str, rows[start - 1][:length])  # The index's own names.
     if skipped := [i for i in range(start) if i not in levels and extent(rows[i])]:
         example = next(cell for cell in rows[skipped[0]] if not is_blank(cell))
-        where = listing(i + 1 for i in skipped)
-        notes.append(f"set aside row {where} above the data ({quoted(str(example))})")
-    return Layout(start, max(head.width, len(names or ())), names, notes, rows[:start], header)
+        notes.append(Aside("row", [i + 1 for i in skipped], "above the data", quoted(str(example))))
+    units = rows[skipped[-1]] if skipped and levels and skipped[-1] == levels[-1] + 1 else ()
+    width = max(head.width, len(names or ()))
+    return Layout(start, width, names, notes, rows[:start], header, units)

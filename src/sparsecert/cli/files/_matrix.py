@@ -9,10 +9,18 @@ from typing import Any, Self
 import numpy as np
 
 from sparsecert.cli._terminal import note
+from sparsecert.cli.files._cells import parse_either
 from sparsecert.cli.files._formats import read
-from sparsecert.cli.files._names import distinct, find_apart, find_places, require_variables
-from sparsecert.cli.files._table import Reading, Table, Unreadable
-from sparsecert.inputs._arrays import dense, is_sparse
+from sparsecert.cli.files._names import (
+    column_titles,
+    distinct,
+    find_apart,
+    find_needed,
+    find_places,
+)
+from sparsecert.cli.files._roles import missing_codes
+from sparsecert.cli.files._table import Aside, Reading, Table, Unreadable
+from sparsecert.inputs._arrays import dense, is_sparse, is_stored
 from sparsecert.messages._wording import listing
 from sparsecert.runtime._memory import require_memory
 
@@ -24,7 +32,8 @@ class FileMatrix:
     ``positions`` are its columns' places before any were dropped, from 0. ``rows`` and ``columns``
     are the places in the file, from 1. ``notes`` say what was done on the way. ``apart`` holds
     each column that was set apart, as an array of numbers or a list of labels, under the word that
-    was typed for it.
+    was typed for it. ``source`` is the table as it was read, under ``reading``. A factor's values
+    are codes for its levels, with -1 for a gap.
     """
 
     path: Path
@@ -35,9 +44,12 @@ class FileMatrix:
     rows: np.ndarray
     columns: np.ndarray
     transposed: bool
-    notes: tuple[str, ...] = ()
+    reading: Reading = field(default_factory=Reading)
+    source: Table = field(default_factory=lambda: Table(None))
     apart: dict[str, Any] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    set_aside: tuple[Aside, ...] = ()
 
     def name(self, j: int) -> str:
         """Return what to call column ``j`` in a result."""
@@ -47,10 +59,34 @@ class FileMatrix:
         """Return the file's own name for what was set apart, or else the word that was typed."""
         return self.titles.get(word, word)
 
+    def units(self) -> dict[str, str]:
+        """Return the unit that is written beside each variable's numbers, which may be none."""
+        if self.transposed:  # Each sample has one unit throughout.
+            shared = ", ".join(sorted(set(self.source.units.values())))
+            return dict.fromkeys(self.names or () if self.source.units else (), shared)
+        return self._by_name(self.source.units)
+
+    def unit_row(self) -> dict[str, str]:
+        """Return what is written below each variable's name."""
+        return {} if self.transposed else self._by_name(self.source.unit_row)
+
+    def _by_name(self, by_place: dict[int, str]) -> dict[str, str]:
+        pairs = zip(self.names or (), self.columns.tolist(), strict=False)
+        return {name: by_place[place] for name, place in pairs if place in by_place}
+
     def noting(self, message: str) -> Self:
         """Tell the user something now, and keep it for the report."""
         note(message)
         return replace(self, notes=(*self.notes, message))
+
+    def without(self, found: Any, reason: str, *, variables: bool) -> Self:
+        """Return the data without some variables or samples, and with a record of them."""
+        numbers, names = (self.columns, self.names) if variables else (self.rows, None)
+        noun = "column" if variables != self.transposed else "row"
+        record = Aside(noun, numbers[found].tolist(), reason, None, _pick(names, found) or ())
+        kept = _others(len(numbers), found, reason)
+        data = self.with_columns(kept) if variables else self.with_rows(kept)
+        return replace(data, set_aside=(*self.set_aside, record))
 
     def with_rows(self, rows: np.ndarray) -> Self:
         """Return the data with only these rows."""
@@ -88,52 +124,82 @@ def _require_copy(values: Any) -> None:
 
 def load(path: Path, reading: Reading) -> FileMatrix:
     """Read a file, and tell the user what was set aside."""
-    table = read(path, reading)
-    data = _oriented(path, table, reading.transpose)
-    is_array = table.columns is None
+    data = _oriented(path, read(path, reading), reading)
+    is_array = data.source.columns is None
     try:
-        data = _without_ignored(data, reading, is_array)
-        data = _with_distinct_names(data, reading.only)
+        data = _without_ignored(data, is_array)
+        if reading.only and data.names:
+            find_needed(reading.only, data.names)
+        else:
+            data = _with_distinct_names(data)
         if is_array or data.transposed:  # A table's own columns are apart already.
             data = _split(
                 data, {k: flag for k, flag in reading.set_apart.items() if k not in data.apart}
             )
-        if reading.only and data.names:
-            require_variables(reading.only, data.names)
     except Unreadable as error:
         raise ValueError(f"{path}: {error}") from error
-    return replace(data, positions=np.arange(len(data.columns)))
+    data = replace(data, positions=np.arange(len(data.columns)))
+    if not reading.samples and not is_array:
+        refuse_missing_codes(data)
+    return data
 
 
-def _oriented(path: Path, table: Table, transpose: bool) -> FileMatrix:
+def _oriented(path: Path, table: Table, reading: Reading) -> FileMatrix:
     values, names, labels = table.values, table.names, table.labels
     rows, columns = (
         np.arange(1, size + 1) if places is None else np.asarray(places)
         for places, size in zip((table.rows, table.columns), values.shape, strict=True)
     )
-    if transpose:
-        values, names, labels, rows, columns = values.T, labels, names, columns, rows
-    positions = np.arange(len(columns))
-    data = FileMatrix(path, values, names, labels, positions, rows, columns, transpose)
-    data = replace(data, apart=table.apart, titles=table.titles)
+    if reading.transpose:
+        names, labels = labels and column_titles(labels, 0, reading), names
+        values, rows, columns = values.T, columns, rows
+    source = replace(table, values=None)  # Lest the values outlive a copy of some of them.
+    parts = values, names, labels, np.arange(len(columns)), rows, columns, reading.transpose
+    aside = tuple(note for note in table.notes if isinstance(note, Aside))
+    data = FileMatrix(path, *parts, reading, source, table.apart, table.titles, (), aside)
     for message in table.notes:
-        data = data.noting(message)
+        if not isinstance(message, Aside) or message.remark is not None:
+            data = data.noting(f"{path.name}: {message}.")
     return data
 
 
-def _without_ignored(data: FileMatrix, reading: Reading, is_array: bool) -> FileMatrix:
+def _without_ignored(data: FileMatrix, is_array: bool) -> FileMatrix:
     """Drop the rows that the user named, and an array's columns. A table's were never read."""
+    reading = data.reading
+    gone = [aside for aside in data.set_aside if aside.reason == "--ignore-row"]
+    done = {str(word) for aside in gone for word in (*aside.places, *aside.names)}
     flags = (
-        ("row", f"{reading.prefix}ignore-row", reading.ignore_rows),
-        ("column", f"{reading.prefix}ignore", reading.ignore if is_array else ()),
+        ("row", "ignore-row", [word for word in reading.ignore_rows if word not in done]),
+        ("column", "ignore", reading.ignore if is_array else ()),
     )
     for noun, flag, wanted in flags:
-        are_samples = (noun == "row") != data.transposed
-        names, numbers = (data.labels, data.rows) if are_samples else (data.names, data.columns)
+        variables, flag = (noun == "row") == data.transposed, reading.prefix + flag
+        names, numbers = (data.names, data.columns) if variables else (data.labels, data.rows)
         if found := find_places(wanted, names, numbers.tolist(), flag, noun=noun):
-            kept = _others(len(numbers), found, flag)
-            data = data.with_rows(kept) if are_samples else data.with_columns(kept)
+            data = data.without(found, flag, variables=variables)
     return data
+
+
+def refuse_missing_codes(data: FileMatrix, unused: Sequence[int] = ()) -> None:
+    """Stop at a number that may stand for a missing value, unless the user has said which it is."""
+    if is_sparse(data.values) or is_stored(data.values) or data.values.dtype.kind == "b":
+        return
+    factors = np.flatnonzero(np.isin(data.columns, list(data.source.levels)))
+    skipped, reading = {*unused, *factors.tolist()}, data.reading
+    kept = {number.value for number in map(parse_either, reading.keep_values) if number}
+    names: list[Any] = data.names or data.columns.tolist()
+    parts = [(data.values, names, skipped)]
+    for word, column in data.apart.items():
+        if isinstance(column, np.ndarray) and column.ndim == 1:
+            parts.append((column[:, None], [data.title(word)], set()))
+    for values, titles, skip in parts:
+        for code, columns in missing_codes(values.real).items():
+            if code not in kept and (named := [titles[j] for j in columns if j not in skip]):
+                raise ValueError(
+                    f"{data.path}: {code:.15g} stands apart from the other numbers in "
+                    f"{'row' if data.transposed else 'column'} {listing(named)}; pass --na "
+                    f"{code:.15g} if it means missing, or --keep-value {code:.15g} if it is data."
+                )
 
 
 def _others(size: int, found: list[int], flag: str) -> np.ndarray:
@@ -143,9 +209,8 @@ def _others(size: int, found: list[int], flag: str) -> np.ndarray:
     return others
 
 
-def _with_distinct_names(data: FileMatrix, only: Sequence[str]) -> FileMatrix:
-    counts = Counter(data.names)
-    if repeated := [name for name in only or counts if counts[name] > 1 and name]:
+def _with_distinct_names(data: FileMatrix) -> FileMatrix:
+    if repeated := [name for name, count in Counter(data.names).items() if count > 1 and name]:
         data = data.noting(
             f"{data.path.name}: numbered the repeats of the name {listing(repeated)}."
         )

@@ -1,12 +1,13 @@
 """Missing values in a file's matrix: where they are, and whether to refuse or drop them."""
 
 from collections.abc import Sequence
-
-import numpy as np
+from typing import TypeVar
 
 from sparsecert.cli.files._matrix import FileMatrix
 from sparsecert.inputs._arrays import Nonfinite, find_nonfinite
 from sparsecert.messages._wording import counted, listing
+
+Data = TypeVar("Data", bound=FileMatrix)
 
 DROPPING_RULES = ("error", "drop_rows", "drop_columns")
 MISSING_RULES = (*DROPPING_RULES, "mean", "median", "pairwise")
@@ -30,13 +31,12 @@ def find_missing(data: FileMatrix, remedy: str | None) -> Nonfinite | None:
     return gaps
 
 
-def settle_missing(
-    data: FileMatrix, rule: str, rules: Sequence[str] = MISSING_RULES, least: int = 2
-) -> FileMatrix:
+def settle_missing(data: Data, rule: str, rules: Sequence[str] = (), least: int = 2) -> Data:
     """Refuse or drop the missing values of samples by variables, as one of ``rules`` says.
 
     Under a rule that is the library's they stay, with a note. At ``least`` so many samples remain.
     """
+    rules = rules or (MISSING_RULES[:-1] if data.reading.predictors else MISSING_RULES)
     remedies = ", ".join(other.replace("_", "-") for other in rules if other != "error")
     remedy = "pass --missing " + " or ".join(remedies.rsplit(", ", 1))
     gaps = find_missing(data, remedy if rule == "error" else None)
@@ -44,15 +44,21 @@ def settle_missing(
         return data
     where, count = _describe(data, gaps), counted(gaps.n_entries, "missing value")
     if rule == "drop_rows":
-        rows = np.delete(np.arange(len(data.rows)), find_nonfinite(data.values.T)["NaN"].columns)
-        _require_left(len(rows) >= least, data, f"only {len(rows)} of the samples are complete")
-        lost = counted(len(data.rows) - len(rows), "sample")
-        return data.with_rows(rows).noting(f"dropped {lost} with missing values ({where}).")
+        rows = find_nonfinite(data.values.T)["NaN"].columns
+        left = len(data.rows) - len(rows)
+        _require_left(left >= least, data, f"only {left} of the samples are complete")
+        data, lost = (
+            data.without(rows, "missing values", variables=False),
+            counted(len(rows), "sample"),
+        )
+        return data.noting(f"dropped {lost} with missing values ({where}).")
     if rule == "drop_columns":
-        kept = np.delete(np.arange(len(data.columns)), gaps.columns)
-        _require_left(len(kept) > 0, data, "every variable has missing values")
+        _require_left(
+            len(gaps.columns) < len(data.columns), data, "every variable has missing values"
+        )
         lost = counted(len(gaps.columns), "variable")
-        return data.with_columns(kept).noting(f"dropped {lost} with missing values ({where}).")
+        data = data.without(gaps.columns, "missing values", variables=True)
+        return data.noting(f"dropped {lost} with missing values ({where}).")
     if rule == "pairwise":
         return data.noting(f"took each covariance from the complete pairs, for {count} ({where}).")
     return data.noting(f"filled {count} with the {rule} ({where}).")

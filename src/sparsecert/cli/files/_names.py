@@ -5,9 +5,26 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from sparsecert.cli.files._cells import clean_name
-from sparsecert.cli.files._table import Unreadable
-from sparsecert.inputs._variables import Columns, closest
+from sparsecert.cli.files._table import Reading, Unreadable
+from sparsecert.inputs._variables import Columns, closest, loose_text
 from sparsecert.messages._wording import listing, quoted
+
+
+def clean_names(written: Sequence[str]) -> list[str]:
+    """Return names without stray spaces, except those that nothing else tells apart."""
+    forms = Counter(map(clean_name, set(written)))
+    pairs = zip(map(clean_name, written), written, strict=True)
+    return [name if clean and forms[clean] > 1 else clean for clean, name in pairs]
+
+
+def column_titles(names: Sequence[str] | None, width: int, reading: Reading) -> list[str] | None:
+    """Return a name for each column. A saved model is matched with them as they are written."""
+    if names is None:
+        return None
+    titles = (
+        [name if name.strip() else "" for name in names] if reading.only else clean_names(names)
+    )
+    return titles + [""] * (width - len(titles))
 
 
 def distinct(names: list[str]) -> list[str]:
@@ -26,8 +43,18 @@ def distinct(names: list[str]) -> list[str]:
 
 
 def with_repeats(names: Sequence[str]) -> set[str]:
-    """Return the names, and those of which :func:`distinct` may have made them."""
-    return {*names, *(re.sub(r" \(\d+\)$", "", name) for name in names)}
+    """Return the names' loose text, and that of which :func:`distinct` may have made them."""
+    return {loose_text(text) for name in names for text in (name, re.sub(r" \(\d+\)$", "", name))}
+
+
+def find_factors(titles: Sequence[str], reading: Reading) -> set[int]:
+    """Return the indices of the columns that are factors whatever they hold."""
+    if reading.only:
+        wanted = with_repeats(reading.factor)
+        return {j for j, title in enumerate(titles) if wanted and loose_text(title) in wanted}
+    if reading.factor and reading.transpose:
+        raise Unreadable("--factor takes a column, and cannot go with --transpose; turn the file.")
+    return set(find_places(reading.factor, titles, range(1, len(titles) + 1), "--factor"))
 
 
 def find_apart(
@@ -49,18 +76,18 @@ def find_apart(
     return found
 
 
-def require_variables(wanted: Sequence[str], names: list[str]) -> None:
-    """Refuse a file that lacks some of the variables that a model needs."""
-    known = set(distinct(names))
-    if absent := [name for name in wanted if name not in known]:
-        remedy = (
-            "pass --transpose if its variables are in rows, or --header if the names were missed"
-        )
-        if close := closest(absent[0], sorted(known.difference(wanted))):
-            remedy = f"add what is lacking, or correct a name (the nearest is {quoted(close)})"
-        elif len(absent) < len(wanted):
-            remedy = "add what is lacking"
+def find_needed(wanted: Sequence[str], names: list[str]) -> list[int]:
+    """Return the indices of the names that may be a model's. Refuse a file that lacks some."""
+    texts = list(map(loose_text, names))
+    known, needed = set(distinct(texts)), with_repeats(wanted)
+    if absent := [name for name in wanted if loose_text(name) not in known]:
+        remedy = "add what is lacking"
+        if close := closest(absent[0], sorted(known - needed)):
+            remedy += f", or correct a name (the nearest is {quoted(close)})"
+        elif len(absent) == len(wanted):
+            remedy = "pass --transpose if its variables are in rows, or --header if it has names"
         raise Unreadable(f"it lacks {listing(absent, 10)}, which the model needs; {remedy}.")
+    return [j for j, text in enumerate(texts) if text in needed]
 
 
 def find_places(
@@ -82,7 +109,8 @@ def find_places(
     size = max(index) + 1
     spaced = names and [names[index[at]] if at in index else "" for at in range(size)]
     found = []
-    for text in map(clean_name, wanted):
+    for typed in wanted:
+        text = typed if typed in (names or ()) else clean_name(typed)
         same = [at for at, name in enumerate(spaced or ()) if name == text and at in index]
         try:
             found += same or Columns(size, spaced, table, first, noun).find_typed([text], flag)

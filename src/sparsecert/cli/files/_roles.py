@@ -1,6 +1,7 @@
-"""Numbers that are no measurements: identifiers, dates, totals and codes for a missing value."""
+"""Columns of numbers that label the rows, and numbers that stand for a missing value."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,11 +9,10 @@ import numpy as np
 from sparsecert.cli.files._head import is_whole, mostly_fractions, rises
 from sparsecert.cli.files._table import Reading
 
-TOTAL = re.compile(r"(grand |sub-?)?totals?:?|summe|gesamt|合計", re.IGNORECASE)
-SUMMARY = re.compile(rf"{TOTAL.pattern}|sum|mean|average", re.IGNORECASE)
+INDEX, CLASSES = "a saved index", "class labels"
 # These are matched with a name's words, in lower case with a space between each two.
-_INDEX = re.compile(r"|unnamed \d+|index level \d+")
-_COUNTER = re.compile(r"#|no|nr|idx|index|row")
+_INDEX = re.compile(r"|unnamed \d+|index level \d+|row ?names")
+_COUNTER = re.compile(r"#|no|nr|idx|index|row|obs|case")
 _IDENTIFIER = re.compile(r"sample|subject|patient|id ref|(.* )?id")
 _CLASS = re.compile(r"label|class|target|group|cluster|category")
 _DATE = re.compile(r"(.* )?(?<!\bto )(date|datum|datetime|timestamp)( .*)?")
@@ -26,31 +26,31 @@ def counts_rows(values: np.ndarray) -> bool:
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def role_by_name(name: str, values: np.ndarray, is_first: bool, samples: bool) -> str | None:
+def role_by_name(name: str, values: np.ndarray, is_first: bool, reading: Reading) -> str | None:
     """Return what a column of numbers is, where its name and its values agree on it."""
     words = _WORD_BREAK.sub(" ", name).strip().lower() or name
+    known = values[~np.isnan(values)]
     if _INDEX.fullmatch(words) and (is_first or counts_rows(values)):
-        return "a saved index"
+        return INDEX
     is_identifier = _IDENTIFIER.fullmatch(words) or (_COUNTER.fullmatch(words) and rises(values))
     if is_identifier and is_whole(values).all():
-        return "identifiers" if samples or counts_rows(values) else None
-    if samples and _CLASS.fullmatch(words) and is_whole(values).all():
-        return "class labels"
-    is_date = _DATE.fullmatch(words) and (" " not in words or _may_be_dates(values))
-    if samples and (is_date or (_PERIOD.fullmatch(words) and rises(values))):
+        return "identifiers" if reading.samples or counts_rows(values) else None
+    if not reading.samples:
+        return None
+    if _CLASS.fullmatch(words) and is_whole(known).all():
+        return CLASSES if len(np.unique(known)) <= max(2, min(100, len(known) / 2)) else None
+    # Clock times lie close together, far from zero.
+    if _DATE.fullmatch(words) and (
+        is_whole(known).all() or rises(known) or 1000 < known.max() < 1.5 * known.min()
+    ):
         return "dates or times"
-    return None
-
-
-def _may_be_dates(values: np.ndarray) -> bool:
-    """Whether values are whole, rise, or lie close together far from zero as clock times do."""
-    known = values[~np.isnan(values)]
-    return bool(is_whole(known).all() or rises(known) or 1000 < known.max() < 1.5 * known.min())
+    is_time_axis = _PERIOD.fullmatch(words) and rises(values) and not reading.predictors
+    return "dates or times" if is_time_axis else None
 
 
 def role_of_first(values: np.ndarray, others: Sequence[np.ndarray], reading: Reading) -> str | None:
     """Return what the first column of a table of samples is, by its values and a few others'."""
-    if counts_rows(values) and len(values) >= 10:
+    if counts_rows(values) and len(values) >= 10 and (reading.transpose or not reading.predictors):
         return "row numbers"
     # Where the rows are variables they need names, and this column would be one more sample.
     if not (reading.transpose and others and is_whole(values).all() and not _repeats(values)):
@@ -67,23 +67,34 @@ def _repeats(values: np.ndarray) -> int:
     return len(values) - len(np.unique(values))
 
 
-def ends_in_sums(values: np.ndarray) -> bool:
-    """Whether the last row is the sum of the others, to the few digits that a total is shown in."""
-    if len(values) < 5 or values.shape[1] < 2:
-        return False
-    above, last = values[:-1, :50], values[-1, :50]
-    size = np.abs(np.nan_to_num(above)).sum(axis=0)
-    close = np.abs(np.nansum(above, axis=0) - last) <= 1e-3 * np.abs(last) + 1e-12 * size
-    return bool(close.all() and np.count_nonzero(last) > 1)
+def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
+    """Return each number that may stand for a missing value, with the columns where it does.
+
+    Such a code is made of nines, or is negative and whole. It stands apart from the rest of its
+    column, and is more frequent there than the next whole numbers are in all the table.
+    """
+    columns, counts = defaultdict(list), defaultdict[float, int](int)
+    low, high = np.fmin.reduce(values).astype(float), np.fmax.reduce(values).astype(float)
+    for extremes in (low, high):
+        for j in np.flatnonzero((high - low > 5) & (np.round(extremes, 4) == extremes)).tolist():
+            code = float(extremes[j])
+            is_nines = bool(_NINES.fullmatch(f"{code:.15g}"))
+            if is_nines or (code < 0 and code.is_integer()):
+                n_entries = np.count_nonzero(is_code := values[:, j] == code)
+                rest = values[np.isfinite(values[:, j]) & ~is_code, j]
+                if len(rest) > 2 and _stands_apart(code, rest, is_nines, n_entries > 1):
+                    columns[code].append(j)
+                    counts[code] += n_entries
+    return {
+        code: found
+        for code, found in columns.items()
+        if counts[code] > sum(np.count_nonzero(values == code + step) for step in (-1, 1))
+    }
 
 
-def missing_codes(values: np.ndarray) -> dict[str, list[int]]:
-    """Return each number made of nines that lies far from the rest of a column, and the columns."""
-    codes: dict[str, list[int]] = {}
-    for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        for j, extreme in enumerate(extremes.tolist()):
-            if _NINES.fullmatch(code := f"{extreme:.15g}"):
-                rest = values[np.isfinite(values[:, j]) & (values[:, j] != extreme), j]
-                if len(rest) > 2 and np.abs(rest - extreme).min() > 3 * rest.std():
-                    codes.setdefault(code, []).append(j)
-    return codes
+def _stands_apart(code: float, rest: np.ndarray, is_nines: bool, recurs: bool) -> bool:
+    gap, spread = np.abs(rest - code).min(), rest.std()
+    if code > 0:
+        return bool(gap > (3 if recurs else 6) * spread > 0)
+    signs = np.count_nonzero([is_nines, recurs, code <= -9 and rest.min() >= 0])
+    return bool(signs == 3 or (signs and gap > 3 * spread and (spread or is_nines)))

@@ -1,11 +1,13 @@
 """The rows below a header: which are data, and where the table ends."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sparsecert.cli.files._cells import is_blank, is_number, parse_either
-from sparsecert.cli.files._table import Reading, Unreadable
+from sparsecert.cli.files._limits import MOST_EMPTY_ROWS, past_limit
+from sparsecert.cli.files._table import Aside, Note, Reading, Unreadable
+from sparsecert.messages._wording import quoted
 
 Row = Sequence[Any]
 
@@ -16,15 +18,18 @@ _COMMENT = re.compile(r"\s*(# |##|```|![A-Za-z]+_)")
 class Layout(NamedTuple):
     """The data start at index ``start`` and have ``width`` fields, named by ``names`` if known.
 
-    ``above`` are the rows before the data, of which the one at index ``header`` holds names.
+    ``above`` are the rows before the data, of which the one at index ``header`` holds names, and
+    one may hold ``units``. The file's own types say that the columns ``factors`` are such.
     """
 
     start: int
     width: int
     names: list[str] | None
-    notes: list[str]
+    notes: list[Note]
     above: Sequence[Row] = ()
     header: int | None = None
+    units: Row = ()
+    factors: Collection[int] = ()
 
 
 def is_comment(row: Row) -> bool:
@@ -73,6 +78,8 @@ class FirstTable:
                 gap = []
             elif gap or ((len(row) < 2 or row[1] == "") and self._is_break(row)):
                 gap.append((number, row))
+                if len(gap) > 100:  # Names stand nearer to their numbers.
+                    yield gap.pop(0)
                 continue
             yield number, row
         yield from gap
@@ -88,20 +95,35 @@ def data_rows(rows: Iterable[Row], layout: Layout, reading: Reading) -> Iterator
     first_of_length: dict[int, int] = {}
     header = () if layout.header is None else layout.above[layout.header]
     table = FirstTable(rows, layout.start + 1, header, width)
+    remarks: list[int] = []
+    unknown: list[int] = []
+    last, example = layout.start, ""
     for number, row in table:
-        if len(row) == width and not is_blank(row[-1]) and not _COMMENT.match(str(row[0])):
-            needed = width
-            yield number, row
-        elif (filled := extent(row)) and not is_comment(row):
-            if filled > width:
-                raise Unreadable(
-                    f"row {number} has {filled} fields where the others have {width}; put "
-                    "quotes around a cell that holds the separator, or pass --sep."
-                )
-            needed = max(needed, filled)
-            if len(row) < width and (filled > 1 or parse_either(row[0])):  # Not a footnote.
-                first_of_length.setdefault(len(row), number)
-            yield number, [*row, *[""] * width][:width]
+        filled = extent(row)
+        if not filled or is_comment(row) or (len(row) == 1 < width and not parse_either(row[0])):
+            if number - last > MOST_EMPTY_ROWS:
+                raise past_limit("a run of rows without data", MOST_EMPTY_ROWS, "rows")
+            if filled and (len(row) == 1 or any(map(is_number, row))):
+                remarks.append(number)
+                example = example or quoted(str(row[0]))
+            elif reading.every_row and not filled and max(1, len(row)) == width:
+                unknown.append(number)  # A sample of which nothing is known, if another follows.
+            continue
+        if filled > width:
+            raise Unreadable(
+                f"row {number} has {filled} fields where the others have {width}; put "
+                "quotes around a cell that holds the separator, or pass --sep."
+            )
+        if unknown:
+            yield from ((at, [""] * width) for at in unknown)
+            unknown = []
+        needed, last = max(needed, filled), number
+        if len(row) < width and (filled > 1 or parse_either(row[0])):  # Not a footnote.
+            first_of_length.setdefault(len(row), number)
+        yield number, row if len(row) == width else [*row, *[""] * width][:width]
+    if remarks:
+        where = "below the data" if remarks[0] > last else "among the data"
+        layout.notes.append(Aside("row", remarks, where, example))
     for length, number in first_of_length.items():
         if length < needed:
             raise Unreadable(
@@ -121,4 +143,6 @@ def _tell_of_next_table(row: int, layout: Layout, reading: Reading) -> None:
             f"a second table begins with the names in row {row}; pass {flag} {own} to read the "
             f"first, or {flag} {row} to read the second."
         )
-    layout.notes.append(f"left out the next table and all below it ({flag} {row} reads it)")
+    layout.notes.append(
+        Aside("row", [row], "another table, from there on", f"{flag} {row} reads it")
+    )

@@ -1,7 +1,7 @@
 """What the user may say about a file, and what reading it gives."""
 
 import importlib.util
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,8 +24,12 @@ class Reading:
     file that holds several, and ``prefix`` starts the names of this file's own flags.
 
     ``set_apart`` names what is wanted beside the variables, such as a target or a label for each
-    sample, each with the flag that asked for it. With ``only``, no other variable needs to be
-    readable.
+    sample, each with the flag that asked for it. Among ``predictors``, text is a factor, and a
+    column that could predict is never set aside. ``missing`` is the rule for gaps.
+
+    The last four are for a saved model. No variable needs to be readable but the ``only`` ones,
+    ``every_row`` is a sample, and the columns ``not_labels`` do not label them. ``fit_marks`` are
+    the separator and the decimal mark of the fit's file.
     """
 
     sep: str | None = None
@@ -33,17 +37,55 @@ class Reading:
     encoding: str | None = None
     header: int | None = None
     key: str | None = None
-    ignore: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    na: Sequence[str] = ()
-    keep_totals: bool = False
-    ignore_rows: Sequence[str] = ()
     transpose: bool = False
+    ignore: Sequence[str] = ()
+    ignore_rows: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    keep_rows: Sequence[str] = ()
+    keep_values: Sequence[str] = ()
+    keep_totals: bool = False
+    na: Sequence[str] = ()
+    factor: Sequence[str] = ()
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    missing: str = "error"
     samples: bool = False
+    predictors: bool = False
     set_apart: Mapping[str, str] = field(default_factory=dict)
-    only: Sequence[str] = ()
     usual_keys: Sequence[str] = ()
     prefix: str = "--"
+    only: Sequence[str] = ()
+    every_row: bool = False
+    not_labels: Collection[str] = ()
+    fit_marks: Sequence[str | None] = (None, None)
+
+
+class Aside(NamedTuple):
+    """Rows or columns that are no part of the data, by their ``places`` in the file from 1.
+
+    ``remark`` ends the note on them. It is None where the user needs no note.
+    """
+
+    noun: str
+    places: Sequence[int]
+    reason: str
+    remark: str | None = None
+    names: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        names = self.names or [""] * len(self.places)
+        where = listing(name or place for name, place in zip(names, self.places, strict=True))
+        if self.reason.endswith("the data"):
+            return f"set aside {self.noun} {where} {self.reason} ({self.remark})"
+        return f"set aside {self.noun} {where} ({'; '.join(filter(None, self[2:4]))})"
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the record for a result or a model file, which holds nothing of a sample's."""
+        names = {"names": list(self.names)} if self.noun == "column" and any(self.names) else {}
+        return {f"{self.noun}s": list(self.places), **names, "reason": self.reason}
+
+
+Note = str | Aside
 
 
 class Cells(NamedTuple):
@@ -72,7 +114,11 @@ class Table:
     ``rows`` and ``columns`` say where each row and column stands in a text file or a sheet,
     counting from 1. ``notes`` tell the user what was set aside or assumed. ``apart`` holds whatever
     was to be set apart and is not among the values, with an entry for each sample, under the word
-    that was typed for it. ``titles`` give the file's own name where the word is another.
+    that was typed for it. ``titles`` give the file's own name where the word is another, and
+    ``class_codes`` are the words whose numbers look like classes.
+
+    ``levels``, ``units`` and the ``unit_row`` below the header go by a column's place. ``marks``
+    are the separator and the decimal mark, where the file shows them.
     """
 
     values: Any
@@ -80,9 +126,14 @@ class Table:
     labels: list[str] | None = None
     rows: Sequence[int] | None = None
     columns: Sequence[int] | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     apart: dict[str, Any] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
+    class_codes: Sequence[str] = ()
+    levels: dict[int, list[str]] = field(default_factory=dict)
+    units: dict[int, str] = field(default_factory=dict)
+    unit_row: dict[int, str] = field(default_factory=dict)
+    marks: tuple[str | None, str | None] = (None, None)
 
 
 def require(module: str, extra: str, purpose: str, package: str | None = None) -> None:

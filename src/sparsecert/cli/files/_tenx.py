@@ -6,7 +6,8 @@ from typing import Any
 from xopen import xopen
 
 from sparsecert.cli.files._arrays import read_matrix_market
-from sparsecert.cli.files._table import Reading, Table, Unreadable, choose, write_shape
+from sparsecert.cli.files._limits import limited_lines, unpacked_size
+from sparsecert.cli.files._table import Note, Reading, Table, Unreadable, choose, write_shape
 from sparsecert.messages._wording import listing
 
 
@@ -32,8 +33,9 @@ def _read_list(folder: Path, *names: str) -> list[list[str]]:
     found = sorted(path for path in folder.iterdir() if path.name.startswith(names))
     if not found:
         raise Unreadable(f"it has no {' or '.join(names)}; add it, or pass the matrix file itself.")
-    with xopen(found[0], encoding="utf-8-sig", threads=0) as lines:
-        return [line.strip().split("\t") for line in lines if line.strip()]
+    unpacked_size(found[0])
+    with xopen(found[0], encoding="utf-8-sig", threads=0) as text:
+        return [line.strip().split("\t") for line in limited_lines(text) if line.strip()]
 
 
 def cells_by_genes(counts: Any, genes: list[str], cells: list[str], kinds: list[str]) -> Table:
@@ -43,7 +45,9 @@ def cells_by_genes(counts: Any, genes: list[str], cells: list[str], kinds: list[
             f"its matrix is {write_shape(counts.shape)}, and it lists {len(genes):,} features and "
             f"{len(cells):,} barcodes; check that they are from one run."
         )
-    notes = ["read 10x Genomics counts with a row for each cell and a column for each gene"]
+    notes: list[Note] = [
+        "read 10x Genomics counts with a row for each cell and a column for each gene"
+    ]
     if len(set(kinds)) > 1:
         notes.append(
             f"its features are of several kinds ({listing(sorted(set(kinds)))}); all count"

@@ -7,7 +7,7 @@ import math
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,10 +15,25 @@ import fastnumbers
 import numpy as np
 from xopen import xopen
 
-from sparsecert.cli.files._cells import is_number, settle_decimal, spread, vote_on_decimal
+from sparsecert.cli.files._cells import (
+    is_number,
+    parse_either,
+    settle_decimal,
+    spread,
+    vote_on_decimal,
+)
 from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
+from sparsecert.cli.files._limits import (
+    MOST_CHARACTERS,
+    MOST_FIELDS,
+    MOST_REMARKS,
+    limited_lines,
+    past_limit,
+    unpacked_size,
+)
+from sparsecert.cli.files._names import column_titles, find_factors
 from sparsecert.cli.files._rows import Row, data_rows, extent, is_comment
-from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
+from sparsecert.cli.files._table import Cells, Note, Reading, Table, Unreadable
 from sparsecert.cli.files._tabulate import tabulate
 from sparsecert.messages._wording import quoted
 from sparsecert.runtime._memory import require_memory
@@ -37,11 +52,13 @@ def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
 
 def _first_lines(handle: Iterator[str], at_least: int) -> list[str]:
     """Return the lines to find the layout from: ``at_least`` and more, not counting remarks."""
-    lines, n_counted, size = [], -at_least, 0
+    lines, n_counted, size, remarked = [], -at_least, 0, 0
     for line in handle:
         lines.append(line)
         if not is_comment([line]):
             n_counted, size = n_counted + 1, size + len(line)
+        elif (remarked := remarked + max(len(line), 500)) > 500 * MOST_REMARKS:
+            raise past_limit("the text above the table", MOST_REMARKS, "lines of 500 characters")
         if n_counted >= (5 if size > _HEAD_CHARACTERS else HEAD_ROWS):
             break
     return lines
@@ -72,15 +89,17 @@ def _has_spaced_numbers(line: str) -> bool:
     return any(sum(map(is_number, words)) > 1 for words in runs)
 
 
-def _commas_are_decimal(lines: list[str], decimal: str | None, notes: list[str]) -> bool:
+def _commas_are_decimal(lines: list[str], reading: Reading, notes: list[Note]) -> bool:
     """Whether lines such as ``12,5`` are one column of fractions, not two of whole numbers."""
     filled = [line.strip() for line in lines if line.strip()]
     above = list(itertools.takewhile(lambda line: re.search(r"[^-\d,]", line), filled))
     body = filled[len(above) :]
     if not body or not all(re.fullmatch(r"-?\d+(,\d+)?", row) for row in body):
         return False
-    if decimal is not None or (above and "," in above[-1]):
-        return decimal == ","
+    if reading.decimal is not None or (above and "," in above[-1]):
+        return reading.decimal == ","
+    if above and reading.fit_marks[1] == ",":
+        return True
     if any(re.search(r"^-0,|,0\d|^-?\d+$", row) for row in body):
         notes.append("read one column with decimal commas (--decimal point reads two columns)")
         return True
@@ -94,13 +113,25 @@ def _commas_are_decimal(lines: list[str], decimal: str | None, notes: list[str])
     return False
 
 
-def _closed(records: Iterator[list[str]]) -> Iterator[list[str]]:
-    """Yield the records, whose last is an empty line unless an open quote has swallowed it."""
-    last: tuple[int, list[str]] = 0, []
-    for last in enumerate(records, 1):
-        yield last[1]
-    if last[1]:
-        raise Unreadable(f"row {last[0]} opens a quote that is never closed; correct it.")
+def _whole_records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
+    """Yield the records. Refuse a quote that is never closed, and a record past the limit."""
+    number, size, record = 0, 0, [""]
+
+    def measured() -> Iterator[str]:
+        nonlocal size
+        for line in itertools.chain(lines, ["\n"]):  # An open quote swallows this empty line.
+            if size and size + len(line) > MOST_FIELDS:
+                raise past_limit(
+                    f"row {number + 1}, with its open quote,", MOST_FIELDS, "characters"
+                )
+            size += len(line)
+            yield line
+
+    for record in _records(measured(), sep):
+        number, size = number + 1, 0
+        yield record
+    if record:
+        raise Unreadable(f"row {number} opens a quote that is never closed; correct it.")
 
 
 def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
@@ -112,7 +143,9 @@ def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
     return fastnumbers.try_array(cells if text == written else text.split("\r"), on_fail=math.nan)
 
 
-def _gather(body: Iterator[tuple[int, Row]], width: int, decimal: str | None) -> Cells:
+def _gather(
+    body: Iterator[tuple[int, Row]], width: int, decimal: str | None, verbatim: Collection[int]
+) -> Cells:
     """Convert the rows a batch at a time, and keep the text of the columns that need it."""
     rows: list[int] = []
     written: list[str] = []
@@ -123,7 +156,8 @@ def _gather(body: Iterator[tuple[int, Row]], width: int, decimal: str | None) ->
         cells: list[str] = functools.reduce(operator.iadd, records, [])
         values = _plain_numbers(cells, decimal)
         odd = np.flatnonzero(np.isnan(values)).tolist()
-        for j in {at % width for at in odd if cells[at] not in _PLAINLY_MISSING}:
+        worded = {at % width for at in odd if cells[at] not in _PLAINLY_MISSING}
+        for j in worded.union(verbatim):
             texts[j][len(rows)] = cells[j::width]
         rows += numbers
         written += cells[::width]
@@ -136,38 +170,51 @@ def _gather(body: Iterator[tuple[int, Row]], width: int, decimal: str | None) ->
     return Cells(columns, np.array(rows), np.array(written, dtype=object))
 
 
-def _early_decimal(rows: list[list[str]], sep: str) -> str | None:
+def _early_decimal(rows: list[list[str]], reading: Reading) -> str | None:
     """Return the decimal mark if the first rows settle it. Until then, only integers are plain."""
     sample = [spread(row) for row in rows[:50]]
     has_point = any("." in cell and is_number(cell) for row in sample for cell in row)
-    return settle_decimal(sample, sep) if has_point and sep != ";" else vote_on_decimal(sample)
+    is_settled = has_point and reading.sep != ";"
+    return settle_decimal(sample, reading) if is_settled else vote_on_decimal(sample)
 
 
 def _read_open(handle: Iterator[str], reading: Reading, n_bytes: int) -> Table:
     lines = _first_lines(handle, reading.header or 0)
-    notes: list[str] = []
+    notes: list[Note] = []
     sep = reading.sep or _find_separator(lines)
-    if sep == "," and not reading.sep and _commas_are_decimal(lines, reading.decimal, notes):
+    if sep == "," and not reading.sep and _commas_are_decimal(lines, reading, notes):
         sep, reading = ";", replace(reading, decimal=",")
-    records = _closed(_records(itertools.chain(lines, handle, ["\n"]), sep))
+    records = _whole_records(itertools.chain(lines, handle), sep)
     head = list(itertools.islice(records, len(lines)))
     layout = find_layout(head, reading)
     rows = head[layout.start :]
-    n_cells = layout.width * len(rows) * n_bytes / max(1, sum(map(len, lines[layout.start :])))
-    # Each number is held twice, while the batches are joined.
-    require_memory(16 * n_cells, "Reading this table", "save it as .npy, which is memory-mapped")
-    reading = replace(reading, sep=sep, decimal=reading.decimal or _early_decimal(rows, sep))
+    n_rows = len(rows) * n_bytes / max(1, sum(map(len, lines[layout.start :])))
+    # Each number is held twice while the batches are joined, and each row has a number and a label.
+    needed = n_rows * (16 * layout.width + 100)
+    require_memory(needed, "Reading this table", "save it as .npy, which is memory-mapped")
+    reading = replace(reading, sep=sep)
+    reading = replace(reading, decimal=reading.decimal or _early_decimal(rows, reading))
     layout.notes[:0] = notes
+    titles = column_titles(layout.names, layout.width, reading) or [""] * layout.width
+    factors = find_factors(titles, reading)  # Their codes, such as 007, stay as written.
+    if reading.predictors:
+        factors |= {
+            j
+            for row in rows[:20]
+            for j, cell in enumerate(row[: layout.width])
+            if not parse_either(cell)
+        }
     body = data_rows(itertools.chain(rows, records), layout, reading)
-    return tabulate(_gather(body, layout.width, reading.decimal), layout, reading)
+    return tabulate(_gather(body, layout.width, reading.decimal, factors), layout, reading)
 
 
 def read_text(path: Path, reading: Reading) -> Table:
     """Read a table of delimited text, which may be compressed or come through a pipe."""
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(MOST_CHARACTERS)
+    n_bytes = unpacked_size(path)
     try:
         with xopen(path, encoding=reading.encoding or "utf-8-sig", threads=0) as handle:
-            return _read_open(handle, reading, path.stat().st_size)
+            return _read_open(limited_lines(handle), reading, n_bytes)
     except UnicodeError as error:
         raise Unreadable(
             f"it is not {reading.encoding or 'UTF-8'} text; name its encoding, such as "
