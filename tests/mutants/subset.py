@@ -4,12 +4,13 @@ from tests.mutants import Mutant
 
 BOUNDS, ROUNDING = "tests/subset/test_bounds.py", "tests/subset/test_rounding.py"
 FUNCTIONS = "tests/subset/test_functions.py"
+DEPENDENCE = "tests/subset/test_dependence.py"
 PLAIN = "-p tests.mutants._interpreted"
 TREE = f"{PLAIN} {BOUNDS} -k 'tree or circuit'"
 
 
 def _in(file, tests, *edits):
-    return [Mutant(name, f"subset/{file}", old, new, tests) for name, old, new in edits]
+    return [Mutant(name, f"subset/squares/{file}", old, new, tests) for name, old, new in edits]
 
 
 MUTANTS = [
@@ -35,7 +36,7 @@ MUTANTS = [
         TREE,
         ("cost", "COST] += cost", "COST] += 2 * cost"),
         ("circuit", "if has_last and n_missing == 0", "if n_missing == 0"),
-        ("small pivot", "is_sound = _is_explained(circuits, path.taken[:child])", "pass"),
+        ("small pivot", "is_accurate = _completes_circuit(circuits, path.taken[:child])", "pass"),
     ),
     *_in(
         "kernels/_full_fit.py",
@@ -52,12 +53,46 @@ MUTANTS = [
         ("rebased columns", "losses = (k + 1) *", "losses = 0 *"),
     ),
     *_in("_frames.py", TREE, ("error of the sums", "(error + 8 *", "(8 *")),
-    *_in("_tree.py", BOUNDS, ("node given up", "self._except((), 0.0)", "pass")),
+    *_in("_tree.py", BOUNDS, ("node given up", "self._incumbent.give_up()", "pass")),
     *_in(
         "_tree.py", TREE, ("root's full fit", "max(0.0, float(path", "max(0.0, 1.01 * float(path")
     ),
-    *_in("_proof.py", BOUNDS, ("refitted support", "self._except(support, lower)", "pass")),
-    *_in("_search.py", BOUNDS, ("exact fit", "_LARGEST_EXACT = 1e3", "_LARGEST_EXACT = 1e13")),
+    *_in(
+        "_search.py",
+        BOUNDS,
+        ("exact fit", "_LARGEST_EXACT = 1e3", "_LARGEST_EXACT = 1e13"),
+        ("refitted support", "self.incumbent.bound)", "self.incumbent.best.value)"),
+        ("unranked support", "self.incumbent.unranked_bound, ", ""),
+    ),
+    *_in(
+        "_dependence.py",
+        DEPENDENCE,
+        ("stand-in within rounding", "if inexact is None or", "if by_span or"),
+        ("too many parts", "not pending, not seen", "True, not seen"),
+    ),
+    *_in(
+        "_exact.py",
+        DEPENDENCE,
+        ("unchecked relation", "dtype=object)).any()", "dtype=object)).all()"),
+        ("relation's sum", "if sum_to_one:", "if False:"),
+    ),
+    *_in(
+        "_frames.py",
+        DEPENDENCE,
+        ("inexact group", "list(factored.exact_circuit(members))", "list(members)"),
+    ),
+    *_in(
+        "_tree.py",
+        DEPENDENCE,
+        ("one part of a node", "free) for part in parts]", "free) for part in parts[:1]]"),
+    ),
+    *_in(
+        "_level.py",
+        DEPENDENCE,
+        ("inexact copy", "if is_exact and pair", "if pair"),
+        ("coarser copy", "np.argsort(relative,", "np.argsort(-relative,"),
+        ("included column", "np.setdiff1d(node.taken, incumbent.include))", "node.taken)"),
+    ),
     *_in(
         "_regression.py",
         ROUNDING,
@@ -69,8 +104,8 @@ MUTANTS = [
         "_gram.py",
         ROUNDING,
         ("lists' scale", "(scale * scale.max())", "(0.9 * scale * scale.max())"),
-        ("lists' terms", "is_read, sway)", "is_read, 0 * sway)"),
-        ("unproved eigenvalue", "if factorise(blur + margin))", "if True)"),
+        ("lists' terms", "is_read, moves)", "is_read, 0 * moves)"),
+        ("unproved eigenvalue", "if factorise(allowance + margin))", "if True)"),
         ("eigenvalue's allowance", "2 * len(K) * (error + ", "2 * len(K) * ("),
         ("targets left out", "2 * (left + skew", "2 * (skew"),
     ),
@@ -84,10 +119,10 @@ MUTANTS = [
         f"{PLAIN} {FUNCTIONS} -k 'signs or cash'",
         (
             "cone of a dependent support",
-            "if len(basis) < len(support) and regression.positive:",
-            "if False:",
+            "by_span=not regression.positive",
+            "by_span=True",
         ),
-        ("saturated objective", "value > _SATURATED", "value > 2"),
+        ("saturated objective", "residual > _SATURATED", "residual > 2"),
     ),
     *_in(
         "_refit.py",
@@ -99,15 +134,15 @@ MUTANTS = [
         f"{BOUNDS} -k level",
         ("level's gain", "regression.total - level -", "1.01 * regression.total - level -"),
         ("error of b", "self._error = self._regression.error +", "self._error ="),
-        ("circuit in a ranking", "ranking.n_best == 1 and not", "not"),
-        ("circuit with signs", " and not self._regression.positive", ""),
+        ("circuit in a ranking", "found and incumbent.n_best == 1:", "found:"),
+        ("circuit with signs", " or regression.positive or", " or"),
     ),
     *_in(
         "_dominance.py",
         f"{BOUNDS} -k dominance",
         ("caps", "np.divide(gains, room,", "np.divide(0.999 * gains, room,"),
-        ("radii", "radii += sway", "radii *= 0.9 + sway"),
-        ("sway of the radii", "radii += sway", "radii += 0 * sway"),
+        ("radii", "radii += moves", "radii *= 0.9 + moves"),
+        ("movement of the radii", "radii += moves", "radii += 0 * moves"),
         ("discs' allowance", "= allowance(regression.error,", "= allowance(0.0,"),
     ),
     *_in(

@@ -3,8 +3,12 @@
 import numpy as np
 from scipy import sparse
 
+import sparsecert as sc
 from sparsecert.subset import prepare
-from tests.subset.oracles import DESIGNS, assert_sound, draw, forced
+from tests.soak.exact import residuals
+from tests.subset.oracles import DESIGNS, ROUNDED_DESIGNS, assert_sound, draw, forced, stacked
+
+_DESIGNS = [*DESIGNS, *ROUNDED_DESIGNS, *ROUNDED_DESIGNS]
 
 
 def _case(rng, most_variables=9, one_target=False):
@@ -13,7 +17,7 @@ def _case(rng, most_variables=9, one_target=False):
     is_complex, several = rng.random() < 0.12, rng.random() < 0.3 and not one_target
     noise = rng.choice([0, 1e-11, 1e-7, 1e-3, 0.3, 1, 1, 10])
     n_targets = rng.choice([1, 2, 3, 30]) if several else None
-    X, y = draw(rng, rng.choice(list(DESIGNS)), n, p, noise, n_targets, is_complex)
+    X, y = draw(rng, rng.choice(_DESIGNS), n, p, noise, n_targets, is_complex)
     y *= rng.random() < 0.95  # A target of zero asks for the minimum variance portfolio.
     order = rng.permutation(p).tolist()
     choices = {
@@ -66,6 +70,47 @@ def check_perspective(rng):
 
 def check_perspective_on_tall_data(rng):
     X, y, k, options = _case(rng, 7)
-    if prepare(X, y, **options).regression.all_ridges.min() > 0:
+    if prepare(X, y, **options).objective.regression.all_ridges.min() > 0:
         with forced("perspective", poor=rng.random() < 0.7):
             assert_sound(X, y, k, **{"node_limit": 60, **options})
+
+
+def check_planted_in_wide_data(rng):
+    """Too wide to enumerate: a planted support beside coarse, repeated and summed columns."""
+    n, p, k = int(rng.integers(150, 300)), int(rng.integers(260, 400)), int(rng.integers(5, 7))
+    X, hidden, size = rng.standard_normal((n, p)), rng.standard_normal(n), 10 ** rng.uniform(-5, -1)
+    X[:, 1] = X[:, 0] + size * hidden
+    y = hidden + 3 * X[:, 2:k].sum(axis=1) + 0.1 * rng.standard_normal(n)
+    for j in range(k, k + rng.integers(1, 4)):
+        source, other = X[:, rng.integers(k, size=2)].T
+        X[:, j] = rng.choice(
+            [source + size * 3e15, source, -source, 1.8 * source + 32, source + other]
+        )
+    order = rng.permutation(p)
+    planted = residuals(*stacked(X[:, :k], y), np.arange(k)[None])[0]
+    options = {"include": [int(rng.integers(p))], "n_nonzero": k + 1} if rng.random() < 0.3 else {}
+    found = sc.best_subset(
+        X[:, order], y, **{"n_nonzero": k, **options}, node_limit=200, n_threads=1
+    )
+    assert found.certificate.bound <= planted * (1 + 1e-9)
+
+
+def check_without_an_oracle(rng):
+    """No bound is beaten with fewer variables, fewer columns, another order or exact shifts."""
+    n, p, k = int(rng.integers(8, 60)), int(rng.integers(6, 17)), int(rng.integers(2, 6))
+    X, y = draw(rng, rng.choice(_DESIGNS), n, p, rng.choice([1e-3, 0.3, 3]))
+    options = {"positive": rng.random() < 0.15, "node_limit": 2000, "n_threads": 1}
+
+    def solve(X, k, **more):
+        return sc.best_subset(X, y, k, **options, **more).certificate
+
+    def assert_covers(proof, *others):
+        assert all(proof.bound <= other.value * (1 + 1e-9) + 1e-20 * (y @ y) for other in others)
+
+    whole, reordered = solve(X, k), solve(X[:, rng.permutation(p)], k)
+    assert_covers(whole, reordered, solve(X, k - 1), solve(X, k, exclude=[int(rng.integers(p))]))
+    assert_covers(reordered, whole)
+    grid = np.round(1024 * (X - X[0]).clip(-1e6, 1e6)) / 1024
+    plain, shifted = solve(grid, k), solve(grid + rng.integers(2**20, size=p), k)
+    assert_covers(plain, shifted)
+    assert_covers(shifted, plain)

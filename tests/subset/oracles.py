@@ -1,24 +1,30 @@
-"""Enumeration in higher precision, awkward problems, and ways to force a search's course."""
+"""Enumeration in higher precision, awkward problems, and ways to force a search's course.
+
+The oracle decides nothing about dependent columns. It fits every part of every support that is
+independent by a wide margin, lets no column stand in for another, and asks only that no such fit
+lies beyond the bound.
+"""
 
 import itertools
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from unittest import mock
 
 import numpy as np
 
 import sparsecert as sc
-from sparsecert.subset import _proof
-from sparsecert.subset._dominance import Dominance
-from sparsecert.subset._level import LevelTest
-from sparsecert.subset._perspective import Perspective
-from sparsecert.subset._proof import Laddered
-from sparsecert.subset._search import SubsetSearch
-from sparsecert.subset._starts import LocalSearch
-from sparsecert.subset._tree import Root, Tree
+from sparsecert.branching._ladder import Ladder
+from sparsecert.subset.squares._bounds import SizeBounds
+from sparsecert.subset.squares._dominance import Dominance
+from sparsecert.subset.squares._level import LevelTest
+from sparsecert.subset.squares._perspective import Perspective
+from sparsecert.subset.squares._search import SubsetSearch
+from sparsecert.subset.squares._starts import LocalSearch
+from sparsecert.subset.squares._tree import SubsetRoot, SubsetTree
 from tests.soak.exact import subsets, widen
 
 
-def _least_squares(A, B, sizes):
+def _least_squares(A, B):
     """Solve a stack of problems by Gram and Schmidt. Return the residuals and the fits."""
     count, _, k = A.shape
     Q, R = np.zeros_like(A), np.zeros((count, k, k), A.dtype)
@@ -28,7 +34,7 @@ def _least_squares(A, B, sizes):
             along = np.einsum("snk,sn->sk", Q.conj(), q)
             q, R[:, :, j] = q - np.einsum("snk,sk->sn", Q, along), R[:, :, j] + along
         new = np.linalg.norm(q, axis=1)
-        R[:, j, j] = length = np.where(new > 3e-16 * sizes[:, j], new, np.finfo(float).max)
+        R[:, j, j] = length = np.where(new > 0, new, np.finfo(float).max)
         Q[:, :, j] = q / length[:, None]
     coef = np.einsum("snk,snt->skt", Q.conj(), B)
     left = B - Q @ coef
@@ -49,35 +55,54 @@ def stacked(X, y, fit_intercept=True, ridge=0.0, sample_weight=None, **_):
     return both[:, :p], both[:, p:]
 
 
-def _fits(A, B, supports, sum_to_one):
-    """Return each support's residuals, and its coefficients in order of their columns' lengths."""
-    lengths = np.linalg.norm(A, axis=0)
+def _fits(A, B, supports, sum_to_one, margins):
+    """Return each support's residuals, and its coefficients in order of their columns' lengths.
+
+    The residuals are infinite unless changing each column by its margin leaves them independent.
+    """
     # The shortest goes first: subtracting a giant from the others would round them away.
-    supports = np.take_along_axis(supports, lengths[supports].argsort(axis=1), axis=1)
-    columns, sizes = A.T[supports].transpose(0, 2, 1), lengths[supports]
+    order = np.linalg.norm(A, axis=0)[supports].argsort(axis=1)
+    supports = np.take_along_axis(supports, order, axis=1)
+    columns, margins = A.T[supports].transpose(0, 2, 1), margins[supports]
     targets = np.repeat(B[None], len(supports), axis=0)
-    if not sum_to_one:
-        return _least_squares(columns, targets, sizes)
-    first = columns[:, :, :1]
-    values, coef = _least_squares(
-        columns[:, :, 1:] - first, targets - first, sizes[:, 1:] + sizes[:, :1]
-    )
-    return values, np.concatenate([1 - coef.sum(axis=1, keepdims=True), coef], axis=1)
+    if sum_to_one:
+        columns, targets = columns[:, :, 1:] - columns[:, :, :1], targets - columns[:, :, :1]
+        margins = margins[:, 1:] + margins[:, :1]
+    scaled = (columns / margins[:, None]).astype(complex if np.iscomplexobj(A) else float)
+    is_clear = (np.linalg.svd(scaled, compute_uv=False) > 1).sum(axis=1) == margins.shape[1]
+    values = np.full((len(supports), B.shape[1]), np.inf, A.real.dtype)
+    coef = np.zeros((len(supports), margins.shape[1], B.shape[1]), A.dtype)
+    values[is_clear], coef[is_clear] = _least_squares(columns[is_clear], targets[is_clear])
+    if sum_to_one:
+        coef = np.concatenate([1 - coef.sum(axis=1, keepdims=True), coef], axis=1)
+    return values, coef
 
 
-def enumerate_residuals(X, y, k, include=(), exclude=(), positive=False, sum_to_one=False, **rest):
-    """Return each allowed support's least residual."""
+def _margins(X, A, B, sum_to_one, sample_weight=None, **_):
+    """Return changes of the columns that are several times any that rounding could explain."""
+    raw = np.sqrt((np.ones(len(X)) if sample_weight is None else sample_weight) @ abs(X) ** 2)
+    lengths = np.linalg.norm(A, axis=0)
+    if sum_to_one:
+        lengths = 10 * (lengths + np.linalg.norm(B))
+    return 2e-13 * lengths + 2e-15 * raw + 1e-300
+
+
+def enumerate_residuals(
+    X, y, k, include=(), exclude=(), positive=False, sum_to_one=False, margin=1.0, **rest
+):
+    """Return for each allowed support the least residual of its clearly independent parts."""
     A, B = stacked(X, y, **rest)
+    margins = margin * _margins(X, A, B, sum_to_one, **rest)
     allowed = [j for j in range(X.shape[1]) if j not in exclude]
     least = {(): np.full(B.shape[1], np.inf) if sum_to_one else (np.abs(B) ** 2).sum(axis=0)}
-    for size in range(1 if positive else k, k + 1):
+    for size in range(1, k + 1):
         supports = subsets(allowed, size)
-        values, coef = _fits(A, B, supports, sum_to_one)
+        values, coef = _fits(A, B, supports, sum_to_one, margins)
         if positive:  # A non-negative fit is the plain fit on the variables that it uses.
             values[(coef < 0).any(axis=1)] = np.inf
         for support, value in zip(map(tuple, supports.tolist()), values, strict=True):
-            fewer = itertools.combinations(support, size - 1) if positive else ()
-            least[support] = np.min([value, *(least[each] for each in fewer)], axis=0)
+            parts = [value, *(least[each] for each in itertools.combinations(support, size - 1))]
+            least[support] = np.min(parts, axis=0) if positive else min(parts, key=np.sum)
     return {s: float(least[s].sum()) for s in map(tuple, subsets(allowed, k, include).tolist())}
 
 
@@ -96,18 +121,24 @@ def objective(X, y, found, ridge=0.0, sample_weight=None, sum_to_one=False, **_)
 
 def assert_sound(X, y, k, convert=np.asarray, **options):
     """Solve, check every claim against enumeration, and return the answer."""
+    options = {"fit_intercept": True, **options}
     found = sc.best_subset(convert(X), y, k, **options)
     proof, truth = found.certificate, enumerate_residuals(X, y, k, **options)
     value, noise = objective(X, y, found, **options)
     least, own = min(truth.values()), tuple(found.support.tolist())
-    slack = 1e-17 / 1e-14 * noise * (2 * np.sqrt(least) + noise) + 1e-14 * least
+    A, B = stacked(X, y, **options)
+    fine = 1e-14 * float(np.linalg.norm(abs(B) + abs(A) @ abs(found.coef).reshape(A.shape[1], -1)))
+    fine = noise if options.get("sum_to_one") else fine  # The oracle's own error is far below this.
+    slack = 1e-3 * fine * (2 * np.sqrt(least) + fine) + 1e-14 * least
     assert own in truth
     assert not found.coef[np.setdiff1d(np.arange(X.shape[1]), own)].any()
     assert 0 <= proof.bound <= least + slack
     assert abs(np.sqrt(value) - np.sqrt(proof.value)) <= noise + 1e-9 * np.sqrt(value)
     if proof.status == "optimal":
         gap = options.get("gap_tol", 1e-6) + 1e-7
-        assert np.sqrt(proof.value * (1 - gap)) <= np.sqrt(least) + 50 * noise
+        assert np.sqrt(proof.value * (1 - gap)) <= np.sqrt(least) + 50 * (
+            fine + min(noise, 1e-12 * np.linalg.norm(y))
+        )
     if options.get("positive"):
         assert (found.coef >= 0).all()
     if options.get("sum_to_one"):
@@ -115,8 +146,9 @@ def assert_sound(X, y, k, convert=np.asarray, **options):
     if options.get("n_best", 1) > 1:
         listed = {own, *(other.support for other in found.runners_up)}
         assert len(listed) == 1 + len(found.runners_up) <= options["n_best"]
+        barely = enumerate_residuals(X, y, k, margin=1e-3, **options)
         for other in found.runners_up:
-            assert np.sqrt(other.value) >= np.sqrt(truth[other.support]) * (1 - 1e-4) - 50 * noise
+            assert np.sqrt(other.value) >= np.sqrt(barely[other.support]) * (1 - 1e-4) - 50 * noise
         rest = min((value for s, value in truth.items() if s not in listed), default=np.inf)
         assert found.runners_up_bound <= rest * (1 + 1e-14) + slack
     return found
@@ -124,35 +156,42 @@ def assert_sound(X, y, k, convert=np.asarray, **options):
 
 def _poor_start(search, given, budget):
     """Take the given support as it is, or else the first k variables."""
-    ranking = search._ranking
-    ranking.offer(ranking.complete(given[0] if given else ranking.include))
+    incumbent = search._incumbent
+    incumbent.offer(incumbent.complete(given[0] if given else incumbent.include, incumbent.k))
 
 
-_BOUNDS = {
-    "tree": lambda search: Laddered(lambda root=Root(search.ranking): Tree(root)),  # noqa: B008
-    "level": lambda search: Laddered(lambda: LevelTest(search.ranking)),
-    "dominance": lambda search: Laddered(lambda: Dominance(search.ranking)),
-    "perspective": lambda search: Perspective(search.ranking, lambda seed, budget: None),
+_PROOFS = {
+    "tree": lambda incumbent, k: partial(SubsetTree, SubsetRoot(incumbent, k)),
+    "level": lambda incumbent, k: partial(LevelTest, incumbent, k),
+    "dominance": lambda incumbent, k: partial(Dominance, incumbent, k),
+    "perspective": lambda incumbent, k: partial(Perspective, incumbent, k, lambda *_: None),
 }
 
 
 @contextmanager
 def forced(bound, poor=True, ladder=False):
     """Use one bound alone, perhaps from a poor start or with rungs from the start."""
+
+    def choose(bounds):
+        begin = _PROOFS[bound](bounds._incumbent, bounds.k)
+        head_start = -1.0 if ladder and bound != "perspective" else np.inf
+        return {Ladder(begin, sign=-1, head_start=head_start, trivial_work=1e3): 1.0}
+
     with ExitStack() as patches:
 
         def patch(*what):
             patches.enter_context(mock.patch.object(*what))
 
-        patch(SubsetSearch, "_choose_bounds", lambda search: {_BOUNDS[bound](search): 1.0})
+        patch(SizeBounds, "_choose", choose)
         if poor:
             patch(LocalSearch, "start", _poor_start)
             patch(SubsetSearch, "_restart_share", 0.0)
         if ladder:
             patch(
-                Laddered, "_is_rung_due", lambda _, target, proved: proved < 0.9 * target < np.inf
+                Ladder,
+                "side_share",
+                lambda _, target, proved: 1e30 if proved < 0.9 * target else 1e-30,
             )
-            patch(_proof, "_TRIVIAL_WORK", 1e3)
         yield
 
 
@@ -176,6 +215,24 @@ def _near_copies(rng, n, p):
     return X
 
 
+def _timestamps(rng, n, p):
+    """Some columns are coarse, and within their own rounding of others that differ."""
+    X = rng.standard_normal((n, p))
+    coarse, *near = rng.permutation(p)[:3]
+    size = 10 ** rng.uniform(-5, -0.5)
+    X[:, near] = X[:, [coarse]] + size * X[:, near] * rng.choice([0, 1, 1], len(near))
+    X[:, coarse] += size * 10 ** rng.uniform(14, 16)
+    return X
+
+
+def _totals(rng, n, p):
+    """Some columns are rounded combinations of others, at times with a tiny weight."""
+    X = rng.standard_normal((n, p))
+    for j in range(p // 2 + 1, p):
+        X[:, j] = X[:, rng.integers(j, size=2)] @ [1.8, rng.choice([0, 1, 1, 1e-11])] + 32
+    return X[:, rng.permutation(p)]
+
+
 DESIGNS = {
     "gaussian": lambda rng, n, p: rng.standard_normal((n, p)),
     "correlated": lambda rng, n, p: rng.standard_normal((n, p)).cumsum(axis=1),
@@ -187,16 +244,21 @@ DESIGNS = {
     "dummies": _dummies,
     "repeats": _repeats,
     "near copies": _near_copies,
+    "standardised dummies": lambda rng, n, p: _dummies(rng, n, p) / rng.uniform(1, 3, p) - 0.3,
 }
+# Dependences that are only within rounding, which may end in the status "precision".
+ROUNDED_DESIGNS = {"timestamps": _timestamps, "totals": _totals}
 
 
 def draw(rng, design, n, p, noise=1.0, n_targets=None, is_complex=False):
     """Return a design, and a target that about half of its columns explain up to ``noise``."""
-    X = DESIGNS[design](rng, n, p)
+    X = (DESIGNS | ROUNDED_DESIGNS)[design](rng, n, p)
     shape = () if n_targets is None else (n_targets,)
     coef = (rng.integers(-2, 4, (*shape, p)) * (rng.random(p) < 0.5)).T
     errors = rng.standard_normal((n, *shape))
     if is_complex:
         X = X * rng.choice([1, 1j, 1 + 1j, 2 - 1j], (n, 1)) * rng.choice([1, 1j, 1 - 1j], p)
         errors = errors + 1j * rng.standard_normal(errors.shape)
+    if design == "timestamps":  # Differences between close columns then matter.
+        return X, np.linalg.qr(X - X[0])[0] @ coef[: min(n, p)] + noise * errors
     return X, X @ coef + noise * errors

@@ -1,15 +1,18 @@
 """Each bound alone, from a poor start, where it has little to spare."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
-from sparsecert.subset import _search, _tree, prepare
-from sparsecert.subset._gram import Rescaled
-from sparsecert.subset._perspective import Perspective, _Relaxed
-from sparsecert.subset._regression import Regression
+from sparsecert.subset import prepare
+from sparsecert.subset.squares import _bounds, _incumbent, _tree
+from sparsecert.subset.squares._gram import Rescaled
+from sparsecert.subset.squares._perspective import Perspective, _Relaxed
+from sparsecert.subset.squares._regression import StandardForm
 from tests.subset.oracles import assert_sound, draw, enumerate_residuals, forced
 
 BOUNDS = ["tree", "level", "dominance", "perspective"]
@@ -110,8 +113,8 @@ def test_perspective_prices_survive_a_giant_column(seed):
 @pytest.mark.parametrize(("level", "is_forced"), [(800, True), (900, False)])
 def test_perspective_forces_a_giant_in_by_the_prices_of_the_others(rng, level, is_forced):
     """Without variable 0 the bound is 1000 - 100 - 90. Beside its price that rounds to 1024."""
-    search = prepare(*draw(rng, "gaussian", 20, 5), ridge=1.0).begin(2, Budget())
-    proof = Perspective(search.ranking, lambda seed, budget: None)
+    search = prepare(*draw(rng, "gaussian", 20, 5), ridge=1.0).objective.begin(2, Budget())
+    proof = Perspective(search.incumbent, 2, lambda seed, budget: None)
     node, prices = proof._heap.pop()[2], np.array([1.5 * 2**60, 100, 90, 80, 70])
     proof._follow(node, _Relaxed(node.beta, np.ones(2), 0.0, 1000.0, prices), level, Budget())
     assert all(0 in child.taken for *_, child in proof._heap) == is_forced
@@ -132,7 +135,7 @@ def test_a_node_that_is_given_up_proves_nothing(rng, monkeypatch):
     assert (found.certificate.status, found.certificate.bound) == ("precision", 0)
 
 
-def test_a_known_circuit_excuses_only_its_own_members(rng):
+def test_a_known_circuit_covers_only_its_own_members(rng):
     X, y = rng.standard_normal((12, 6)), rng.standard_normal(12)
     X[:, 1], X[:, 5] = X[:, 0], X[:, 0] + 1e-7 * (y + 0.1 * X[:, 5])
     with forced("tree"):
@@ -142,7 +145,7 @@ def test_a_known_circuit_excuses_only_its_own_members(rng):
 @pytest.mark.parametrize("bound", BOUNDS)
 def test_the_errors_of_the_sums_are_allowed_for(bound, rng, monkeypatch):
     """The Gram matrix overstates every residual, by as much as it admits to."""
-    construct, error = Regression.__init__, 1e-3
+    construct, error = StandardForm.__init__, 1e-3
 
     def blurred(self, *arguments, **options):
         construct(self, *arguments, **options)
@@ -152,7 +155,7 @@ def test_the_errors_of_the_sums_are_allowed_for(bound, rng, monkeypatch):
         self.rows, self.error = self.matrix.rows, error
         self.border, self.total = self.border - error, self.total + error
 
-    monkeypatch.setattr(Regression, "__init__", blurred)
+    monkeypatch.setattr(StandardForm, "__init__", blurred)
     for k in (1, 3):
         assert _assert_proved(bound, *_near_ties(rng, 5), k, ridge=30.0).support[0] == 5 - k
 
@@ -198,7 +201,7 @@ def test_tall_data_serve_the_perspective_bound_with_no_ridge(rng):
 
 def test_tall_data_that_are_too_wide_for_a_full_fit_are_proved(rng, monkeypatch):
     for name, value in (("WIDEST_COVER", 20), ("_NARROW", 10), ("_MANY_SUPPORTS", 1e9)):
-        monkeypatch.setattr(_search, name, value)
+        monkeypatch.setattr(_bounds, name, value)
     X = rng.standard_normal((600, 100))
     X += np.roll(X, 1, axis=1) + np.roll(X, 2, axis=1) / 2
     found = sc.best_subset(X, X[:, ::12].sum(axis=1) + rng.standard_normal(600), 9, node_limit=100)
@@ -210,3 +213,19 @@ def test_the_tree_bounds_by_the_full_fit_at_once(rng):
     with forced("tree"):
         early = assert_sound(X, y, 4, include=[1], node_limit=1).certificate
     assert early.bound == pytest.approx(sc.best_subset(X, y, 10).residual)
+
+
+def test_the_bound_on_the_rest_covers_supports_that_were_refitted_and_not_ranked(rng):
+    """The best support's coefficients are poor, as if ill-conditioned, so it is not ranked."""
+    X, y = _near_ties(rng, 3)
+    refit, loose = _incumbent.refit, {}
+
+    def rounded_badly(regression, columns):
+        fit = refit(regression, columns)
+        loose[tuple(columns)] = fit.value
+        return fit._replace(value=1.1 * fit.value) if tuple(columns) == (2,) else fit
+
+    with forced("tree"), mock.patch.object(_incumbent, "refit", rounded_badly):
+        found = sc.best_subset(X, y, 1, fit_intercept=False, n_best=2)
+    assert {*found.support, *found.runners_up[0].support} == {0, 1}
+    assert 0.99 * loose[2,] < found.runners_up_bound <= loose[2,]

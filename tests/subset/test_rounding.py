@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
+from sparsecert.branching._nodes import FREE
 from sparsecert.covariance import dense
-from sparsecert.subset import _gram
-from sparsecert.subset._frames import rebased_frame, root_frame
-from sparsecert.subset._gram import Rescaled, fewer_targets, least_eigenvalue
-from sparsecert.subset._prepare import prepare
-from sparsecert.subset._refit import _lower_bounds, refit
-from sparsecert.subset._regression import Regression
-from sparsecert.subset.kernels._descend import descend
-from sparsecert.subset.kernels._node import COST, FREE, allocate
+from sparsecert.subset import prepare
+from sparsecert.subset.squares import _gram
+from sparsecert.subset.squares._frames import rebased_frame, root_frame
+from sparsecert.subset.squares._gram import Rescaled, fewer_targets, least_eigenvalue
+from sparsecert.subset.squares._refit import _lower_bounds, refit
+from sparsecert.subset.squares._regression import StandardForm
+from sparsecert.subset.squares.kernels._descend import descend
+from sparsecert.subset.squares.kernels._node import COST, allocate
 from tests.covariance.oracles import check_lists
 from tests.soak.exact import WIDE, widen
 from tests.subset.oracles import draw, enumerate_residuals, stacked
@@ -34,7 +35,7 @@ def _residual(frame, support):
 @pytest.mark.parametrize("options", [{}, {"sample_weight": np.arange(50.0), "sum_to_one": True}])
 def test_the_sums_and_the_lists_are_as_good_as_claimed(options, rng):
     X, y = draw(rng, "means", 50, 200)
-    regression = prepare(X, y, ridge=0.5, **options).regression
+    regression = prepare(X, y, ridge=0.5, **options).objective.regression
     A, B = stacked(X, y, ridge=0.5, **options)
     if options:
         A, B = np.vstack([B - A, np.full(200, regression.unit)]), np.append(0 * B, regression.unit)
@@ -56,21 +57,23 @@ def test_lists_that_are_not_read_again_cover_the_added_terms(rng, monkeypatch):
 def test_each_target_is_bounded_in_its_own_cone(rng):
     X = np.eye(3)[np.arange(30) % 3]
     Y = X + 0.01 * rng.standard_normal(X.shape)
-    regression = prepare(X, Y, positive=True).regression
+    regression = prepare(X, Y, positive=True).objective.regression
     (truth,) = enumerate_residuals(X, Y, 3, positive=True).values()
-    assert 0.99 * truth < regression.in_user_units(refit(regression, np.arange(3)).lower) <= truth
+    assert 0.99 * truth < refit(regression, np.arange(3)).bound <= truth
 
 
 def test_no_residual_is_below_its_frames(rng):
     X, y = draw(rng, "powers", 20, 7)
-    regression = prepare(X, y).regression
+    regression = prepare(X, y).objective.regression
     frame = root_frame(regression, 4, np.arange(7))
     for support, truth in enumerate_residuals(X, y, 4).items():
         assert truth * (1 - 1e-3) < _residual(frame, support) * regression.unit**2 < truth
 
 
 def test_the_cost_side_overstates_the_inverse(rng):
-    frame = root_frame(prepare(*draw(rng, "correlated", 30, 16)).regression, 3, np.arange(16))
+    frame = root_frame(
+        prepare(*draw(rng, "correlated", 30, 16)).objective.regression, 3, np.arange(16)
+    )
     path, scratch = allocate(frame, 3)
     state, nodes = np.full(16, FREE, np.int8), np.empty((2, 8, 16), np.int8)
     descend(frame, path, scratch, np.empty((0, 1), np.int64), 1.0, state, *nodes, 1, 1)
@@ -84,11 +87,9 @@ def test_the_cost_side_overstates_the_inverse(rng):
 def test_a_refit_brackets_the_residual(noise, rng):
     for _ in range(12):
         X, y = draw(rng, "gaussian", 12, 4, noise)
-        regression = prepare(X, y).regression
+        regression = prepare(X, y).objective.regression
         (truth,) = enumerate_residuals(X, y, 4).values()
-        assert (
-            truth * (1 - 1e-2) < refit(regression, np.arange(4)).lower * regression.unit**2 < truth
-        )
+        assert truth * (1 - 1e-2) < refit(regression, np.arange(4)).bound < truth
 
 
 def test_a_short_column_may_have_turned_towards_the_residual():
@@ -103,7 +104,7 @@ def test_a_short_column_may_have_turned_towards_the_residual():
 def test_a_rebased_frame_allows_for_the_errors_of_its_columns(rng, monkeypatch):
     X, y = draw(rng, "gaussian", 12, 5)
     X[:, 2] = X[:, 0] + 0.01 * X[:, 2]
-    regression, factor, error = prepare(X, y).regression, Regression.factor, 1e-4
+    regression, factor, error = prepare(X, y).objective.regression, StandardForm.factor, 1e-4
 
     def blurred(self, index, mix):
         R = factor(self, index, mix)
@@ -111,8 +112,8 @@ def test_a_rebased_frame_allows_for_the_errors_of_its_columns(rng, monkeypatch):
         R[:, 1:] += error * moves / np.linalg.norm(moves, axis=0)
         return np.linalg.qr(R, mode="r")
 
-    monkeypatch.setattr(Regression, "factor", blurred)
-    monkeypatch.setattr(Regression, "mixing_error", lambda _, weights: np.full(5, error))
+    monkeypatch.setattr(StandardForm, "factor", blurred)
+    monkeypatch.setattr(StandardForm, "mixing_error", lambda _, weights: np.full(5, error))
     for _ in range(10):
         frame, unit = rebased_frame(regression, 2, np.arange(5), np.arange(1), np.arange(1, 5))
         for support, truth in enumerate_residuals(X, y, 2, include=[0]).items():

@@ -15,11 +15,11 @@ from sparsecert.inputs._checks import check_choice, check_count
 from sparsecert.inputs._variables import Names, pick_names
 from sparsecert.messages._errors import phrase, warn
 from sparsecert.messages._wording import counted
-from sparsecert.subset._least_squares import LeastSquares
 from sparsecert.subset._objective import CRITERIA, Criterion, Design, Objective, SubsetSolver
 from sparsecert.subset._results import Subset
 from sparsecert.subset._table import Terms
 from sparsecert.subset._target import Target, mean_of
+from sparsecert.subset.squares import LeastSquares
 
 Goal = int | str  # A size, or the name of a criterion.
 

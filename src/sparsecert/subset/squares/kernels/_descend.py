@@ -3,27 +3,27 @@
 With r left to choose, all but r of a node's free variables must go. So the node is closed once its
 full fit is above the level, or would be by each of r + 1 costs.
 
-The kernel decides nothing that is close. A node whose digits run out, and a support that may beat
-the level, are handed back as *doubtful*, to be worked out from the data.
+The kernel decides nothing that is close. An ill-conditioned node, and a support that may beat the
+level, are handed back as *undecided*, to be worked out from the data.
 """
 
 import numpy as np
 
+from sparsecert.branching._nodes import TAKEN
 from sparsecert.runtime._jit import kernel
-from sparsecert.subset.kernels._full_fit import positive_residual, price
-from sparsecert.subset.kernels._node import (
+from sparsecert.subset.squares.kernels._full_fit import positive_residual, price
+from sparsecert.subset.squares.kernels._node import (
     COST,
     FIT,
-    TAKEN,
     Frame,
-    Path,
-    Scratch,
+    NodeStack,
+    Workspace,
     begin,
     leave_out,
     store,
     take,
 )
-from sparsecert.subset.kernels._steps import (
+from sparsecert.subset.squares.kernels._steps import (
     INNER,
     NO,
     ZERO,
@@ -50,7 +50,7 @@ def _count(fit_pivots: np.ndarray, costs: np.ndarray, slack: float) -> tuple[int
 
 
 @kernel(**INNER)
-def _dearest(frame: Frame, path: Path, scratch: Scratch, depth: int) -> int:
+def _costliest(frame: Frame, path: NodeStack, scratch: Workspace, depth: int) -> int:
     """Return the free variable of largest cost. In a group, one with no cost counts by its gain."""
     costs, gain, pivots = scratch.reals[0], scratch.reals[1], path.pivots[depth]
     if len(frame.group_rank) and path.residuals[depth, COST] > -np.inf:
@@ -58,16 +58,16 @@ def _dearest(frame: Frame, path: Path, scratch: Scratch, depth: int) -> int:
         for j in range(len(costs)):
             if pivots[FIT, j] < np.inf and pivots[COST, j] == np.inf:
                 costs[j] = max(0.0, gain[j])
-    dearest, most = -1, -1.0
+    costliest, most = -1, -1.0
     for j in range(len(costs)):
         if costs[j] > most:
-            dearest, most = j, costs[j]
-    return dearest
+            costliest, most = j, costs[j]
+    return costliest
 
 
 @kernel(**INNER)
 def _choose(
-    frame: Frame, path: Path, scratch: Scratch, depth: int, level: float, has_upper: bool
+    frame: Frame, path: NodeStack, scratch: Workspace, depth: int, level: float, has_upper: bool
 ) -> tuple[int, int, bool]:
     """Return the variable to branch on or -1, the number free, and whether pairs were screened."""
     r, pivots, borders = len(path.taken) - depth, path.pivots[depth], path.borders[depth]
@@ -83,7 +83,7 @@ def _choose(
         gains(pivots[FIT], borders[FIT], frame.positive, costs)
         return screen_singles(pivots[FIT], costs, need), n_free, False
     if r > 2 or n_forced > 0 or len(frame.border) > 1 or not need > 0.0:
-        return _dearest(frame, path, scratch, depth), n_free, False
+        return _costliest(frame, path, scratch, depth), n_free, False
     if depth > 1 and not has_upper:
         chain = path.fit_chain[1:depth]
         form_upper(frame.matrix, chain, path.pivots[depth - 1, FIT], scratch.upper)
@@ -93,9 +93,11 @@ def _choose(
 
 
 @kernel(**INNER)
-def _is_cleared(frame: Frame, path: Path, scratch: Scratch, is_sound: bool, level: float) -> bool:
+def _is_cleared(
+    frame: Frame, path: NodeStack, scratch: Workspace, is_accurate: bool, level: float
+) -> bool:
     """Whether the support at the end of the path is proved to be above the level."""
-    if is_sound and path.residuals[len(path.taken), FIT] > level:
+    if is_accurate and path.residuals[len(path.taken), FIT] > level:
         return True
     return frame.positive and positive_residual(frame, scratch, path.taken) > level
 
@@ -103,19 +105,19 @@ def _is_cleared(frame: Frame, path: Path, scratch: Scratch, is_sound: bool, leve
 @kernel(_nrt=False)
 def descend(
     frame: Frame,
-    path: Path,
-    scratch: Scratch,
+    path: NodeStack,
+    scratch: Workspace,
     circuits: np.ndarray,
     level: float,
     state: np.ndarray,
     still_open: np.ndarray,
-    doubtful: np.ndarray,
+    undecided: np.ndarray,
     max_work: int,
     max_nodes: int,
 ) -> tuple[int, int, int, int]:
     """Work on the stored node ``state``. ``still_open`` needs k + 2 rows for what is left of it.
 
-    Return the number of open nodes and of doubtful ones, the nodes seen, and the work done, in
+    Return the number of open nodes and of undecided ones, the nodes seen, and the work done, in
     about nanoseconds.
     """
     k, (n_targets, size) = len(path.taken), frame.border.shape
@@ -125,13 +127,13 @@ def descend(
         if state[j] == TAKEN:
             if base + 1 == k or not take(frame, path, circuits, base, j, level):
                 for i in range(size):
-                    doubtful[0, i] = state[i]
+                    undecided[0, i] = state[i]
                 return 0, 1, 1, 0
             base += 1
-    culprit = price(frame, path, scratch, state, base) if k - base > 2 else -1
+    singular = price(frame, path, scratch, state, base) if k - base > 2 else -1
     work = min(size, frame.widest_cover) ** 3 // 4 if k - base > 2 else 0
     max_work = max(max_work, 2 * work)  # A stored node loses its inverse, so make use of this one.
-    n_open = n_doubtful = n_nodes = 0
+    n_open = n_undecided = n_nodes = 0
     depth, is_back, has_upper = base, False, NO
     while depth >= base:
         r, is_stale = k - depth, is_back and not leave_out(path, depth)
@@ -147,18 +149,18 @@ def descend(
         if j < 0:
             depth -= 1
         else:
-            is_sound = take(frame, path, circuits, depth, j if culprit < 0 else culprit, level)
-            culprit = -1
-            if is_sound and r > 1:
+            is_accurate = take(frame, path, circuits, depth, j if singular < 0 else singular, level)
+            singular = -1
+            if is_accurate and r > 1:
                 depth, is_back = depth + 1, False
-            elif r > 1 or not _is_cleared(frame, path, scratch, is_sound, level):
-                store(doubtful[n_doubtful], path, depth + 1)
-                n_doubtful += 1
-        is_full = n_doubtful == len(doubtful) or n_open + k + 2 > len(still_open)
+            elif r > 1 or not _is_cleared(frame, path, scratch, is_accurate, level):
+                store(undecided[n_undecided], path, depth + 1)
+                n_undecided += 1
+        is_full = n_undecided == len(undecided) or n_open + k + 2 > len(still_open)
         # A node near the root is the cheaper to store, since it brings fewer with it.
         if is_full or n_nodes >= max_nodes or work >= max_work * (1 + (depth > base + 1)):
             break
     for d in range(base, depth + 1):
         store(still_open[n_open], path, d)
         n_open += 1
-    return n_open, n_doubtful, n_nodes, work
+    return n_open, n_undecided, n_nodes, work

@@ -21,17 +21,18 @@ however ill-conditioned C is. They only lose strength.
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
-from sparsecert.subset._refit import dependences, independent_columns, sensitivity
-from sparsecert.subset._regression import Regression
-from sparsecert.subset.kernels._node import Frame
-from sparsecert.subset.kernels._steps import LANES
+from sparsecert.subset.squares._dependence import FactoredColumns
+from sparsecert.subset.squares._refit import sensitivity
+from sparsecert.subset.squares._regression import StandardForm
+from sparsecert.subset.squares.kernels._node import Frame
+from sparsecert.subset.squares.kernels._steps import LANES
 
 # Tuning: a full fit on more variables takes a kernel over a second.
 WIDEST_COVER = 1024
 # Tuning: the multiples of the allowance below which a pivot and a residual go back to the data.
-_LEAST_PIVOT, _FAINT = 16, 1e5
-# Tuning: the relative error beyond which the data have no digits to go on with.
-_HOPELESS = 0.01
+_LEAST_PIVOT, _LEAST_RESIDUAL = 16, 1e5
+_LARGEST_ERROR = 0.01  # Tuning: the relative error beyond which a new frame is of no use.
+_MOST_INEXACT = 16  # Tuning: the dependences that may prove inexact before the rest go untried.
 
 Groups = tuple[np.ndarray, np.ndarray]  # Each variable's group or -1, and whether it is basic.
 
@@ -46,7 +47,7 @@ def allowance(error: float, n_nonzero: int, depth: int) -> float:
 
 
 def _frame(
-    regression: Regression,
+    regression: StandardForm,
     k: int,
     bordered: tuple[np.ndarray, np.ndarray, float],
     error: float,
@@ -73,7 +74,7 @@ def _frame(
         total - tau,
         inflation,
         _LEAST_PIVOT * tau,
-        _FAINT * tau,
+        _LEAST_RESIDUAL * tau,
         widest,
         np.append(group, np.full(extra, -1)),
         np.append(is_basic, np.zeros(extra, dtype=bool)),
@@ -82,7 +83,7 @@ def _frame(
     )
 
 
-def root_frame(regression: Regression, k: int, order: np.ndarray) -> Frame:
+def root_frame(regression: StandardForm, k: int, order: np.ndarray) -> Frame:
     """Return the frame of all the variables, in the ``order`` given."""
     matrix, groups = regression.matrix.block(order), None
     if regression.size <= WIDEST_COVER and not _is_clearly_definite(matrix, k * regression.error):
@@ -99,28 +100,30 @@ def _is_clearly_definite(matrix: np.ndarray, error: float) -> bool:
     return True
 
 
-def _find_groups(regression: Regression, order: np.ndarray) -> Groups | None:
-    """Group each dependent column with the columns of a basis that it needs, as the data show."""
-    size, resolution = regression.size, regression.resolution[order]
-    columns = regression.factor(np.arange(size))[:, order]
-    basis = independent_columns(columns, resolution)
-    if len(basis) == size or len(basis) >= regression.most_rank:
+def _find_groups(regression: StandardForm, order: np.ndarray) -> Groups | None:
+    """Group each exactly dependent column with the columns of a basis that it needs."""
+    everything, n_inexact = np.arange(regression.size), 0
+    factored = FactoredColumns(regression, everything)
+    basis = factored.basis(everything)
+    if len(basis) >= regression.most_rank:
         return None  # Nothing is dependent, or the full fit is exact and says nothing.
-    group = np.full(size, -1)
-    for label, members in enumerate(dependences(columns, resolution, basis)):
-        if columns[:, members[-1]].any():
-            group[np.isin(group, group[members]) & (group >= 0)] = group[members] = label
-    is_basic = (group >= 0) & np.isin(np.arange(size), basis)
+    group = np.full(regression.size, -1)
+    for label, members in enumerate(factored.dependences(everything, basis)):
+        if len(circuit := list(factored.exact_circuit(members))) > 1:
+            group[np.isin(group, group[circuit]) & (group >= 0)] = group[circuit] = label
+        if (n_inexact := n_inexact + (not circuit)) > _MOST_INEXACT:
+            break
+    group, is_basic = group[order], ((group >= 0) & np.isin(everything, basis))[order]
     return np.unique(np.append(group, -1), return_inverse=True)[1][:-1] - 1, is_basic
 
 
 def rebased_frame(
-    regression: Regression, k: int, order: np.ndarray, basis: np.ndarray, free: np.ndarray
+    regression: StandardForm, k: int, order: np.ndarray, basis: np.ndarray, free: np.ndarray
 ) -> tuple[Frame, float] | None:
     """Project the independent variables ``basis`` out of the data, and frame the ``free`` ones.
 
-    This restores the digits that a nearly exact fit or nearly dependent variables have taken.
-    Return the frame with the unit of its residuals, or None if too few digits are left.
+    This restores the precision that a nearly exact fit or nearly dependent variables have cost.
+    Return the frame with the unit of its residuals, or None if rounding errors are too large.
 
     Each new column is a free one or a target, less a combination of the basis, formed with an
     error e. The factor's last block is then exact for a basis that errs by θ, and for columns that
@@ -135,18 +138,18 @@ def rebased_frame(
     mix[first, n:] = -(weights := np.linalg.solve(R[:n, :n], R[:n, n:]))
     R, error = regression.factor(index, mix), regression.factor_error(len(index))
     theta = sensitivity(R[:n, :n], regression.factor_error(n))
-    if not theta < _HOPELESS:
+    if not theta < _LARGEST_ERROR:
         return None
-    blur = regression.mixing_error(weights) + error * np.linalg.norm(R[:, n:], axis=0)
-    blur += theta * np.linalg.norm(R[:n, n:], axis=0)
+    errors = regression.mixing_error(weights) + error * np.linalg.norm(R[:, n:], axis=0)
+    errors += theta * np.linalg.norm(R[:n, n:], axis=0)
     columns, target = R[n:, n:-n_targets], R[n:, -n_targets:]
-    unit, target_blur = float(np.linalg.norm(target)), float(np.linalg.norm(blur[len(free) :]))
-    if not target_blur < _HOPELESS * unit:
+    unit, target_error = float(np.linalg.norm(target)), float(np.linalg.norm(errors[len(free) :]))
+    if not target_error < _LARGEST_ERROR * unit:
         return None
-    kappa = max(target_blur / unit, 1e-9)
-    lengths = np.linalg.norm(columns, axis=0) + blur[: len(free)]
+    kappa = max(target_error / unit, 1e-9)
+    lengths = np.linalg.norm(columns, axis=0) + errors[: len(free)]
     columns, shrink = columns / lengths, 1 - kappa - theta**2
-    losses = (k + 1) * (np.append(blur[: len(free)] / lengths, target_blur / unit)) ** 2 / kappa
+    losses = (k + 1) * (np.append(errors[: len(free)] / lengths, target_error / unit)) ** 2 / kappa
 
     at = np.argsort(order)[free]
     matrix = np.zeros((len(order), len(order)), regression.dtype)

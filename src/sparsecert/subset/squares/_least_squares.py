@@ -8,9 +8,9 @@ from sparsecert.branching._budget import Budget
 from sparsecert.covariance.passes._terms import TINY
 from sparsecert.runtime._threads import Workers
 from sparsecert.subset._objective import Criterion, Design, Estimate, Objective, SubsetSolver
-from sparsecert.subset._observations import Observations
-from sparsecert.subset._regression import Regression
-from sparsecert.subset._search import SubsetSearch
+from sparsecert.subset.squares._observations import Observations
+from sparsecert.subset.squares._regression import StandardForm
+from sparsecert.subset.squares._search import SubsetSearch
 
 
 class LeastSquares(Objective):
@@ -23,7 +23,7 @@ class LeastSquares(Objective):
         seen = Observations(
             design.X, design.names, Y, design.weights, design.fit_intercept, budget, design.rows
         )
-        self.regression = regression = Regression(
+        self.regression = regression = StandardForm(
             seen,
             design.kept,
             ridge=design.ridge,
@@ -72,7 +72,7 @@ class _SizeSearch(SubsetSearch, SubsetSolver):
         starts: Sequence[np.ndarray],
         n_best: int,
     ) -> None:
-        self._objective, kept = objective, objective.design.kept
+        self._objective, self._k, kept = objective, k, objective.design.kept
         super().__init__(
             objective.regression,
             k,
@@ -83,18 +83,21 @@ class _SizeSearch(SubsetSearch, SubsetSolver):
         )
 
     def is_open(self, gap_tol: float) -> bool:
-        return super().is_open(gap_tol) and self._work < self.work_limit
+        return super().is_open(gap_tol) and self.work < self.work_limit
 
     def estimate(self) -> Estimate:
-        regression, best = self._regression, self.ranking.fits[0]
-        coef = best.coefficients * (regression.unit / regression.lengths[best.support, None])
+        regression, best = self._regression, self.incumbent.best
+        support = np.array(self.incumbent.complete(best.columns, self._k))
+        coef = np.zeros((len(support), regression.n_targets), regression.dtype)
+        coef[np.searchsorted(support, best.columns)] = best.coefficients
+        coef *= regression.unit / regression.lengths[support, None]
         if regression.sum_to_one:
             coef /= coef.sum()
-        return self._objective.estimate(regression.kept[best.support], coef, best.objective)
+        return self._objective.estimate(regression.kept[support], coef, best.value)
 
     def runners_up(self) -> list[tuple[np.ndarray, float]]:
         kept = self._regression.kept
-        return [(kept[fit.support], fit.objective) for fit in self.ranking.fits[1:]]
+        return [(kept[fit.columns], fit.value) for fit in self.incumbent.fits[1:]]
 
 
 class _NoVariable(SubsetSolver):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.subset._ranking import Ranking, top
+from sparsecert.subset.squares._incumbent import SubsetIncumbent, top
 
 # Tuning: the swaps to try where signs can spoil the best, and the work in one step of restarts.
 _SIGNED_SWAPS, _RESTART_WORK = 8, 3e7
@@ -25,28 +25,31 @@ def _squares(array: np.ndarray) -> np.ndarray:
 
 
 class LocalSearch:
-    """Offers local optima to a ranking. ``work`` is in about nanoseconds."""
+    """Offers local optima to the incumbent. ``work`` is in about nanoseconds."""
 
-    def __init__(self, ranking: Ranking) -> None:
-        self._ranking, self._regression = ranking, ranking.regression
-        self._jitter = 4 * ranking.k * ranking.regression.error  # It keeps every block definite.
+    def __init__(self, incumbent: SubsetIncumbent) -> None:
+        self._incumbent, self._regression = incumbent, incumbent.regression
+        # This much on the diagonal keeps every block definite.
+        self._jitter = 4 * incumbent.k * incumbent.regression.error
         self._rng = np.random.default_rng(0)
         self._current: _Trial | None = None
         self.work = 0.0
 
     def start(self, given: list[np.ndarray], budget: Budget) -> None:
         """Improve each given support, and those of orthogonal least squares and of OMP."""
-        ranking, nothing = self._ranking, self._ranking.include[:0]
-        seeds = {ranking.complete(self._grow(seed)) for seed in given}
+        incumbent, nothing = self._incumbent, self._incumbent.include[:0]
+        seeds = {self._complete(self._grow(seed)) for seed in given}
         if not seeds or budget.seconds_left > 0:
-            seeds |= {ranking.complete(self._grow(nothing, as_omp)) for as_omp in (False, True)}
+            seeds |= {self._complete(self._grow(nothing, as_omp)) for as_omp in (False, True)}
         trials = [self._climb(np.array(seed), budget) for seed in sorted(seeds)]
         for trial in sorted(trials, key=lambda each: each.value):
             self._offer(trial)
         for seed in given:  # The Gram matrix may be too coarse to do a given support justice.
-            if len(np.union1d(seed, ranking.include)) == ranking.k:
-                ranking.offer(ranking.complete(seed))
-        if ranking.n_best > 1:
+            if len(np.union1d(seed, incumbent.include)) == incumbent.k or len(
+                incumbent.best.dependent
+            ):
+                incumbent.offer(self._complete(seed))
+        if incumbent.n_best > 1:
             self._fill(budget)
 
     def polish(self, seed: np.ndarray, budget: Budget) -> None:
@@ -55,32 +58,40 @@ class LocalSearch:
 
     def restart(self, budget: Budget) -> None:
         """Walk between local optima: drop some variables, force in another, and climb again."""
-        ranking, rng, until = self._ranking, self._rng, self.work + _RESTART_WORK
+        incumbent, rng, until = self._incumbent, self._rng, self.work + _RESTART_WORK
         while self.work < until and not budget.stop:
             if self._current is None or rng.random() < 0.02:
-                self._current = self._try(ranking.fits[0].support)
-            members = rng.permutation(np.setdiff1d(self._current.used, ranking.include))
+                self._current = self._try(incumbent.best.columns)
+            members = rng.permutation(np.setdiff1d(self._current.used, incumbent.include))
             seed = np.append(rng.integers(self._regression.size), members[rng.integers(1, 6) :])
             trial = self._climb(self._grow(seed), budget)
             self._offer(trial)
             if trial.value < self._current.value * (1 + 0.05 * rng.exponential()):
                 self._current = trial
 
+    @property
+    def _floor(self) -> float:
+        incumbent = self._incumbent
+        return incumbent.fits[-1].residual if incumbent.cutoff < np.inf else np.inf
+
+    def _complete(self, chosen: np.ndarray) -> tuple[int, ...]:
+        return self._incumbent.complete(chosen, self._incumbent.k)
+
     def _offer(self, trial: _Trial) -> None:
-        if trial.value < self._ranking.floor:
-            self._ranking.offer(self._ranking.complete(trial.used))
+        if trial.value < self._floor:
+            self._incumbent.offer(self._complete(trial.used))
 
     def _fill(self, budget: Budget) -> None:
         """Fill the ranking from the best support's neighbours."""
-        trial = self._try(self._ranking.fits[0].support)
-        for other in self._swaps(trial, self._ranking.n_best - 1, np.inf):
+        trial = self._try(self._incumbent.best.columns)
+        for other in self._swaps(trial, self._incumbent.n_best - 1, np.inf):
             if budget.seconds_left > 0:
-                self._ranking.offer(self._ranking.complete(other))
+                self._incumbent.offer(self._complete(other))
 
     def _grow(self, seed: np.ndarray, as_omp: bool = False) -> np.ndarray:
         """Take the included variables, then the seed's, then whichever gains most, up to k."""
-        regression, k = self._regression, self._ranking.k
-        given = list(dict.fromkeys([*self._ranking.include.tolist(), *seed.tolist()]))[:k]
+        regression, k = self._regression, self._incumbent.k
+        given = list(dict.fromkeys([*self._incumbent.include.tolist(), *seed.tolist()]))[:k]
         lengths = regression.matrix.diagonal + self._jitter
         pivots, border = lengths.copy(), regression.border.copy()
         chain = np.empty((k, regression.size), regression.dtype)
@@ -132,7 +143,7 @@ class LocalSearch:
         return trial
 
     def _moves(self, trial: _Trial) -> Iterator[np.ndarray]:
-        if len(np.union1d(trial.used, self._ranking.include)) < self._ranking.k:
+        if len(np.union1d(trial.used, self._incumbent.include)) < self._incumbent.k:
             yield self._grow(trial.used)
         yield from self._swaps(trial, _SIGNED_SWAPS if self._regression.positive else 1, 0.0)
 
@@ -153,7 +164,7 @@ class LocalSearch:
             pull = theirs + T.conj() * (own[:, None] / spread)
             loss -= _squares(np.maximum(pull, 0) if regression.positive else pull) / pivots
         is_fixed = np.zeros(regression.size, dtype=bool)
-        is_fixed[self._ranking.include] = True
+        is_fixed[self._incumbent.include] = True
         loss[:, used] = loss[:, is_fixed] = loss[is_fixed[used]] = np.inf
         self.work += 2e5 + loss.size * (20 + 15 * border.shape[1] + len(used) / 4)
         best = top(-loss.ravel(), count)

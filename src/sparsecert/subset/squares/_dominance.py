@@ -9,32 +9,34 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.runtime._threads import Workers
-from sparsecert.subset._frames import allowance
-from sparsecert.subset._proof import Proof
-from sparsecert.subset._ranking import Ranking, top
+from sparsecert.subset.squares._frames import allowance
+from sparsecert.subset.squares._incumbent import SubsetIncumbent, top
+from sparsecert.subset.squares._proof import ResidualProof
 
 
-class Dominance(Proof):
+class Dominance(ResidualProof):
     """Depth-first branching on the largest cap. A node is its taken and its free variables."""
 
-    def __init__(self, ranking: Ranking) -> None:
-        super().__init__(ranking)
-        regression, k = self._regression, ranking.k
-        self._nodes = [(ranking.include, np.delete(np.arange(regression.size), ranking.include))]
+    def __init__(self, incumbent: SubsetIncumbent, k: int) -> None:
+        super().__init__(incumbent, k)
+        regression = self._regression
+        self._nodes = [
+            (incumbent.include, np.delete(np.arange(regression.size), incumbent.include))
+        ]
         # Proof: the steps are Cholesky's, as in the tree, and the sums have at most k terms.
         self._allowance = allowance(regression.error, k, k + regression.n_targets)
 
     def step(self, level: float, budget: Budget, pool: Workers) -> None:
         taken, free = self._nodes.pop()
-        r = self._ranking.k - len(taken)
+        r = self._k - len(taken)
         if r == 0 or len(free) == r:
-            self._settle(self._ranking.complete(np.append(taken, free[:r])), level)
+            self._refit(np.append(taken, free[:r]))
         elif len(free) > r:
             self._branch(taken, free, r, level)
         budget.spend(1)
-        self.work += 3e5 + 20 * len(free) * (self._ranking.k + self._regression.border.shape[1])
+        self.work += 3e5 + 20 * len(free) * (self._k + self._regression.border.shape[1])
         if not self._nodes:
-            self.done, self.level = True, level
+            self.done, self.proved = True, level
 
     def _branch(self, taken: np.ndarray, free: np.ndarray, r: int, level: float) -> None:
         """Drop each variable that falls short even beside the best others, and split on one."""
@@ -63,9 +65,9 @@ class Dominance(Proof):
             return 0.0, np.zeros(len(free)), np.zeros(len(free))
         both = np.hstack([rows.take(free, axis=1), regression.border[taken]])
         V, c = np.split(solve_triangular(L, both, lower=True), [len(free)], axis=1)
-        sway = np.linalg.norm(V, axis=0)
-        radii = regression.matrix.neighbours(self._ranking.k).sums(r - 1)[free]
-        radii += sway * sway[top(sway, r - 1)].sum()
-        room = regression.matrix.diagonal[free] - self._allowance - sway**2 - radii
+        moves = np.linalg.norm(V, axis=0)
+        radii = regression.matrix.neighbours(self._k).sums(r - 1)[free]
+        radii += moves * moves[top(moves, r - 1)].sum()
+        room = regression.matrix.diagonal[free] - self._allowance - moves**2 - radii
         gains = np.linalg.norm(regression.border[free] - V.T.conj() @ c, axis=1) ** 2
         return regression.total - self._allowance - float(np.linalg.norm(c)) ** 2, gains, room

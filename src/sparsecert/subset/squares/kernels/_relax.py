@@ -12,7 +12,7 @@ from sparsecert.search.kernels._sums import ANY_ORDER, square
 
 
 @kernel(fastmath=ANY_ORDER, _nrt=False)
-def _share_out(
+def share_out(
     sizes: np.ndarray, offsets: np.ndarray, r: int, t: float, shares: np.ndarray
 ) -> float:
     """Find t, from a guess, so that the shares t · size − offset, clipped to [0, 1], sum to r."""
@@ -77,7 +77,7 @@ def relax(
                 product[i, j] = 0.0 if positive and v.real < 0 else v
                 squares += square(product[i, j])
             sizes[j], shares[j] = np.sqrt(squares * ridges[j]), 1.0
-        t = _share_out(sizes[n_taken:], offsets[n_taken:], r, t, shares[n_taken:])
+        t = share_out(sizes[n_taken:], offsets[n_taken:], r, t, shares[n_taken:])
         momentum, turn = age / (age + 3), 0.0
         for i in range(n_targets):
             for j in range(size):

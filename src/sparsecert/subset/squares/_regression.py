@@ -20,14 +20,15 @@ import numpy as np
 from sparsecert.covariance import Matrix, RowCache
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import interruptible
-from sparsecert.subset._gram import Rescaled, fewer_targets, least_eigenvalue
-from sparsecert.subset._observations import Observations, triangular_factor
+from sparsecert.subset.squares._exact import ExactCircuits
+from sparsecert.subset.squares._gram import Rescaled, fewer_targets, least_eigenvalue
+from sparsecert.subset.squares._observations import Observations, triangular_factor
 
 # Tuning: the memory for rows of the matrix, and the order whose factorisation takes two seconds.
 _ROW_BYTES, _LARGEST_FACTOR = 2**27, 6000
 
 
-class Regression:
+class StandardForm:
     """The standard form of the observations, on the sorted columns ``kept``.
 
     Attributes
@@ -44,9 +45,11 @@ class Regression:
         What the ridge adds to the matrix's diagonal, rounded down.
     resolution
         A change of this size in a column is no more than the rounding of its entries, and of a
-        factorisation in practice. Columns that such changes make dependent count as dependent.
+        factorisation in practice. See ``_dependence``.
     target_resolution
         The same for B.
+    circuits
+        The exact dependences among X's columns. With a ridge they do not hold of A's.
     most_rank
         No more columns than this are independent.
     """
@@ -81,7 +84,7 @@ class Regression:
             omega = math.sqrt(least if least > 0 else squares[kept].max() or 1.0)
             root = math.sqrt(total + omega**2)
             terms += [(1, root - b / root), (-1, b / root)]
-            norms, raw = norms + unit + omega, raw + raw_target
+            norms = norms + unit + omega
             squares, total, unit, raw_target = squares + omega**2, omega**2, omega, omega
             cross = np.full_like(cross, total)
         lengths = np.sqrt(norms**2 + ridge)
@@ -106,6 +109,9 @@ class Regression:
         self.ridges = ridge / self.lengths**2 * (1 - 8 * EPS)
         noise = min(max(observations.n_samples, 16), 256)
         self.resolution = EPS * (noise + 2 * raw[kept] / self.lengths)
+        if sum_to_one:  # Any one column is a fit, so it always counts as independent.
+            self.resolution = np.minimum(self.resolution, np.sqrt(self.diagonal) / 2)
+        self.circuits = ExactCircuits(observations, kept, sum_to_one)
         self.target_resolution = EPS * (noise + 2 * raw_target / self.unit)
 
     @cached_property
@@ -154,6 +160,10 @@ class Regression:
         if self.sum_to_one:
             residual = residual / max(1 - residual, EPS)
         return residual * self.unit**2
+
+    def lower_in_user_units(self, residual: float) -> float:
+        """Return the same rounded down, for a bound."""
+        return self.in_user_units(residual * (1 - 4 * EPS)) * (1 - 4 * EPS)
 
     def in_standard_units(self, objective: float) -> float:
         residual = objective / self.unit**2

@@ -19,16 +19,16 @@ from sparsecert.branching._budget import Budget
 from sparsecert.covariance import RowCache
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import Workers
-from sparsecert.subset._proof import Proof
-from sparsecert.subset._ranking import Ranking, top
-from sparsecert.subset.kernels._relax import combine_rows, relax
+from sparsecert.subset.squares._incumbent import SubsetIncumbent, top
+from sparsecert.subset.squares._proof import ResidualProof
+from sparsecert.subset.squares.kernels._relax import combine_rows, relax
 
 # Tuning: the nodes in a round; the most variables in a relaxation, and the fewest that may join it
 # at a time; its steps in a round; and the most rounds for one node.
 _ROUND, _WIDEST, _JOINING, _N_STEPS, _PATIENCE = 4, 768, 24, 30, 12
 
 
-class _Node(NamedTuple):
+class _RelaxedNode(NamedTuple):
     """Supports with ``taken`` and some of the packed bits ``free``, and a β̃ on ``active``."""
 
     bound: float
@@ -49,26 +49,28 @@ class _Relaxed(NamedTuple):
     prices: np.ndarray
 
 
-class Perspective(Proof):
+class Perspective(ResidualProof):
     """Its level rises with every round. ``polish`` is given the relaxations' likeliest supports."""
 
-    def __init__(self, ranking: Ranking, polish: Callable[[np.ndarray, Budget], None]) -> None:
-        super().__init__(ranking)
-        regression, include = self._regression, ranking.include
+    def __init__(
+        self, incumbent: SubsetIncumbent, k: int, polish: Callable[[np.ndarray, Budget], None]
+    ) -> None:
+        super().__init__(incumbent, k)
+        regression, include = self._regression, incumbent.include
         self._polish, self._ridges = polish, regression.all_ridges
         size, n_bytes = regression.size, min(regression.matrix.spare_bytes / 2, 2**29)
         held = min(_ROUND * _WIDEST, n_bytes / (size * regression.dtype.itemsize))
-        self._widest = max(int(held / _ROUND), 2 * ranking.k)
+        self._widest = max(int(held / _ROUND), 2 * k)
         self._rows = RowCache(
             self._fetch, (size, size), regression.dtype, n_bytes, _ROUND * self._widest
         )
         free = np.ones(size, dtype=bool)
         free[include] = False
-        active = np.union1d(include, ranking.fits[0].support)
+        active = np.union1d(include, incumbent.best.columns[:k])
         beta = np.zeros((regression.border.shape[1], len(active)), regression.dtype)
         self._tickets = itertools.count()
-        self._heap: list[tuple[float, int, _Node]] = []
-        self._push(_Node(0.0, include, np.packbits(free), active, beta))
+        self._heap: list[tuple[float, int, _RelaxedNode]] = []
+        self._push(_RelaxedNode(0.0, include, np.packbits(free), active, beta))
         self._n_branched = 0
 
     def _fetch(self, index: np.ndarray) -> np.ndarray:
@@ -76,7 +78,7 @@ class Perspective(Proof):
         rows[np.arange(len(index)), index] = self._regression.diagonal[index] - self._ridges[index]
         return rows
 
-    def _push(self, node: _Node) -> None:
+    def _push(self, node: _RelaxedNode) -> None:
         heapq.heappush(self._heap, (node.bound, next(self._tickets), node))
 
     def step(self, level: float, budget: Budget, pool: Workers) -> None:
@@ -88,25 +90,25 @@ class Perspective(Proof):
             self.work += 5e5 + size * (_N_STEPS * size / 3 + self._regression.size)
             self._follow(node, relaxed, level, budget)
         budget.spend(count)
-        self.level = min(level, self._heap[0][0] if self._heap else math.inf)
-        self.done = self.level == level
+        self.proved = min(level, self._heap[0][0] if self._heap else math.inf)
+        self.done = self.proved == level
 
-    def _free(self, node: _Node) -> np.ndarray:
+    def _free(self, node: _RelaxedNode) -> np.ndarray:
         return np.unpackbits(node.free, count=self._regression.size).view(bool)
 
-    def _arranged(self, node: _Node) -> _Node:
+    def _arranged(self, node: _RelaxedNode) -> _RelaxedNode:
         """List the taken variables first among the active ones, and drop those that are out."""
         active = np.append(node.taken, node.active[self._free(node)[node.active]])[: self._widest]
         beta = np.zeros((len(node.beta), self._regression.size), node.beta.dtype)
         beta[:, node.active] = node.beta
         return node._replace(active=active, beta=beta.take(active, axis=1))
 
-    def _relax(self, node: _Node) -> _Relaxed:
+    def _relax(self, node: _RelaxedNode) -> _Relaxed:
         regression, active, n_taken = self._regression, node.active, len(node.taken)
         slots, ridges = self._rows.slot[active], self._ridges[active]
         K = self._rows.store.take(slots[:, None] * regression.size + active)
         border, positive = regression.border[active].T.copy(), regression.positive
-        beta, shares, r = node.beta.copy(), np.ones(len(active)), self._ranking.k - n_taken
+        beta, shares, r = node.beta.copy(), np.ones(len(active)), self._k - n_taken
         relax(K, border, ridges, _curvature(K), n_taken, r, positive, _N_STEPS, beta, shares)
         if not np.abs(beta).sum() < 1e8:  # The steps diverged.
             beta[:] = 0
@@ -118,7 +120,7 @@ class Perspective(Proof):
 
         # Proof: no entry of K or b is above 1, so with δ for their error and that of a sum over the
         # active variables, g errs by δ(1 + ‖β̃‖₁), and ‖y‖² − β̃ᴴKβ̃ by less than δ(1 + ‖β̃‖₁)².
-        delta = regression.error + 4 * (len(active) + len(beta) + self._ranking.k + 8) * EPS
+        delta = regression.error + 4 * (len(active) + len(beta) + self._k + 8) * EPS
         reach = 1 + np.linalg.norm(beta, axis=0).sum()
         gradient = regression.border.T - product
         gradient = np.maximum(gradient, 0) if positive else gradient
@@ -126,13 +128,13 @@ class Perspective(Proof):
         prices = pulls**2 / self._ridges * (1 + delta)
         return _Relaxed(beta, shares, value, regression.total - energy - delta * reach**2, prices)
 
-    def _follow(self, node: _Node, relaxed: _Relaxed, level: float, budget: Budget) -> None:
+    def _follow(self, node: _RelaxedNode, relaxed: _Relaxed, level: float, budget: Budget) -> None:
         """Close a node, or fix what its prices allow and then queue it again or branch."""
-        k, prices, free = self._ranking.k, relaxed.prices, self._free(node)
+        k, prices, free = self._k, relaxed.prices, self._free(node)
         r = k - len(node.taken)
         candidates = np.flatnonzero(free)
         if r == 0 or len(candidates) <= r:
-            self._settle(self._ranking.complete(np.append(node.taken, candidates)), level)
+            self._refit(np.append(node.taken, candidates))
             return
         best = candidates[top(prices[candidates], r + 1)]
         # Prices are only ever added up: taking a huge one out of a sum would leave its rounding.
@@ -147,7 +149,7 @@ class Perspective(Proof):
         free[forced] = False
         taken = np.append(node.taken, forced)
         active, beta = self._widened(node, relaxed, free)
-        node = _Node(bound, taken, np.packbits(free), active, beta, node.n_rounds + 1)
+        node = _RelaxedNode(bound, taken, np.packbits(free), active, beta, node.n_rounds + 1)
         is_rough = relaxed.value - bound > 0.1 * abs(level - relaxed.value)
         if len(forced) or (is_rough and node.n_rounds < _PATIENCE):
             self._push(node)
@@ -164,9 +166,9 @@ class Perspective(Proof):
         self._push(node)
 
     def _widened(
-        self, node: _Node, relaxed: _Relaxed, free: np.ndarray
+        self, node: _RelaxedNode, relaxed: _Relaxed, free: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the variables in use and the dearest others, with β̃ on them."""
+        """Return the variables in use and the costliest others, with β̃ on them."""
         used = relaxed.shares > 0
         active = node.active[used]
         prices = np.where(free, relaxed.prices, -1.0)

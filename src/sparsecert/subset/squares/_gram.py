@@ -69,10 +69,10 @@ class Rescaled(Store):
         lists = Neighbours(lists.index, magnitude * (1 + 4 * EPS))
         if not self._terms:
             return lists
-        sway = np.linalg.norm([u[kept] for _, u in self._terms], axis=0) * (1 + 4 * EPS)
+        moves = np.linalg.norm([u[kept] for _, u in self._terms], axis=0) * (1 + 4 * EPS)
         is_read = np.zeros(len(kept), dtype=bool)
-        is_read[np.argsort(-sway, kind="stable")[:_ROWS_READ]] = True
-        return mend_lists(self, lists, kept, is_read, sway)
+        is_read[np.argsort(-moves, kind="stable")[:_ROWS_READ]] = True
+        return mend_lists(self, lists, kept, is_read, moves)
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         scale = self._scale[:, None]
@@ -102,14 +102,14 @@ def least_eigenvalue(K: np.ndarray, error: float) -> float:
 
     # Proof: a factor is exact for entries that are off by (p + 8) EPS more, and no eigenvalue
     # moves by more than p times an entry's error. Twice that covers the callers' own additions.
-    blur = 2 * len(K) * (error + (len(K) + 8) * EPS)
-    if (factor := factorise(blur)) is None:
+    allowance = 2 * len(K) * (error + (len(K) + 8) * EPS)
+    if (factor := factorise(allowance)) is None:
         return 0.0
     v = np.cos(np.arange(len(K)) ** 2.0)
     for _ in range(_INVERSE_STEPS):
         v = cho_solve(factor, v / np.linalg.norm(v), check_finite=False)
     margins = (share / float(np.linalg.norm(v)) for share in _SHARES)
-    return next((margin for margin in margins if factorise(blur + margin)), 0.0)
+    return next((margin for margin in margins if factorise(allowance + margin)), 0.0)
 
 
 def fewer_targets(border: np.ndarray, n_samples: int) -> tuple[np.ndarray, float]:

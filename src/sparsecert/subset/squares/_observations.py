@@ -21,6 +21,7 @@ from sparsecert.runtime._memory import require_memory
 
 # Tuning: the samples in one QR factorisation, and the panel whose bands are about as tall.
 _STRIP_ROWS, _LEAST_SIDE = 1024, 512
+_DISTINCT_BYTES = 2**21  # Tuning: the distinct rows that are worth exact arithmetic.
 
 
 class Sums(NamedTuple):
@@ -81,6 +82,27 @@ def _triangle(
         triangle = _Triangle(np.vstack([R, rows]))
         R = triangle.R
     return triangle
+
+
+class _Distinct:
+    """The distinct rows of some columns, as bytes, or None if there are too many to keep."""
+
+    def __init__(self, rows: set[bytes] | None) -> None:
+        is_few = rows is not None and len(rows) * len(next(iter(rows), b"")) <= _DISTINCT_BYTES
+        self.rows = rows if is_few else None
+
+    def __add__(self, other: "_Distinct") -> "_Distinct":
+        return _Distinct(
+            None if self.rows is None or other.rows is None else self.rows | other.rows
+        )
+
+
+def _distinct(dtype: np.dtype, weighted: bool, piece: Any, rest: np.ndarray) -> _Distinct:
+    """Return a band's distinct rows of nonzero weight."""
+    rows = np.ascontiguousarray(dense(piece)[rest[:, -1] != 0 if weighted else ...], dtype)
+    if rows.shape[1] > 1 and (rows == rows[:, :1]).all():  # Two rows span all those of copies.
+        rows = np.outer([0, 1], np.ones(rows.shape[1], dtype))
+    return _Distinct(set(rows.view(f"V{rows.shape[1] * dtype.itemsize}").ravel().tolist()))
 
 
 class Observations:
@@ -172,8 +194,13 @@ class Observations:
         return np.maximum(sums.squares - np.abs(sums.linear) ** 2 / self.weight, 0)
 
     def raw_norms(self, sums: Sums) -> np.ndarray:
-        """Bound the columns' norms as the user gave them, which the rounding of entries follows."""
-        return np.sqrt(sums.squares) + math.sqrt(self.weight) * np.abs(sums.shift)
+        """Bound the columns' norms as the user gave them, which the rounding of entries follows.
+
+        The intercept absorbs the heaviest sample's rounding, at the cost of doubling the others'.
+        """
+        heaviest = 1.0 if self._weights is None else self._weights.max()
+        weight = min(self.weight, 4 * (self.weight - heaviest))
+        return np.sqrt(sums.squares) + math.sqrt(weight) * np.abs(sums.shift)
 
     def unit_gram(self) -> tuple[Matrix, bool]:
         """Return the Gram matrix of X's columns at unit length, and whether they are centred.
@@ -212,6 +239,16 @@ class Observations:
         term = partial(_triangle, shifts, (mix, y_mix), self.has_intercept, weighted)
         first = int(self.has_intercept)
         return self._run(self._samples, [index], lambda _: term)[0].R[first:, first:]
+
+    def distinct_rows(self, index: np.ndarray) -> np.ndarray | None:
+        """Return rows that satisfy no linear relation unless all of X[:, index] do, or None.
+
+        They hold the user's exact numbers. ``index`` is sorted.
+        """
+        term = partial(_distinct, self._samples.dtype, self._weights is not None)
+        if (rows := self._run(self._samples, [index], lambda _: term)[0].rows) is None:
+            return None
+        return np.frombuffer(b"".join(sorted(rows)), self._samples.dtype).reshape(len(rows), -1)
 
     def factor_error(self, n_columns: int) -> float:
         """Return η: a factor of so many columns and Y is exact for some within η of their norms.

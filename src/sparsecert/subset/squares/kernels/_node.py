@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
-from sparsecert.subset.kernels._steps import INNER, LANES, copy, eliminate
+from sparsecert.subset.squares.kernels._steps import INNER, LANES, copy, eliminate
 
-# An open node is stored as one of these for each variable.
-OUT, FREE, TAKEN = 0, 1, 2
 FIT, COST = 0, 1
 
 
@@ -26,8 +25,8 @@ class Frame(NamedTuple):
         C, b with a row for each target, and ‖y‖², less their allowances.
     inflation
         The factor on the inverse's diagonal that covers the cost side's rounding.
-    least_pivot, faint
-        Below these, a pivot and a residual have too few digits to go on with.
+    least_pivot, least_residual
+        Below these, a pivot and a residual are too near their rounding errors to be used.
     widest_cover
         The most variables that are worth a full fit.
     group, is_basic, group_rank
@@ -42,7 +41,7 @@ class Frame(NamedTuple):
     total: float
     inflation: float
     least_pivot: float
-    faint: float
+    least_residual: float
     widest_cover: int
     group: np.ndarray
     is_basic: np.ndarray
@@ -50,7 +49,7 @@ class Frame(NamedTuple):
     positive: bool
 
 
-class Path(NamedTuple):
+class NodeStack(NamedTuple):
     """The nodes from the root to the current one, by depth: the number of variables taken."""
 
     taken: np.ndarray
@@ -63,7 +62,7 @@ class Path(NamedTuple):
     inverse: np.ndarray
 
 
-class Scratch(NamedTuple):
+class Workspace(NamedTuple):
     cover: np.ndarray
     signed: np.ndarray
     work: np.ndarray
@@ -73,12 +72,12 @@ class Scratch(NamedTuple):
     upper: np.ndarray  # The fit side's matrix with three left to choose.
 
 
-def allocate(frame: Frame, k: int) -> tuple[Path, Scratch]:
+def allocate(frame: Frame, k: int) -> tuple[NodeStack, Workspace]:
     """Return the memory for one run of the tree. Most of it is touched only if there is a cover."""
     (n_targets, size), dtype = frame.border.shape, frame.matrix.dtype
     widest = max(frame.widest_cover, k)
     widest += -widest % LANES
-    path = Path(
+    path = NodeStack(
         np.zeros(k, np.int64),
         np.empty(k + 1, np.int64),
         np.empty((k + 1, 2, size)),
@@ -88,7 +87,7 @@ def allocate(frame: Frame, k: int) -> tuple[Path, Scratch]:
         np.empty((widest + 1, size), dtype),
         np.empty((size, size), dtype),
     )
-    scratch = Scratch(
+    scratch = Workspace(
         np.empty(size, np.int64),
         np.empty(size, np.bool_),
         np.empty((widest + 1, 2 * widest), dtype),
@@ -101,7 +100,7 @@ def allocate(frame: Frame, k: int) -> tuple[Path, Scratch]:
 
 
 @kernel(**INNER)
-def begin(frame: Frame, path: Path, state: np.ndarray) -> None:
+def begin(frame: Frame, path: NodeStack, state: np.ndarray) -> None:
     """Make the root of a stored node: its taken variables are still free, and none has a cost."""
     for j in range(len(state)):
         path.pivots[0, FIT, j] = np.inf if state[j] == OUT else frame.matrix[j, j].real
@@ -114,7 +113,7 @@ def begin(frame: Frame, path: Path, state: np.ndarray) -> None:
 
 
 @kernel(**INNER)
-def store(state: np.ndarray, path: Path, depth: int) -> None:
+def store(state: np.ndarray, path: NodeStack, depth: int) -> None:
     for j in range(len(state)):
         state[j] = FREE if path.pivots[depth, FIT, j] < np.inf else OUT
     for d in range(depth):
@@ -122,8 +121,8 @@ def store(state: np.ndarray, path: Path, depth: int) -> None:
 
 
 @kernel(**INNER)
-def _is_explained(circuits: np.ndarray, taken: np.ndarray) -> bool:
-    """Whether the last of ``taken`` completes a circuit: a minimal dependent set, padded by -1."""
+def _completes_circuit(circuits: np.ndarray, taken: np.ndarray) -> bool:
+    """Whether the last of ``taken`` completes one of the exact circuits, which are padded by -1."""
     for circuit in circuits:
         n_missing, has_last = 0, False
         for j in circuit:
@@ -137,8 +136,13 @@ def _is_explained(circuits: np.ndarray, taken: np.ndarray) -> bool:
 
 
 @kernel(**INNER)
-def take(frame: Frame, path: Path, circuits: np.ndarray, depth: int, j: int, level: float) -> bool:
-    """Make the child that has j in, and take j from its parent. Say whether it has digits left."""
+def take(
+    frame: Frame, path: NodeStack, circuits: np.ndarray, depth: int, j: int, level: float
+) -> bool:
+    """Make the child that has j in, and take j from its parent.
+
+    Return whether the pivot and the residual are still large beside their rounding errors.
+    """
     child = depth + 1
     for side in range(2):
         copy(path.pivots[depth, side], path.pivots[child, side])
@@ -146,21 +150,25 @@ def take(frame: Frame, path: Path, circuits: np.ndarray, depth: int, j: int, lev
             copy(path.borders[depth, side, target], path.borders[child, side, target])
         path.residuals[child, side] = path.residuals[depth, side]
     path.taken[depth], path.n_left_out[child] = j, path.n_left_out[depth]
-    pivots, is_sound = path.pivots[child, FIT], True
+    pivots, is_accurate = path.pivots[child, FIT], True
     path.pivots[depth, FIT, j] = np.inf
     if not pivots[j] > frame.least_pivot:
-        pivots[j] = np.inf  # A variable in the span of the taken ones changes nothing.
-        is_sound = _is_explained(circuits, path.taken[:child])
+        pivots[j] = np.inf  # A variable exactly in the span of the taken ones changes nothing.
+        is_accurate = _completes_circuit(circuits, path.taken[:child])
     chain = path.fit_chain[1 : child + 1]
     gain = eliminate(frame.matrix, chain, j, pivots, path.borders[child, FIT])
     path.residuals[child, FIT] -= gain
-    is_faint = gain > 0.0 and level < frame.faint and path.residuals[child, FIT] < frame.faint
-    return is_sound and not (is_faint and child < len(path.taken))
+    is_nearly_exact = (
+        gain > 0.0
+        and level < frame.least_residual
+        and path.residuals[child, FIT] < frame.least_residual
+    )
+    return is_accurate and not (is_nearly_exact and child < len(path.taken))
 
 
 @kernel(**INNER)
-def leave_out(path: Path, depth: int) -> bool:
-    """Charge a node for leaving out the variable that its child took. Say whether it had a cost."""
+def leave_out(path: NodeStack, depth: int) -> bool:
+    """Charge a node for leaving out what its child took. Return whether that has a cost."""
     j, pivots = path.taken[depth], path.pivots[depth, COST]
     if not 0.0 < pivots[j] < np.inf:
         return False

@@ -7,10 +7,11 @@ The columns that are fitted are the node's *cover*. One elimination of [C | I] o
 
 import numpy as np
 
+from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import square
-from sparsecert.subset.kernels._node import COST, FREE, OUT, TAKEN, Frame, Path, Scratch
-from sparsecert.subset.kernels._steps import INNER, LANES, subtract_chain
+from sparsecert.subset.squares.kernels._node import COST, Frame, NodeStack, Workspace
+from sparsecert.subset.squares.kernels._steps import INNER, LANES, subtract_chain
 
 _TILT_SWEEPS = 30  # Tuning.
 
@@ -138,7 +139,7 @@ def _invert(
 
 @kernel(**INNER)
 def _list_cover(
-    frame: Frame, state: np.ndarray, spare: np.ndarray, scratch: Scratch
+    frame: Frame, state: np.ndarray, spare: np.ndarray, scratch: Workspace
 ) -> tuple[int, int]:
     """List the node's variables, but a basis for each group that has members to ``spare``.
 
@@ -156,7 +157,7 @@ def _list_cover(
 
 
 @kernel(**INNER)
-def price(frame: Frame, path: Path, scratch: Scratch, state: np.ndarray, depth: int) -> int:
+def price(frame: Frame, path: NodeStack, scratch: Workspace, state: np.ndarray, depth: int) -> int:
     """Fill the cost side of a stored node, if it can be. Return -1, or the variable in the way."""
     spare = scratch.reals[1, : len(frame.group_rank)]
     for g in range(len(spare)):
@@ -169,12 +170,12 @@ def price(frame: Frame, path: Path, scratch: Scratch, state: np.ndarray, depth: 
         if n > frame.widest_cover:
             return -1
         cover = scratch.cover[:n]
-        culprit = _factorise(frame.matrix, cover, scratch.work)
-        if culprit < 0:
+        singular = _factorise(frame.matrix, cover, scratch.work)
+        if singular < 0:
             break
-        if frame.group[culprit] < 0 or spare[frame.group[culprit]] > 0:
-            return culprit if state[culprit] == FREE else -1
-        spare[frame.group[culprit]] = 1
+        if frame.group[singular] < 0 or spare[frame.group[singular]] > 0:
+            return singular if state[singular] == FREE else -1
+        spare[frame.group[singular]] = 1
     work, solved = scratch.work, scratch.solved
     gain = _full_gain(
         frame.border, cover, work, frame.positive, scratch.signed, solved, scratch.reals[0]
@@ -189,7 +190,7 @@ def price(frame: Frame, path: Path, scratch: Scratch, state: np.ndarray, depth: 
 
 
 @kernel(**INNER)
-def positive_residual(frame: Frame, scratch: Scratch, support: np.ndarray) -> float:
+def positive_residual(frame: Frame, scratch: Workspace, support: np.ndarray) -> float:
     """Bound the residual of a support's non-negative fit from below."""
     if _factorise(frame.matrix, support, scratch.work) >= 0:
         return -np.inf

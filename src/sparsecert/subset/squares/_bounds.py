@@ -1,0 +1,100 @@
+"""The choice among the bounds for one size, and the sharing of work between them."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from sparsecert.branching._budget import Budget
+from sparsecert.branching._ladder import Ladder
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import Workers
+from sparsecert.subset.squares._dominance import Dominance
+from sparsecert.subset.squares._frames import WIDEST_COVER
+from sparsecert.subset.squares._incumbent import SubsetIncumbent
+from sparsecert.subset.squares._level import LevelTest
+from sparsecert.subset.squares._perspective import Perspective
+from sparsecert.subset.squares._proof import ResidualProof
+from sparsecert.subset.squares._tree import SubsetRoot, SubsetTree
+
+# Tuning: the supports that are enumerated in a moment, and in a few minutes; and the most variables
+# on which the tree goes first whatever their correlations.
+_FEW_SUPPORTS, _MANY_SUPPORTS, _NARROW = 2e8, 1e12, 256
+# Tuning: the work that each bound counts as having done at the start, and the work that bounds
+# other than the tree get to show something before local search takes most of the time.
+_HEAD_START, _TRIAL_WORK = 1e8, 4e9
+
+Shares = dict[Ladder[ResidualProof], float]
+
+
+class SizeBounds:
+    """Proves levels of the residual for the supports of size k, with the bounds that suit.
+
+    ``polish`` is given the supports that a relaxation suggests.
+
+    Attributes
+    ----------
+    proved
+        No such support has a lower residual, but those that the incumbent has scored.
+    trial_work
+        The work after which a bound near zero is likely to stay there.
+    """
+
+    def __init__(
+        self, incumbent: SubsetIncumbent, k: int, polish: Callable[[np.ndarray, Budget], None]
+    ) -> None:
+        self._incumbent, self.k, self._polish = incumbent, k, polish
+        self._shares: Shares = {}
+        self.proved, self.trial_work = 0.0, math.inf
+
+    @property
+    def work(self) -> float:
+        return sum(each.work for each in self._shares)
+
+    def is_open(self, level: float) -> bool:
+        return self.proved < level and not any(each.done for each in self._shares)
+
+    def step(self, level: float, budget: Budget, pool: Workers) -> None:
+        if not self._shares:
+            with budget.paused():  # A factorisation costs less than forming the matrix did.
+                self._shares = self._choose()
+        ladder = min(self._shares, key=lambda each: (each.work + _HEAD_START) / self._shares[each])
+        ladder.step(level, self.proved, budget, pool)
+        self.proved = max(self.proved, ladder.last.proved)
+
+    def _choose(self) -> Shares:
+        """Return the bounds that suit the data, each with its share of the work."""
+        incumbent, k, regression = self._incumbent, self.k, self._incumbent.regression
+        root, size, n_fixed = SubsetRoot(incumbent, k), regression.size, len(incumbent.include)
+        n_supports = math.comb(size - n_fixed, k - n_fixed)
+        tree = _ladder(lambda: SubsetTree(root))
+        if n_supports <= _FEW_SUPPORTS and root.fits_in_memory:
+            return {tree: 1.0}
+        shares: Shares = {}
+        is_tall = size <= min(WIDEST_COVER, regression.observations.n_samples)
+        if root.fits_in_memory and (is_tall or n_supports <= _MANY_SUPPORTS):
+            shares[tree] = 10.0 if size <= _NARROW else 1.0
+        if (regression.ridge or size > _NARROW) and regression.all_ridges.min() > 0:
+            # Its bound rises as it goes, so it needs no rungs.
+            shares[_ladder(lambda: Perspective(incumbent, k, self._polish), math.inf)] = 2.0
+        kind = LevelTest if regression.n_targets == 1 else Dominance
+        if self._is_weakly_correlated():
+            shares[_ladder(lambda: kind(incumbent, k))] = 3.0
+        # Only enumeration is sure to end. With no bound that suits, good supports come first.
+        self.trial_work = math.inf if tree in shares else _TRIAL_WORK if shares else 0.0
+        return shares or {
+            tree if size <= WIDEST_COVER else _ladder(lambda: kind(incumbent, k)): 1.0
+        }
+
+    def _is_weakly_correlated(self) -> bool:
+        """Whether the best support's members are far from the spans of their nearest neighbours."""
+        regression = self._incumbent.regression
+        support = np.array(self._incumbent.complete(self._incumbent.best.columns, self.k))
+        diagonal = regression.diagonal + EPS
+        squares = np.abs(regression.rows(support)) ** 2 / diagonal[support, None] / diagonal
+        nearest = np.sort(squares, axis=1)[:, -len(support) : -1]
+        return bool(np.median(nearest.sum(axis=1)) < 0.6)
+
+
+def _ladder(begin: Callable[[], ResidualProof], head_start: float = 2e8) -> Ladder[ResidualProof]:
+    return Ladder(begin, sign=-1, head_start=head_start)

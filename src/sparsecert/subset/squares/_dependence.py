@@ -1,0 +1,120 @@
+"""The rule for dependent columns.
+
+Columns are *independent beyond rounding* if, each divided by its resolution, their least singular
+value is above 1. The bound covers every such support, and any other support is worth its best
+independent part. Every part of an independent support is independent, so the optimum never worsens
+as k grows.
+
+Dependence within rounding is not transitive: a coarse column can be within its own rounding of two
+columns that are far from each other. So some columns stand in for another only where the dependence
+is proved exact. Any other dependent set tells only that each independent part omits a member.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsecert.subset.squares._regression import StandardForm
+
+# Tuning: the least weight that suggests a column's part in a dependence, and the most sets of
+# columns that are examined in a search for independent parts.
+_LEAST_WEIGHT, _MOST_SETS = 1e-7, 128
+
+
+class Parts(NamedTuple):
+    """Independent parts of some columns, as positions among them.
+
+    If ``is_complete``, they cover every independent part. With ``spans_all`` there is one, whose
+    span holds all the columns exactly. ``dependent`` is a small dependent set, or empty if the
+    columns are independent.
+    """
+
+    parts: list[np.ndarray]
+    is_complete: bool
+    spans_all: bool
+    dependent: np.ndarray
+
+
+class DependenceRule:
+    """Applies the rule to ``columns``, which may be a triangular factor. Methods use positions.
+
+    No more than ``most_rank`` columns are linearly independent. Unless :meth:`exact_circuit` is
+    overridden, no dependence counts as exact.
+    """
+
+    def __init__(self, columns: np.ndarray, resolution: np.ndarray, most_rank: int) -> None:
+        self._columns, self._resolution, self._most_rank = columns, resolution, most_rank
+        self._scaled = columns / resolution
+
+    def rank(self, members: np.ndarray) -> int:
+        """Return a size above which no part of ``members`` is independent, by interlacing."""
+        return int(np.count_nonzero(np.linalg.svd(self._scaled[:, members], compute_uv=False) > 1))
+
+    def is_independent(self, members: np.ndarray) -> bool:
+        return self.rank(members) == len(members)
+
+    def basis(self, members: np.ndarray) -> np.ndarray:
+        """Return one large independent part of ``members``, by pivoted QR."""
+        from scipy.linalg import qr
+
+        size, order = self.rank(members), qr(self._scaled[:, members], mode="r", pivoting=True)[1]
+        while not self.is_independent(members[order[:size]]):
+            size -= 1
+        return np.sort(members[order[:size]])
+
+    def dependences(self, members: np.ndarray, basis: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield for each other member the part of the basis that it seems to need, and itself."""
+        others, columns = np.setdiff1d(members, basis), self._columns
+        weights = np.linalg.lstsq(columns[:, basis], columns[:, others], rcond=0)[0]
+        for j, weight in zip(others, weights.T, strict=True):
+            yield np.append(basis[np.abs(weight) > max(_LEAST_WEIGHT, self._resolution[j])], j)
+
+    def exact_circuit(self, members: np.ndarray) -> tuple[int, ...]:
+        """Return something if the last member is proved a combination of the others, or ()."""
+        return ()
+
+    def independent_parts(self, by_span: bool = True) -> Parts:
+        """Return independent parts that between them contain every independent part.
+
+        With ``by_span`` it is enough that a part's span contains another's exactly.
+        """
+        everything = np.arange(len(self._resolution))
+        pending, seen, parts, first = [everything], set(), [], everything[:0]
+        while pending and len(seen) < _MOST_SETS:
+            members = pending.pop(0)  # The largest first, so that too many sets are seen early.
+            if self.is_independent(members):
+                parts.append(members)
+                continue
+            basis = self.basis(members)
+            sets = sorted(self.dependences(members, basis), key=len)
+            first = first if len(first) else self._dependent_set(sets[0], members)
+            inexact = next(
+                (each for each in sets if not (by_span and self.exact_circuit(each))), None
+            )
+            if inexact is None or (by_span and len(basis) >= self._most_rank):
+                parts.append(basis)
+                continue
+            for j in self._dependent_set(inexact, members):
+                if (fewer := members[members != j]).tobytes() not in seen:
+                    seen.add(fewer.tobytes())
+                    pending.append(fewer)
+        return Parts([self.basis(everything)] if pending else parts, not pending, not seen, first)
+
+    def _dependent_set(self, likely: np.ndarray, certain: np.ndarray) -> np.ndarray:
+        return certain if self.is_independent(likely) else np.sort(likely)
+
+
+class FactoredColumns(DependenceRule):
+    """The sorted columns ``index`` of a standard form. ``R`` is their factor, with the targets'."""
+
+    def __init__(self, regression: StandardForm, index: np.ndarray) -> None:
+        self._regression, self.index, self.R = regression, index, regression.factor(index)
+        super().__init__(
+            self.R[:, : len(index)], regression.resolution[index], regression.most_rank
+        )
+
+    def exact_circuit(self, members: np.ndarray) -> tuple[int, ...]:
+        """Return the standard form's columns in a circuit that holds the last member, or ()."""
+        regression = self._regression
+        return () if regression.ridge else regression.circuits.prove(self.index[members])

@@ -1,0 +1,148 @@
+"""One support's fit, worked out from the data, with a proved bound below its residual."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsecert.inputs._checks import EPS
+from sparsecert.subset.squares._dependence import FactoredColumns, Parts
+from sparsecert.subset.squares._observations import triangular_factor
+from sparsecert.subset.squares._regression import StandardForm
+
+_LOOSE = 1e-8  # Tuning: the relative uncertainty that is worth a second pass over the data.
+# Tuning: under ``sum_to_one``, a residual this near to 1 gives the objective inaccurately.
+_SATURATED = 0.999
+
+
+class SupportFit(NamedTuple):
+    """The best coefficients on some sorted columns, in standard units.
+
+    They attain ``residual``, which is ``value`` in the user's units, and no independent part of the
+    columns gets below ``bound`` in those units. ``dependent`` is a small dependent set among the
+    columns, or empty if they are independent.
+    """
+
+    columns: np.ndarray
+    coefficients: np.ndarray
+    residual: float
+    value: float
+    bound: float
+    dependent: np.ndarray
+
+
+class _ByTarget(NamedTuple):
+    coefficients: np.ndarray
+    residual: np.ndarray
+    lower: np.ndarray
+
+
+def sensitivity(triangle: np.ndarray, error: float) -> float:
+    """Return θ: errors of this size in the columns change A·x by at most θ‖A·x‖, for every x."""
+    if not len(triangle):
+        return 0.0
+    smallest = np.linalg.svd(triangle, compute_uv=False)[-1] - error
+    return error * math.sqrt(len(triangle)) / smallest if smallest > 0 else math.inf
+
+
+def _solve(R: np.ndarray, size: int, positive: bool) -> np.ndarray:
+    """Return the least squares coefficients of R's last columns on its first ``size``."""
+    if not positive or size == 0:
+        return np.linalg.solve(R[:size, :size], R[:size, size:])
+    from scipy.optimize import nnls
+
+    return np.column_stack(
+        [nnls(R[:size, :size], c, maxiter=50 * size)[0] for c in R[:size, size:].T]
+    )
+
+
+def _lower_bounds(
+    triangle: np.ndarray,
+    left: np.ndarray,
+    at_zero: np.ndarray,
+    error: float,
+    left_error: np.ndarray,
+) -> np.ndarray:
+    """Bound each target's ‖r − AΔ‖² from below, over the Δ that do not fall where ``at_zero``.
+
+    A = [``triangle``; 0] errs by ``error`` a column, and r = ``left`` by e. Let g be Aᴴr,
+    with 0 for its negative entries at zero, and v = ‖A⁺ᴴg‖. Then for x = ‖AΔ‖, the computed norm is
+    at least √(‖r‖² − v² + (x − v)²), and the true one at most θx + e below that. The least over
+    x is √(‖r‖² − v²) √(1 − θ²) − θv − e. The rounding of g adds θ‖r‖ to v.
+    """
+    theta, norms = sensitivity(triangle, error), np.linalg.norm(left, axis=0)
+    if not theta < 0.5:
+        return np.zeros_like(norms)
+    gradient = triangle.T.conj() @ left[: len(triangle)]
+    gradient[at_zero & (gradient.real < 0)] = 0
+    v = np.linalg.norm(np.linalg.solve(triangle.T.conj(), gradient), axis=0)
+    v = (1 + theta) * v + theta * norms
+    roots = np.sqrt(np.maximum(0.0, norms**2 - v**2) * (1 - theta**2)) - theta * v - left_error
+    return np.maximum(0.0, roots) ** 2
+
+
+def _fit_part(
+    regression: StandardForm, factored: FactoredColumns, basis: np.ndarray, positive: bool
+) -> _ByTarget:
+    """Fit the independent columns at the positions ``basis``."""
+    support, R = factored.index, factored.R
+    size, width = len(basis), len(support)
+    if size < width:
+        R = triangular_factor(np.hstack([R[:, basis], R[:, width:]]))
+    beta, error = _solve(R, size, positive), regression.factor_error(width)
+    left = R[:, size:] - R[:, :size] @ beta
+    left_error = error * (1 + np.abs(beta).sum(axis=0))
+    coefficients = np.zeros((width, regression.n_targets), regression.dtype)
+    coefficients[basis] = beta
+    if np.linalg.norm(left_error) > _LOOSE * np.linalg.norm(
+        left
+    ):  # Factorise the residual instead.
+        R = regression.factor(support, np.hstack([np.eye(width)[:, basis], -coefficients]))
+        left = R[:, size:]
+        left_error = regression.mixing_error(beta) + error * np.linalg.norm(left, axis=0)
+    lower = _lower_bounds(R[:size, :size], left, positive & (beta == 0), error, left_error)
+    return _ByTarget(coefficients, np.linalg.norm(left, axis=0) ** 2, lower)
+
+
+def _fit_span(regression: StandardForm, factored: FactoredColumns, found: Parts) -> _ByTarget:
+    """Fit the best independent part, with no constraint on the signs."""
+    fits = [_fit_part(regression, factored, part, positive=False) for part in found.parts]
+    lower = min((fit.lower for fit in fits), key=np.sum)
+    return min(fits, key=lambda fit: fit.residual.sum())._replace(lower=lower * found.is_complete)
+
+
+def _fit_cone(regression: StandardForm, factored: FactoredColumns, found: Parts) -> _ByTarget:
+    """Fit with no negative coefficients.
+
+    The columns' cone is the union of those of their independent parts (Carathéodory), and each
+    target may need another. Where they are too many, those that a plain solve uses are fitted, and
+    the signs are left out of the bound.
+    """
+    parts = found.parts
+    if not found.is_complete:
+        used = _solve(factored.R, len(factored.index), positive=True).T
+        parts = [factored.basis(np.flatnonzero(each)) for each in np.unique(used > 0, axis=0)]
+    fits = [_fit_part(regression, factored, part, positive=True) for part in parts]
+    coefficients, residuals, lowers = map(np.array, zip(*fits, strict=True))
+    best = coefficients[residuals.argmin(axis=0), :, np.arange(regression.n_targets)].T
+    if found.is_complete:
+        return _ByTarget(best, residuals.min(axis=0), lowers.min(axis=0))
+    unsigned = _fit_span(regression, factored, factored.independent_parts())
+    return _ByTarget(best, residuals.min(axis=0), unsigned.lower)
+
+
+def refit(regression: StandardForm, columns: np.ndarray) -> SupportFit:
+    """Fit sorted columns. Those outside their best independent part get coefficients of zero."""
+    factored = FactoredColumns(regression, columns)
+    found = factored.independent_parts(by_span=not regression.positive)
+    fit = _fit_cone if regression.positive else _fit_span
+    coefficients, residuals, lowers = fit(regression, factored, found)
+    residual = float(residuals.sum())
+    value = regression.in_user_units(residual)
+    if regression.sum_to_one and residual > _SATURATED:  # Scale the fit to a sum of one instead.
+        if not (coefficients[:, 0] / regression.lengths[columns]).sum():
+            coefficients[:] = EPS * np.eye(len(columns), 1)
+        weights = coefficients[:, 0] / (coefficients[:, 0] / regression.lengths[columns]).sum()
+        value = float(np.linalg.norm(factored.R[:, :-1] @ weights)) ** 2 - regression.unit**2
+    bound = min(value, regression.lower_in_user_units(float(lowers.sum())))
+    return SupportFit(columns, coefficients, residual, value, bound, columns[found.dependent])

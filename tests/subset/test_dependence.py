@@ -1,0 +1,131 @@
+"""Dependent columns: only an exact dependence lets some columns stand in for another."""
+
+import numpy as np
+import pytest
+
+import sparsecert as sc
+from sparsecert.subset import prepare
+from sparsecert.subset.squares import _dependence, _observations
+from sparsecert.subset.squares._exact import exact_relation
+from sparsecert.subset.squares._refit import refit
+from tests.subset.oracles import assert_sound, draw, forced
+
+
+def _timestamp_between_two_columns(rng, n, p, k):
+    """Column 0 is within its own rounding of columns 1 and 2, whose difference explains y."""
+    X, hidden = rng.standard_normal((n, p)), rng.standard_normal(n)
+    X[:, 0], X[:, 2] = 1.7e12 + X[:, 1], X[:, 1] + 5e-4 * hidden
+    return X, hidden + 3 * X[:, 3 : k + 1].sum(axis=1) + 0.1 * rng.standard_normal(n)
+
+
+def test_a_timestamp_stands_in_for_no_column_of_wide_data(rng):
+    X, y = _timestamp_between_two_columns(rng, 400, 600, 5)
+    found = sc.best_subset(X, y, 5, time_limit=None, node_limit=3000)
+    assert (found.support.tolist(), found.certificate.status) == ([1, 2, 3, 4, 5], "optimal")
+
+
+@pytest.mark.parametrize("bound", ["tree", "level", "dominance"])
+@pytest.mark.parametrize("include", [[], [0]])
+def test_a_timestamp_stands_in_for_no_column_in_any_bound(bound, include, rng):
+    X, y = _timestamp_between_two_columns(rng, 20, 7, 3)
+    for order in (np.arange(7), np.array([0, 6, 5, 4, 3, 2, 1])):
+        with forced(bound):
+            found = assert_sound(X[:, order], y, 3 + len(include), include=include)
+        assert {1, 2, 3} <= set(order[found.support])
+
+
+@pytest.mark.parametrize("bound", ["tree", "level"])
+def test_the_optimum_never_worsens_as_k_grows(bound, rng):
+    e = rng.integers(20, size=50)
+    X = np.column_stack(
+        [1.7e15 + e, e + 0.4 * rng.standard_normal(50), rng.standard_normal((50, 4))]
+    )
+    y = e + 0.01 * rng.standard_normal(50)
+    for p, include in ((3, []), (6, []), (6, [0, 1])):
+        with forced(bound):
+            path = [sc.best_subset(X[:, :p], y, k, include=include) for k in range(2, p + 1)]
+        assert {each.certificate.status for each in path} == {"optimal"}
+        assert (np.diff([0.01, *(each.residual for each in path)]) < 1e-8).all()
+
+
+def test_of_two_exact_copies_the_finer_is_kept(rng):
+    """Only the finer copy is independent of column 2, and their difference explains y."""
+    e, hidden = rng.integers(20, size=20), rng.standard_normal(20)
+    others = np.column_stack([e + 0.01 * hidden, rng.standard_normal((20, 2))])
+    for copies in ([1.7e15 + e, e], [e, 1.7e15 + e]):
+        with forced("level"):
+            found = assert_sound(
+                np.column_stack([*copies, others]), hidden + 0.1 * rng.random(20), 2
+            )
+        assert found.r2 > 0.99
+
+
+@pytest.mark.parametrize("bound", ["tree", "level"])
+def test_rounded_dependences_are_proved(bound, rng):
+    for design, k in 3 * [("timestamps", 3), ("timestamps", 5), ("totals", 4)]:
+        with forced(bound):
+            assert_sound(*draw(rng, design, 14, 7, 0.1), k)
+
+
+def test_supports_above_the_rank_are_proved_by_their_independent_parts(rng):
+    X, y = rng.standard_normal((20, 3)) @ rng.standard_normal((3, 9)), rng.standard_normal(20)
+    for include in ([], [2]):
+        found = assert_sound(X, y, 7, include=include)
+        assert (found.certificate.status, len(found.support)) == ("optimal", 7)
+
+
+def test_parts_that_are_too_many_to_fit_prove_nothing(rng, monkeypatch):
+    monkeypatch.setattr(_dependence, "_MOST_SETS", 1)
+    X, y = _timestamp_between_two_columns(rng, 20, 6, 2)
+    assert refit(prepare(X, y).objective.regression, np.arange(3)).bound == 0
+    with forced("tree"):
+        assert_sound(X, y, 4, include=[0, 1], start=[0, 1, 3, 4])
+
+
+def test_many_sets_of_standardised_dummies_keep_the_full_fit(rng):
+    X = np.column_stack([np.eye(3)[rng.integers(3, size=300)] for _ in range(12)])
+    y = X[:, ::3] @ np.arange(12) + rng.standard_normal(300)
+    found = sc.best_subset((X - X.mean(axis=0)) / X.std(axis=0), y, 24, node_limit=50)
+    assert found.certificate.status == "optimal"
+
+
+def test_a_relation_is_exact_or_unproved(rng):
+    X = rng.integers(-9, 10, (12, 3)).astype(float)
+    rows = np.column_stack([X, 3 * X[:, 0] - X[:, 2] / 4 + 2**40])
+    assert exact_relation(rows, has_intercept=True) == [0, 2, 3]
+    assert exact_relation(rows * (1 + 2j), has_intercept=True) == [0, 2, 3]
+    assert exact_relation(rows, has_intercept=False) == []
+    assert exact_relation(rows, has_intercept=True, sum_to_one=True) == []
+    assert exact_relation(rows + 1j * np.eye(12, 4), has_intercept=True) == []
+    rows[5, 3] = np.nextafter(rows[5, 3], 0)
+    assert exact_relation(rows, has_intercept=True) == []
+
+
+def test_a_relation_is_checked_on_every_sample_that_counts(rng, monkeypatch):
+    monkeypatch.setattr(_observations, "_DISTINCT_BYTES", 1000)
+    X, weights = np.tile(rng.integers(5, size=(3000, 1)), 3) * 1.0, np.ones(3000)
+    X[-1, 2], weights[-1] = 1e-13, 0
+
+    def prove(X, members, **options):
+        regression = prepare(X, X[:, 0], **options).objective.regression
+        return regression.circuits.prove(np.array(members))
+
+    assert (prove(X, [0, 1]), prove(X, [0, 2])) == ((0, 1), ())
+    assert prove(X, [0, 2], sample_weight=weights) == (0, 2)
+    many = rng.standard_normal((3000, 1)) * [1, 1, 2]
+    assert (prove(many, [0, 1]), prove(many, [0, 2])) == ((0, 1), ())
+
+
+@pytest.mark.parametrize("shifts", [(0, 1.7e12), (1.7e12, 0), (1.7e12, 1.7e12)])
+@pytest.mark.parametrize("sum_to_one", [False, True])
+def test_one_heavy_sample_makes_no_column_constant(shifts, sum_to_one, rng):
+    X, weights = rng.standard_normal((30, 6)), np.append(1e9, np.ones(29))
+    y = X[:, 3:5].mean(axis=1) + 0.1 * rng.standard_normal(30)
+    options = {"sample_weight": weights, "sum_to_one": sum_to_one}
+    found = assert_sound(X + shifts[0], y + shifts[1], 2, **options)
+    assert (found.support.tolist(), found.certificate.status) == ([3, 4], "optimal")
+
+
+def test_weights_that_sum_to_one_exist_among_columns_that_are_all_rounding(rng):
+    X, y = 1e16 + 2 * rng.integers(2, size=(9, 4)), rng.standard_normal(9)
+    assert sc.best_subset(X, y, 2, sum_to_one=True).coef.sum() == pytest.approx(1)
