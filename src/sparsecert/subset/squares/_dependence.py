@@ -46,10 +46,14 @@ class DependenceRule:
     def __init__(self, columns: np.ndarray, resolution: np.ndarray, most_rank: int) -> None:
         self._columns, self._resolution, self._most_rank = columns, resolution, most_rank
         self._scaled = columns / resolution
+        self._ranks: dict[bytes, int] = {}
 
     def rank(self, members: np.ndarray) -> int:
         """Return a size above which no part of ``members`` is independent, by interlacing."""
-        return int(np.count_nonzero(np.linalg.svd(self._scaled[:, members], compute_uv=False) > 1))
+        if (key := members.tobytes()) not in self._ranks:
+            values = np.linalg.svd(self._scaled[:, members], compute_uv=False)
+            self._ranks[key] = int(np.count_nonzero(values > 1))
+        return self._ranks[key]
 
     def is_independent(self, members: np.ndarray) -> bool:
         return self.rank(members) == len(members)
@@ -59,9 +63,9 @@ class DependenceRule:
         from scipy.linalg import qr
 
         size, order = self.rank(members), qr(self._scaled[:, members], mode="r", pivoting=True)[1]
-        while not self.is_independent(members[order[:size]]):
+        while not self.is_independent(basis := np.sort(members[order[:size]])):
             size -= 1
-        return np.sort(members[order[:size]])
+        return basis
 
     def dependences(self, members: np.ndarray, basis: np.ndarray) -> Iterator[np.ndarray]:
         """Yield for each other member the part of the basis that it seems to need, and itself."""
@@ -80,7 +84,8 @@ class DependenceRule:
         With ``by_span`` it is enough that a part's span contains another's exactly.
         """
         everything = np.arange(len(self._resolution))
-        pending, seen, parts, first = [everything], set(), [], everything[:0]
+        pending, parts, first = [everything], [], everything[:0]
+        seen: set[bytes] = set()
         while pending and len(seen) < _MOST_SETS:
             members = pending.pop(0)  # The largest first, so that too many sets are seen early.
             if self.is_independent(members):
@@ -102,7 +107,7 @@ class DependenceRule:
         return Parts([self.basis(everything)] if pending else parts, not pending, not seen, first)
 
     def _dependent_set(self, likely: np.ndarray, certain: np.ndarray) -> np.ndarray:
-        return certain if self.is_independent(likely) else np.sort(likely)
+        return certain if self.is_independent(likely := np.sort(likely)) else likely
 
 
 class FactoredColumns(DependenceRule):

@@ -51,7 +51,7 @@ class LevelTest(ResidualProof):
 
     def _size(self, node: _LevelNode) -> int:
         """Return the size of a node's largest sets."""
-        n_omitted = np.count_nonzero(np.isin(self._incumbent.include, node.out))
+        n_omitted = int(np.isin(self._incumbent.include, node.out).sum())
         return min(self._k - n_omitted, self._regression.size - len(node.out))
 
     def _search_on(self, level: float, budget: Budget, pool: Workers) -> None:

@@ -59,7 +59,7 @@ class SubsetSearch(Solver):
     def _used(fit: SupportFit) -> np.ndarray:
         return fit.columns[fit.coefficients.any(axis=1)]
 
-    def _useful_size(self) -> float:
+    def _useful_size(self) -> int:
         """Return a size that holds every independent part, where that is worth working out.
 
         Larger supports are all dependent, and each would have to be refitted.
@@ -71,7 +71,7 @@ class SubsetSearch(Solver):
             or incumbent.n_best > 1
             or (regression.positive and regression.n_targets > 1)
         ):
-            return math.inf
+            return incumbent.k
         everything = np.arange(regression.size)
         return max(
             1, FactoredColumns(regression, everything).rank(everything) + len(incumbent.include)
