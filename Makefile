@@ -4,14 +4,27 @@ BIN := .venv/bin
 DATA ?=
 BENCHMARKS := search components wide regression subset omp omp_in_a_loop compat image learning \
 	guarantees cli release
+LOWEST := .venv/lowest
+# The tests that lean most on other libraries.
+QUICK_TESTS := tests/runtime tests/inputs tests/models tests/cli/files \
+	tests/pca/regression/test_master.py tests/pca/test_estimators.py tests/subset/test_estimators.py
 
-.PHONY: demo test mutants soak lint docs bench
+.PHONY: demo test lowest mutants soak lint docs bench
 
 demo: .venv/has-base
 	$(BIN)/sparsecert demo
 
 test: .venv/has-dev
 	$(BIN)/pytest -q
+
+# The demo and the quick tests, with each dependency at the lowest version that is declared.
+# scikit-learn 1.6 needs SCIPY_ARRAY_API to import its own checks.
+lowest: .venv/has-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		".[plot,excel,parquet,h5ad,dask]" "pytest>=8" "polars>=1.10"
+	$(LOWEST)/bin/sparsecert demo
+	SCIPY_ARRAY_API=1 $(LOWEST)/bin/pytest -q $(QUICK_TESTS)
 
 mutants: .venv/has-dev
 	$(BIN)/python -m tests.mutants --jobs 2

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from sparsecert.guarantees import welch_bound as welch_bound
     from sparsecert.guarantees._rate import RecoveryRate as RecoveryRate
     from sparsecert.guarantees._rate import recovery_rate as recovery_rate
+    from sparsecert.inputs._factors import Factor as Factor
     from sparsecert.learning import LearnedDictionary as LearnedDictionary
     from sparsecert.learning import learn_dictionary as learn_dictionary
     from sparsecert.learning._estimator import DictionaryLearning as DictionaryLearning
@@ -50,8 +51,12 @@ if TYPE_CHECKING:
     from sparsecert.search import sparse_eigenvalue as sparse_eigenvalue
     from sparsecert.subset import Subset as Subset
     from sparsecert.subset import SubsetPath as SubsetPath
+    from sparsecert.subset import SubsetSelection as SubsetSelection
+    from sparsecert.subset import SubsetValidation as SubsetValidation
     from sparsecert.subset import best_subset as best_subset
     from sparsecert.subset import best_subset_path as best_subset_path
+    from sparsecert.subset._classifiers import BestSubsetClassifier as BestSubsetClassifier
+    from sparsecert.subset._classifiers import BestSubsetClassifierCV as BestSubsetClassifierCV
     from sparsecert.subset._estimators import BestSubsetRegression as BestSubsetRegression
     from sparsecert.subset._estimators import BestSubsetRegressionCV as BestSubsetRegressionCV
 
@@ -102,6 +107,11 @@ _EXPORTS = {
     "subspace_pursuit": "pursuit._thresholding",
     "SparseCoder": "pursuit._coder",
     "simultaneous_omp": "pursuit",
+    "BestSubsetClassifier": "subset._classifiers",
+    "BestSubsetClassifierCV": "subset._classifiers",
+    "SubsetSelection": "subset",
+    "SubsetValidation": "subset",
+    "Factor": "inputs._factors",
 }
 _MODULES = ("compat", "datasets", "plot")
 

@@ -35,7 +35,7 @@ Y = SIGNALS[:, 0]
 
 COMMANDS = [
     "pca table.csv -k 3",
-    "pca table.csv -k 3,2 --scale --next-best 2 --resample 4",
+    "pca table.csv -k 3,2 --scale --next-best 2 --resample 4 --deflation projection",
     "pca table.csv -k auto --candidates 2,3 --folds 3",
     "recover A.npy y.npy -k 2",
     "recover A.npy y.npy --method basis-pursuit",
@@ -52,13 +52,14 @@ def make_objects():
     """Return one of each result and estimator, and of each kind of Dictionary."""
     # SciPy's own operators do not unpickle in its later releases.
     operator = SimpleNamespace(shape=A.shape, dtype=A.dtype, matvec=A.dot, rmatvec=A.T.dot)
+    projection = {"deflation": "projection"}  # The changelog's upgrade step.
     return {
         "component": sc.sparse_pca(TABLE, 3, n_best=3),
         "path": sc.sparse_pca_path(TABLE, [1, 2]),
-        "sparse_pca": sc.SparsePCA(2, 3, scale=True).fit(TABLE),
+        "sparse_pca": sc.SparsePCA(2, 3, scale=True, **projection).fit(TABLE),
         "sparse_pca_unfitted": sc.SparsePCA(2, 2, deflation="disjoint"),
-        "sparse_pca_cv": sc.SparsePCACV(1, [2, 3], 3).fit(TABLE),
-        "selection": sc.selection_frequency(TABLE, 2, n_components=2, n_resamples=4),
+        "sparse_pca_cv": sc.SparsePCACV(1, [2, 3], 3, **projection).fit(TABLE),
+        "selection": sc.selection_frequency(TABLE, 2, n_components=2, n_resamples=4, **projection),
         "eigenvalue": sc.sparse_eigenvalue(TABLE.cov(), 2),
         "recovery": sc.omp(A, Y, 2, keep_path=True),
         "recovery_batch": sc.omp(A, SIGNALS, 2),

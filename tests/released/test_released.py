@@ -20,6 +20,8 @@ PROGRAMS = {
 }
 # These say how far a search had to go for its answer, which is no promise.
 OF_THE_SEARCH = {"history", "n_nodes", "lower", "upper", "next_best_bound", "runners_up_bound"}
+# Parameters whose default has changed on purpose. The changelog has the upgrade step for each.
+NEW_DEFAULTS = {"deflation", "fit_intercept"}
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 each_pickle = pytest.mark.parametrize("file", PICKLES, ids=lambda f: f"{f.parent.name}-{f.stem}")
@@ -89,7 +91,8 @@ def test_every_call_still_fits_its_signature(release):
             if "VAR" in kind:
                 assert kind in [p[1] for p in today[name]], name
             else:
-                assert default in (None, defaults.pop(parameter)), (name, parameter)
+                is_kept = default in (None, defaults.pop(parameter))
+                assert is_kept or parameter in NEW_DEFAULTS, (name, parameter)
         assert None not in defaults.values(), f"{name} has a new required parameter"
 
 
@@ -101,4 +104,5 @@ def test_every_flag_is_still_there(release):
 @each_release
 def test_commands_print_the_same_json(release):
     for command, old in recorded(release, "json").items():
-        assert_holds(record.printed_json(command), old, command, within=2e-6, free=OF_THE_SEARCH)
+        upgraded = next(each for each in record.COMMANDS if each.startswith(command))
+        assert_holds(record.printed_json(upgraded), old, command, within=2e-6, free=OF_THE_SEARCH)
