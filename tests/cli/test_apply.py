@@ -107,3 +107,109 @@ def test_a_damaged_model_and_a_clash_of_paths_are_refused(run, scores):
     assert "no sparsecert model" in run("apply table.csv m.json").error
     Path("m.json").write_text(Path("m.json").read_text()[:-40])
     assert "damaged" in run("apply m.json table.csv").error
+
+
+def fit_on(run, content, flags=""):
+    """Save the regression of y on one column of this file."""
+    Path("fit.csv").write_text(content)
+    result = run(f"subset fit.csv --target y -k 1 --save m.json {flags}")
+    assert result.status == 0, result.err
+
+
+def doubled(spell="{}", sep=",", mark="."):
+    rows = (f"{spell.format(x)}{sep}{2 * x}\n" for x in (1.5, 2.25, 4.5, 3.75, 7.5))
+    return f"x{sep}y\n" + "".join(rows).replace(".", mark)
+
+
+def predicted(run, content, flags=""):
+    Path("new.csv").write_text(content)
+    return run(f"apply m.json new.csv --json {flags}")
+
+
+@pytest.mark.parametrize(
+    ("content", "samples"),
+    [
+        ("x,z\n10,2\n20,1\n30,4\n15,3\n75,10\n", [2, 3, 4, 5, 6]),
+        ("kind,x\nGood,10\nPoor,20\nAverage,30\nAverage,15\nGood,75\n", [2, 3, 4, 5, 6]),
+        ("y,site,x\nno,a,10\nyes,b,20\n?!,c,30\nok,d,15\nso,Total,75\n", [*"abcd", "Total"]),
+    ],
+)
+def test_every_row_gets_a_prediction_and_a_label_that_tells_it_apart(run, content, samples):
+    fit_on(run, doubled())
+    document = predicted(run, content).json
+    assert document["samples"] == samples
+    assert_allclose(np.ravel(document["values"]), [20, 40, 60, 30, 150])
+
+
+@pytest.mark.parametrize("content", ["z,x\n1,5\n,\n2,6\n", "x\n5\n\n6\n", "id,x\na,5\nb,6\nc,\n"])
+def test_a_row_with_no_value_is_a_gap_and_not_skipped(run, content):
+    fit_on(run, doubled())
+    assert "1 missing value" in predicted(run, content).error
+    document = predicted(run, content, "--missing drop-rows").json
+    assert_allclose(document["values"], [[10], [12]])
+    assert document["set_aside"][-1]["reason"] == "missing values"
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "words"),
+    [
+        (doubled("{}%"), "x\n0.05\n", "has no unit, and in the fit it had '%'"),
+        (doubled("{} kg"), "x\n154 lb\n", "has 'lb', and in the fit it had 'kg'"),
+        (doubled(), "x\n5%\n", "has '%', and in the fit it had no unit"),
+        (doubled().replace("y\n", "y\nkg,mg\n"), "x,z\nlb,m\n5,1\n", "has 'lb', and in the fit"),
+    ],
+)
+def test_another_unit_is_refused(run, fitted, new, words):
+    fit_on(run, fitted)
+    assert words in predicted(run, new).error
+    assert len(predicted(run, fitted).json["values"]) == 5
+
+
+def test_the_fits_missing_codes_and_decimal_mark_are_remembered(run):
+    fit_on(run, doubled(sep=";", mark=",") + "-999;1\n", "--na -999 --missing drop-rows")
+    assert "1 missing value" in predicted(run, "x;z\n7;1\n-999;2\n").error
+    spellings = {"x;z\n1.250;1\n": 1250, "x\n1,25\n": 1.25, "x,z\n1.250,1\n": 1.25, "x\n2.5": 2.5}
+    for content, value in spellings.items():
+        assert_allclose(predicted(run, content).json["values"], [[2 * value]])
+
+
+@pytest.mark.parametrize("names", [("dose", "dose "), ("caf\u00e9", "cafe\u0301")])
+@pytest.mark.parametrize("by_command", [False, True])
+def test_names_that_look_alike_get_their_own_column_or_a_refusal(run, table, names, by_command):
+    X, y = table[["a", "b"]].set_axis(names, axis="columns"), 2 * table["b"]
+    sc.BestSubsetRegression(1).fit(X, y).save("m.json")
+    if by_command:
+        fit_on(run, X.assign(y=y).to_csv(index=False))
+    for new in (X, X.iloc[:, ::-1], X.iloc[:, 1:]):
+        assert_allclose(np.ravel(predicted(run, new.to_csv(index=False)).json["values"]), y)
+    assert "several columns named" in predicted(run, X.iloc[:, :1].to_csv(index=False)).error
+
+
+def test_a_repeated_name_is_not_guessed(run):
+    fit_on(run, doubled())
+    assert "several columns named 'x'" in predicted(run, "x,x\n1,2\n3,5\n").error
+
+
+def test_labels_are_written_unchanged(run):
+    fit_on(run, doubled())
+    labels = ["North\u00a0Gate", "cafe\u0301", "a\u200cb\u00ad", "two\nlines"]
+    pd.DataFrame({"site": labels, "x": 1.5}).to_csv("new.csv", index=False)
+    run("apply m.json new.csv --out out.csv")
+    assert pd.read_csv("out.csv")["sample"].tolist() == labels
+
+
+def test_a_model_of_factors_reads_levels_and_names_an_unseen_one(run, rng):
+    X = pd.DataFrame({"ok": [True, False] * 12, "alley": ["None", "Paved", None] * 8})
+    X["zip"], X["noise"] = pd.Categorical([7, 7, 9, 9] * 6), rng.standard_normal(24)
+    y = X["ok"] + 2 * X["alley"].isna() + 4 * (X["alley"] == "None") + 8 * (X["zip"] == 9)
+    sc.BestSubsetRegression(3).fit(X, y).save("m.json")
+    new = X.drop(columns="noise").to_csv(index=False).replace("True", "TRUE")
+    assert_allclose(np.ravel(predicted(run, new).json["values"]), y, atol=1e-9)
+    assert "level 'Dirt' in column 'alley'" in predicted(run, "ok,alley,zip\ntrue,Dirt,7\n").error
+    sc.BestSubsetRegression(1).fit(X, 3.0 * X["ok"]).save("m.json")
+    assert_allclose(predicted(run, "ok\nTrue\n").json["values"], [[3]])
+
+
+def test_a_model_of_no_variable_predicts_the_mean_for_each_row(run, table):
+    sc.BestSubsetRegression(0).fit(table[["a"]], table["b"]).save("m.json")
+    assert_allclose(predicted(run, "z\n1\n2\n").json["values"], [[table["b"].mean()]] * 2)

@@ -1,7 +1,9 @@
 import json
+from functools import partial
 
 import anndata
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import sparsecert as sc
+from sparsecert.models._training import hash_values
 from tests.released.record import TABLE, TARGET, plain
 
 TARGETS = pd.DataFrame({"yield": TARGET, "größe": TABLE["a"] + TARGET})
@@ -154,3 +157,66 @@ def test_there_is_nothing_to_save_or_apply_before_a_fit(estimator, file):
         estimator().save(file)
     with pytest.raises(NotFittedError):
         estimator().apply(TABLE)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [2020, 2021, 2022, 2023, 2024, 2025],
+        ["a", "a ", "\u00e9", "e\u0301", 5, "f"],
+        pd.date_range("2024-01-01", periods=6, tz="UTC"),
+        pd.period_range("2024", periods=6, freq="Q"),
+        pd.interval_range(0, 6),
+        [bytes([65 + j, 255]) for j in range(6)],
+        pd.MultiIndex.from_product([pd.date_range("2024", periods=3), ["x", "y"]]),
+    ],
+    ids=lambda names: type(names[0]).__name__,
+)
+@pytest.mark.parametrize("kind", ["components", "subset"])
+def test_a_model_takes_its_own_table_and_refuses_another_order(kind, names, file):
+    table = TABLE.set_axis(names, axis="columns")
+    fitted = clone(FITS[kind][0]).set_params(include=[names[2]] if names[2] != 2022 else [])
+    fitted.fit(table, TARGET).save(file)
+    for model in (fitted, sc.load(file)):
+        assert_allclose(outputs(model, table), outputs(fitted, table))
+        assert_allclose(model.apply(table.iloc[:, ::-1]), outputs(fitted, table))
+        for method in (model.transform, partial(outputs, model)):
+            with pytest.raises(ValueError, match=r"other columns|same order"):
+                method(table.iloc[:, ::-1])
+
+
+def test_an_arrow_table_gives_its_names_and_none_of_its_data(model, file):
+    table = pytest.importorskip("pyarrow").table(TABLE)
+    clone(model).fit(table, TARGET).save(file)
+    assert json.loads(file.read_text())["names"] == list(TABLE)
+    assert repr(float(TABLE.iloc[0, 0])) not in file.read_text()
+    assert_allclose(sc.load(file).apply(table), model.apply(TABLE))
+
+
+def test_dask_tables_and_anndata_are_applied_and_transformed(model):
+    assert_allclose(model.apply(dd.from_pandas(TABLE, 3)), model.apply(TABLE))
+    cells = anndata.AnnData(TABLE.rename(index=str))
+    assert_allclose(model.transform(cells), model.transform(TABLE))
+
+
+def test_the_file_records_the_version_and_the_training_data(model, file):
+    model.save(file)
+    document = json.loads(file.read_text())
+    y = TARGET if hasattr(model, "predict") else None
+    assert document["version"] == sc.__version__
+    assert document["training"]["n_samples"] == len(TABLE)
+    assert document["training"]["values_hash"] == hash_values(TABLE, y)
+    assert sc.load(file)._training.values_hash == hash_values(TABLE, y)
+
+
+@pytest.mark.parametrize(
+    ("limit", "unit"), [("BYTES", "bytes"), ("VALUES", "values"), ("CONTAINERS", "lists")]
+)
+def test_a_file_past_a_limit_is_neither_parsed_nor_written(model, file, monkeypatch, limit, unit):
+    model.save(file)
+    monkeypatch.setattr(f"sparsecert.models._saving._MOST_{limit}", 5)
+    with pytest.raises(ValueError, match=f"limit of 5 {unit}"):
+        model.save(file)
+    monkeypatch.setattr("json.loads", refuse)
+    with pytest.raises(ValueError, match=f"limit of 5 {unit}"):
+        sc.load(file)

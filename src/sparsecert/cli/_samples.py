@@ -47,7 +47,8 @@ class FileSamples(FileMatrix):
             if (levels := self.source.levels.get(place)) is not None:
                 factor = pd.Categorical.from_codes(columns[j].real.astype(int), pd.Index(levels))
                 columns[j] = factor.remove_unused_categories()
-        return pd.DataFrame(columns).set_axis(self.names or list(columns), axis="columns")
+        frame = pd.DataFrame(columns)
+        return frame.set_axis(self.names, axis="columns") if self.names else frame
 
     def _words(self, flag: str) -> list[str]:
         """Return the words for what one flag set apart, which were typed singly or with commas."""

@@ -145,3 +145,21 @@ def test_an_array_that_is_no_matrix_of_numbers_is_refused(array, cause):
     np.save("t.npy", array)
     with pytest.raises(ValueError, match=cause):
         load("t.npy")
+
+
+def test_every_level_of_a_parquet_index_labels_the_rows():
+    pytest.importorskip("pyarrow")
+    index = pd.MultiIndex.from_product([["p", "q"], [2020, 2021]], names=["firm", "year"])
+    pd.DataFrame(X, index, list("abc")).to_parquet("t.pq")
+    table = load("t.pq", predictors=True)
+    assert (table.names, table.labels) == (list("abc"), ["p 2020", "p 2021", "q 2020", "q 2021"])
+
+
+def test_a_mat_file_may_hold_strings_and_function_handles(monkeypatch):
+    fields = [(name, object) for name in ("s0", "s1", "s2", "arr")]
+    string = scipy.io.matlab.MatlabOpaque(np.array([(b"s", b"MCOS", b"string", X[0])], fields))
+    handle = scipy.io.matlab.MatlabFunction(np.array([[("sin", None, 7, X[:1, :1])]], fields))
+    stored = {"X": X, "None": string, "f": handle, "broken": "Read error"}
+    monkeypatch.setattr(scipy.io, "loadmat", lambda *_, **__: stored)
+    Path("t.mat").write_text("MATLAB ")
+    assert_array_equal(load("t.mat").values, X)

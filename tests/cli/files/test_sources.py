@@ -223,11 +223,11 @@ def test_matrix_market_in_any_case(name):
     assert_array_equal(opened(name).values.toarray(), X)
 
 
-def test_a_folder_of_parquet_files():
+def test_a_folder_of_parquet_files_is_read_in_the_order_of_their_numbers():
     pytest.importorskip("pyarrow")
     Path("table").mkdir()
     Path("table/_SUCCESS").touch()
-    for i, part in enumerate(np.split(X, 2)):
+    for i, part in enumerate(np.split(X, 12)):
         pd.DataFrame(part, columns=NAMES).to_parquet(f"table/part.{i}.parquet")
     assert_array_equal(opened("table").values, X)
 

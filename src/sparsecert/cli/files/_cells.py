@@ -146,7 +146,7 @@ def is_text(column: np.ndarray, na: Sequence[str]) -> bool:
     return sum(words) > sum(values) and 2 * len(words) >= len(values)
 
 
-def spread(cells: Sequence[Any]) -> Sequence[Any]:
+def spread(cells: Sequence[Any] | np.ndarray) -> Any:
     """Return about 500 cells from all along a sequence."""
     return cells[:: max(1, len(cells) // 500)]
 

@@ -30,7 +30,8 @@ def _convert(
     """Return a column's numbers and their unit, which zeros and gaps alone do not show."""
     if column.dtype.kind == "f":
         return with_gaps(column, reading), "" if (np.abs(column) > 0).any() else None
-    parsed, units = [], {}
+    parsed = []
+    units: dict[str, str] = {}
     otherwise = f", --factor {name} if it holds categories" * reading.predictors
     otherwise += f", or {reading.prefix}ignore {name} to leave the column out"
     otherwise *= not reading.only

@@ -80,7 +80,7 @@ def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
             code = float(extremes[j])
             is_nines = bool(_NINES.fullmatch(f"{code:.15g}"))
             if is_nines or (code < 0 and code.is_integer()):
-                n_entries = np.count_nonzero(is_code := values[:, j] == code)
+                n_entries = int((is_code := values[:, j] == code).sum())
                 rest = values[np.isfinite(values[:, j]) & ~is_code, j]
                 if len(rest) > 2 and _stands_apart(code, rest, is_nines, n_entries > 1):
                     columns[code].append(j)
