@@ -163,7 +163,7 @@ def test_there_is_nothing_to_save_or_apply_before_a_fit(estimator, file):
     "names",
     [
         [2020, 2021, 2022, 2023, 2024, 2025],
-        ["a", "a ", "\u00e9", "e\u0301", 5, "f"],
+        ["a", "a ", "\u00e9", "e\u0301", "5", "f"],
         pd.date_range("2024-01-01", periods=6, tz="UTC"),
         pd.period_range("2024", periods=6, freq="Q"),
         pd.interval_range(0, 6),

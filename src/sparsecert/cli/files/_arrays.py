@@ -160,9 +160,9 @@ def read_npz(path: Path, reading: Reading) -> Table:
 
 def _fields(name: str, array: Any) -> Iterator[tuple[str, Any]]:
     """Yield a MATLAB variable, or every array within a struct, as ``Problem/A``."""
-    if not hasattr(array, "dtype"):  # SciPy gives a string or None for what it cannot decode.
-        return
-    if array.dtype.names and array.size == 1 and array.ndim:
+    if not hasattr(array, "dtype") or type(array).__name__ in ("MatlabFunction", "MatlabOpaque"):
+        return  # SciPy cannot decode it.
+    if array.dtype.names and array.size == 1:
         for field in array.dtype.names:
             yield from _fields(f"{name}/{field}", array.flat[0][field])
     else:
