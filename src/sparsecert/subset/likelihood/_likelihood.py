@@ -1,0 +1,111 @@
+"""The objective of the binomial and Poisson families, and what each of its searches minimises."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparsecert.branching._budget import Budget
+from sparsecert.runtime._threads import serial_blas
+from sparsecert.subset._objective import Criterion, Design, Objective, SubsetSolver
+from sparsecert.subset.likelihood._fitter import Fitter
+from sparsecert.subset.likelihood._search import LikelihoodSearch
+from sparsecert.subset.likelihood.kernels._node import Goal
+
+_ROUNDED_DOWN = 1 - 1e-12  # Proof: this covers the rounding of a penalty, and of adding it.
+# Tuning: the most columns in a cover, and the most samples · columns² of one; and the ridge, as a
+# share of a typical column's squares, from which the perspective bound adds to a cover's.
+_WIDEST_COVER, _LARGEST_COVER, _STRONG_RIDGE = 1000, 2e10, 0.02
+
+
+class Likelihood(Objective):
+    """Best subsets by deviance. It holds one copy of the kept columns, which all sizes share."""
+
+    def __init__(self, design: Design, budget: Budget) -> None:
+        self.design = design
+        with serial_blas:
+            self._fitter = Fitter(design, budget.memory_limit)
+        samples = self._fitter.samples
+        is_constant = design.fit_intercept and not np.ptp(samples.targets[0])
+        self.null_loss = 0.0 if is_constant else samples.null_loss
+        self._include = tuple(np.searchsorted(design.kept, design.include).tolist())
+
+    def begin(
+        self,
+        goal: int | Criterion,
+        budget: Budget,
+        starts: Sequence[np.ndarray] = (),
+        n_best: int = 1,
+    ) -> SubsetSolver:
+        criterion = goal if isinstance(goal, Criterion) else None
+        given = [tuple(np.searchsorted(self.design.kept, start).tolist()) for start in starts]
+        with serial_blas:
+            terms = self._goal(goal)
+            return LikelihoodSearch(
+                self._fitter, terms, criterion, self._include, given, n_best, budget
+            )
+
+    def _goal(self, goal: int | Criterion) -> Goal:
+        samples, n_fixed = self._fitter.samples, len(self._include)
+        if isinstance(goal, Criterion):
+            least, most = n_fixed, min(goal.max_nonzero, len(self.design.kept))
+            fixed = self._fitter.count_coefficients(self._fitter.columns_of(self._include))
+            by_size = np.full(most + 1, np.inf)
+            by_size[least:] = [goal.penalty(fixed, size) for size in range(least, most + 1)]
+            each = goal.penalty(1, least) - goal.penalty(0, least)
+            coefficients = self._least_coefficients
+            sizes = by_size[least : least + 4]
+            slope = each * coefficients.mean() + max(0, sizes[-1] - sizes[0]) / len(sizes)
+        else:
+            least, each, slope = goal, 0.0, 0.0
+            by_size = np.append(np.full(goal, np.inf), 0.0)
+            coefficients = np.zeros(len(self.design.kept), np.intp)
+        n_columns, n_samples = samples.columns.shape
+        # A cover of nearly as many columns as samples fits them all, and so proves nothing.
+        widest = min(
+            max(3 * n_samples // 4, 8), _WIDEST_COVER, math.sqrt(_LARGEST_COVER / n_samples)
+        )
+        strength = np.median(samples.ridges[1:] / samples.spreads[1:])
+        uses_perspective = samples.ridges[1:].all() and (
+            n_columns > widest or strength > _STRONG_RIDGE
+        )
+        return Goal(
+            each * _ROUNDED_DOWN,
+            by_size * _ROUNDED_DOWN,
+            int(least),
+            coefficients,
+            self._strengths,
+            float(slope),
+            bool(uses_perspective),
+            int(min(widest, n_columns)),
+        )
+
+    @functools.cached_property
+    def _strengths(self) -> np.ndarray:
+        """Each variable's score statistic against the null model, up to a factor."""
+        samples = self._fitter.samples
+        y = samples.targets[0]
+        residual = samples.weights * (y - y @ samples.weights / samples.spreads[0])
+        scores = (samples.columns @ residual) ** 2 / (samples.spreads + samples.ridges)
+        return np.add.reduceat(scores, samples.first[:-1])
+
+    @functools.cached_property
+    def _least_coefficients(self) -> np.ndarray:
+        """The fewest coefficients that a variable adds to a support, if it adds any.
+
+        That is its rank beyond all the other variables, or 1 where they are too many to factorise.
+        """
+        samples = self._fitter.samples
+        (size, n_samples), first = samples.columns.shape, samples.first - 1
+        counts = np.add.reduceat((samples.lengths[1:] > 0).astype(np.intp), first[:-1])
+        if not self.design.ridge and (size > min(n_samples, _WIDEST_COVER) or counts.max() < 2):
+            counts[:] = 1
+        elif not self.design.ridge:
+            rule, members = self._fitter.dependence(np.arange(1, size)), np.arange(size - 1)
+            rank = rule.rank(members)
+            for g in np.flatnonzero((counts > 1) & (rank < counts.sum())):
+                counts[g] = rank - rule.rank(np.delete(members, slice(first[g], first[g + 1])))
+        counts = np.maximum(counts, 1)
+        counts[list(self._include)] = 0  # Goal.by_size has theirs.
+        return counts

@@ -1,0 +1,1 @@
+"""The compiled parts: Newton fits, their dual bounds, and the tree."""
