@@ -2,11 +2,14 @@
 
 LLVM's vectoriser will not keep a tile of sums in registers across a loop over rows, so these
 operations spell that out. They use LLVM's portable vector types, which it splits into the widest
-registers that the processor has.
+registers that the processor has. Each operation is first stated in NumPy, which is what runs when
+kernels are interpreted.
 """
 
+import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,7 +29,6 @@ _LINE = 64  # Tuning: bytes in a cache line.
 WORD_SCALE = 32766.0 * 2**16
 WORD_ERROR = 0.51 / 32766  # Proof: half a step, and float32's rounding of a number of steps.
 
-intrinsic: Any = extending.intrinsic  # Its stubs count the typing context as an argument.
 _FLOAT, _DOUBLE, _INT, _LONG = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 
@@ -53,6 +55,22 @@ def pack(numbers: np.ndarray, words: np.ndarray, first_row: int, first_word: int
                 # The high half makes up for the low one, which is read along with it.
                 high = max(-one, min(one, source[i + 16])) * steps
                 target[i] = np.int32(np.rint(high - np.float32(low) * carry)) << 16 | low
+
+
+def _compiles(operation: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
+    """Give an operation its vector code: a function from types to a signature and a generator."""
+
+    def register(define: Callable[..., Any]) -> None:
+        typer = functools.wraps(operation)(lambda *kinds: define(*kinds)[0])
+        extending.type_callable(operation)(lambda _: typer)
+
+        @extending.lower_builtin(operation, types.VarArg(types.Any))
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            emit = _Vectors(context, builder, signature, arguments)
+            result = define(*signature.args)[1](emit)
+            return context.get_dummy_value() if result is None else result
+
+    return register
 
 
 class _Vectors:
@@ -157,20 +175,40 @@ def _magnitudes(emit: _Vectors, first: Any, width: int, is_complex: bool) -> Any
     return emit.call("sqrt", emit.call("fmuladd", real, real, builder.fmul(imag, imag)))
 
 
-@intrinsic
-def score_tile(  # type: ignore[no-untyped-def]
-    typing, base, gram, offsets, coef, count, margin, weights, scores, first, ahead
-):
+def score_tile(
+    base: np.ndarray,
+    gram: np.ndarray,
+    offsets: np.ndarray,
+    coef: np.ndarray,
+    count: int,
+    margin: Any,
+    weights: np.ndarray,
+    scores: np.ndarray,
+    first: int,
+    ahead: int,
+) -> Any:
     """Set scores = (|base + Σ_u coef_u · row_u| + margin) · weights on one tile; return the most.
 
     Row u starts at ``offsets[u]`` in ``gram``, as ``pack`` wrote it, and is WORD_SCALE too large.
     The tile starts at atom ``first``, and a later call will want the one ``ahead`` atoms on.
     """
+    tile, n_words = slice(first, first + TILE), TILE * base.itemsize // 8
+    places = offsets[:count, None] + first // TILE * n_words + np.arange(n_words)
+    words = gram.take(places).reshape(count, n_words // 16, 16)
+    rows = np.concatenate([words << 16, words], axis=2, dtype=np.float32)
+    rows = rows.reshape(count, 2 * n_words).view(base.dtype)
+    scores[tile] = (np.abs(base[tile] + coef[:count] @ rows) + margin) * weights[tile]
+    return scores[tile].max()
+
+
+@_compiles(score_tile)
+def _(base: Any, gram: Any, offsets: Any, coef: Any, *others: Any) -> Any:
+    weights, scores = others[2:4]
     is_complex = isinstance(base.dtype, types.Complex)
     width = TILE // 4 if is_complex else TILE
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit = _Vectors(context, builder, signature, arguments)
+    def generate(emit: _Vectors) -> Any:
+        builder = emit.builder
         margin, weights, scores, first = emit.arguments[5:9]
         # Floats that are not negative are ordered as their bits are, and integers have no NaN.
         bits = ir.VectorType(_INT, width)
@@ -192,14 +230,20 @@ def score_tile(  # type: ignore[no-untyped-def]
     return types.float32(*arguments, types.int64, types.int64), generate
 
 
-@intrinsic
-def sum_strip(typing, matrix, coef, first, last, column, out):  # type: ignore[no-untyped-def]
+def sum_strip(
+    matrix: np.ndarray, coef: np.ndarray, first: int, last: int, column: int, out: np.ndarray
+) -> None:
     """Set out = Σ_u coef[u] · matrix[u], for first ≤ u < last, on the STRIP from ``column``."""
+    out[column : column + STRIP] = coef[first:last] @ matrix[first:last, column : column + STRIP]
+
+
+@_compiles(sum_strip)
+def _(matrix: Any, coef: Any, first: Any, last: Any, column: Any, out: Any) -> Any:
     n_parts = 2 if isinstance(matrix.dtype, types.Complex) else 1
     width = n_parts * STRIP
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit = _Vectors(context, builder, signature, arguments)
+    def generate(emit: _Vectors) -> Any:
+        builder = emit.builder
         matrix, coef, first, last, column, out = emit.arguments
         kind, length = ir.VectorType(_DOUBLE, width), builder.extract_value(matrix.shape, 1)
         sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(n_parts)]
@@ -232,66 +276,77 @@ def _inner_products(emit: _Vectors, rows: list[Any], a: Any, is_complex: bool) -
     return emit.totals([builder.load(total) for total in sums])
 
 
-@intrinsic
-def four_dots(typing, atoms, support, u, a, out):  # type: ignore[no-untyped-def]
+def four_dots(
+    atoms: np.ndarray, support: np.ndarray, u: int, a: np.ndarray, out: np.ndarray
+) -> None:
     """Set out[v] = atoms[support[v]]ᴴ a for u ≤ v < u + 4."""
+    out[u : u + 4] = atoms[support[u : u + 4]].conj() @ a
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit = _Vectors(context, builder, signature, arguments)
-        atoms, support, u, a, out = emit.arguments
+
+@_compiles(four_dots)
+def _(atoms: Any, support: Any, u: Any, a: Any, out: Any) -> Any:
+    is_complex = isinstance(a.dtype, types.Complex)
+
+    def generate(emit: _Vectors) -> None:
+        builder, (atoms, support, u, a, out) = emit.builder, emit.arguments
         chosen = [builder.gep(support.data, [builder.add(u, _LONG(v))]) for v in range(4)]
         starts = [builder.mul(builder.zext(builder.load(j), _LONG), a.nitems) for j in chosen]
         dots = _inner_products(emit, [(atoms, start) for start in starts], a, is_complex)
         builder.store(dots, emit.at(out, u, dots.type.count, _DOUBLE), align=8)
 
-    is_complex = isinstance(a.dtype, types.Complex)
     return types.void(atoms, support, types.int64, a, out), generate
 
 
-@intrinsic
-def one_dot(typing, atom, a):  # type: ignore[no-untyped-def]
+def one_dot(atom: np.ndarray, a: np.ndarray) -> Any:
     """Return atomᴴa."""
+    return np.vdot(atom, a)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit = _Vectors(context, builder, signature, arguments)
-        atom, a = emit.arguments
+
+@_compiles(one_dot)
+def _(atom: Any, a: Any) -> Any:
+    is_complex = isinstance(a.dtype, types.Complex)
+
+    def generate(emit: _Vectors) -> Any:
+        builder, (atom, a) = emit.builder, emit.arguments
         dot = _inner_products(emit, [(atom, _LONG(0))], a, is_complex)
         parts = [builder.extract_element(dot, _INT(part)) for part in range(dot.type.count)]
         return cgutils.make_anonymous_struct(builder, parts) if is_complex else parts[0]
 
-    is_complex = isinstance(a.dtype, types.Complex)
     return a.dtype(atom, a), generate
 
 
-@intrinsic
-def reaching(typing, scores, first, bar):  # type: ignore[no-untyped-def]
+def reaching(scores: np.ndarray, first: int, bar: Any) -> int:
     """Return an integer whose bit i says whether scores[first + i] ≥ bar, for one tile."""
+    return sum(1 << i for i in np.flatnonzero(scores[first : first + TILE] >= bar).tolist())
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit = _Vectors(context, builder, signature, arguments)
-        scores, first, bar = emit.arguments
+
+@_compiles(reaching)
+def _(scores: Any, first: Any, bar: Any) -> Any:
+    def generate(emit: _Vectors) -> Any:
+        builder, (scores, first, bar) = emit.builder, emit.arguments
         above = builder.fcmp_ordered(">=", emit.load(scores, first, TILE), emit.repeat(bar, TILE))
         return builder.bitcast(above, _LONG)
 
     return types.int64(scores, types.int64, types.float32), generate
 
 
-@intrinsic
-def prefetch(typing, array, index):  # type: ignore[no-untyped-def]
+def prefetch(array: np.ndarray, index: int) -> None:
     """Ask for the cache line of one entry of a contiguous array, taken as flat."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit = _Vectors(context, builder, signature, arguments)
-        emit.prefetch(*emit.arguments)
 
-    return types.void(array, types.int64), generate
+@_compiles(prefetch)
+def _(array: Any, index: Any) -> Any:
+    return types.void(array, types.int64), lambda emit: emit.prefetch(*emit.arguments)
 
 
-@intrinsic
-def lowest_bit(typing, bits):  # type: ignore[no-untyped-def]
+def lowest_bit(bits: int) -> int:
     """Return the place of the lowest bit that is set."""
+    return (bits & -bits).bit_length() - 1
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+@_compiles(lowest_bit)
+def _(bits: Any) -> Any:
+    def generate(emit: _Vectors) -> Any:
+        return emit.builder.cttz(*emit.arguments, ir.IntType(1)(0))
 
     return types.int64(types.int64), generate
