@@ -113,8 +113,33 @@ def orthogonal_mp_gram(
 ) -> Any:
     """Run :func:`orthogonal_mp` from ``Gram = X.T @ X`` and ``Xy = X.T @ y`` alone.
 
-    ``tol`` needs ``norms_squared``, the squared norm of each target. A residual found from these
-    has half the usual digits, so prefer :func:`orthogonal_mp` for a small ``tol``.
+    A residual found from these is accurate only to about √eps · ‖y‖, so prefer
+    :func:`orthogonal_mp` for a small ``tol``.
+
+    Parameters
+    ----------
+    Gram : array of shape (n_features, n_features)
+        The inner products of the atoms.
+    Xy : array of shape (n_features,) or (n_features, n_targets)
+        Their inner products with the targets.
+    n_nonzero_coefs : int, optional
+        The number of atoms. By default a tenth of the features, and at least one.
+    tol : float, optional
+        The squared norm of the residual to reach. It overrides ``n_nonzero_coefs``.
+    norms_squared : array of shape (n_targets,), optional
+        The squared norm of each target, which ``tol`` needs.
+    copy_Gram, copy_Xy : bool
+        Have no effect.
+    return_path : bool
+        Add a last axis with the coefficients after each step. A target that ends before the
+        others keeps its last coefficients.
+    return_n_iter : bool
+        Also return the number of atoms of each target.
+
+    Returns
+    -------
+    coef : ndarray of shape (n_features, n_targets), without the axes of length 1
+    n_iter : int or list of int, only with ``return_n_iter``
 
     Examples
     --------
@@ -193,10 +218,14 @@ class OrthogonalMatchingPursuit(linear_model.OrthogonalMatchingPursuit):
 
     Parameters
     ----------
-    n_nonzero_coefs, tol, precompute
-        As in :func:`orthogonal_mp`.
+    n_nonzero_coefs : int, optional
+        The number of features to choose. By default a tenth of them, and at least one.
+    tol : float, optional
+        The squared norm of the residual to reach. It overrides ``n_nonzero_coefs``.
     fit_intercept : bool
         Centre X and y first.
+    precompute : bool or "auto"
+        Sets only the precision of the coefficients: the faster form is chosen either way.
 
     Attributes
     ----------

@@ -87,6 +87,17 @@ def spiked_model(
 def gaussian_matrix(m: int, n: int, *, random_state: Seed = None) -> np.ndarray:
     """Return an m × n matrix of independent Gaussian entries, scaled to unit columns.
 
+    Parameters
+    ----------
+    m, n : int
+        The rows and the columns.
+    random_state : int or Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    ndarray of shape (m, n)
+
     Examples
     --------
     >>> np.linalg.norm(gaussian_matrix(8, 3, random_state=0), axis=0).round(12)
@@ -101,6 +112,17 @@ def gaussian_matrix(m: int, n: int, *, random_state: Seed = None) -> np.ndarray:
 
 def bernoulli_matrix(m: int, n: int, *, random_state: Seed = None) -> np.ndarray:
     """Return an m × n matrix whose entries are ±1/√m, each sign with probability one half.
+
+    Parameters
+    ----------
+    m, n : int
+        The rows and the columns.
+    random_state : int or Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    ndarray of shape (m, n)
 
     Examples
     --------
@@ -117,6 +139,17 @@ def bernoulli_matrix(m: int, n: int, *, random_state: Seed = None) -> np.ndarray
 def partial_fourier_matrix(m: int, n: int, *, random_state: Seed = None) -> np.ndarray:
     """Return m distinct random rows of the n-point Fourier matrix, in order, divided by √m.
 
+    Parameters
+    ----------
+    m, n : int
+        The rows and the columns, with m ≤ n.
+    random_state : int or Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    complex ndarray of shape (m, n)
+
     Examples
     --------
     >>> A = partial_fourier_matrix(4, 16, random_state=0)
@@ -130,12 +163,21 @@ def partial_fourier_matrix(m: int, n: int, *, random_state: Seed = None) -> np.n
     roots = np.exp(-2j * np.pi * times / n) / math.sqrt(m)
     A = np.empty((m, n), complex)
     for row, frequency in zip(A, frequencies, strict=True):
-        row[:] = roots[frequency * times % n]  # Reducing in integers keeps every digit.
+        row[:] = roots[frequency * times % n]  # Reducing in integers is exact.
     return A
 
 
 def identity_hadamard(m: int) -> np.ndarray:
     """Return the m × 2m matrix [I, H/√m], where m is a power of two. Its coherence is 1/√m.
+
+    Parameters
+    ----------
+    m : int
+        The rows.
+
+    Returns
+    -------
+    ndarray of shape (m, 2m)
 
     Examples
     --------
@@ -156,6 +198,15 @@ def overcomplete_dct(m: int, n: int) -> np.ndarray:
 
     With n = m this is the orthonormal DCT-II basis. Every atom but the first, which is constant,
     has zero mean. For square patches take ``np.kron(D, D)``.
+
+    Parameters
+    ----------
+    m, n : int
+        The rows and the columns, with m ≤ n.
+
+    Returns
+    -------
+    ndarray of shape (m, n)
 
     Examples
     --------

@@ -1,6 +1,7 @@
 import pickle
 
 import dask.array
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,3 +51,27 @@ def test_tables_keep_their_names(rng):
     assert list(model.fit_transform(X)) == ["dictionarylearning0", "dictionarylearning1"]
     with pytest.raises(ValueError, match="same order"):
         model.partial_fit(X[["b", "a", "c"]])
+
+
+def test_a_dask_table_gives_what_the_same_table_in_memory_does(rng):
+    table = pd.DataFrame(rng.standard_normal((60, 4)), columns=list("abcd"))
+    lazy, model = dd.from_pandas(table, 3), sc.DictionaryLearning(5, 2, max_iter=3, random_state=0)
+    expected = model.fit_transform(table)
+    np.testing.assert_allclose(model.fit(lazy).transform(lazy), expected)
+    assert model.feature_names_in_.tolist() == list("abcd")
+    with pytest.raises(ValueError, match="could not convert string"):
+        model.fit(lazy.assign(e="text"))
+
+
+@pytest.mark.parametrize(
+    "names", [[2020, 2021, 2022], ["a", "b", "c"], pd.date_range("2020", None, 3)]
+)
+@pytest.mark.parametrize(
+    "model", [sc.DictionaryLearning(3, 1, max_iter=1), sc.SparseCoder(np.eye(3))]
+)
+def test_columns_in_another_order_are_refused(rng, model, names):
+    table = pd.DataFrame(rng.standard_normal((20, 3)), columns=names)
+    expected = model.fit_transform(table)
+    np.testing.assert_array_equal(model.transform(table.rename(columns=str)), expected)
+    with pytest.raises(ValueError, match="order"):
+        model.transform(table.iloc[:, ::-1])

@@ -5,15 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from sparsecert.branching._budget import Budget
-from sparsecert.inputs._arrays import as_matrix, as_numbers, is_stored
+from sparsecert.inputs._arrays import as_numbers
 from sparsecert.inputs._checks import check_count
 from sparsecert.inputs._seeds import Seed, as_generator
 from sparsecert.learning._batches import SignalSource
 from sparsecert.learning._learn import Plan, begin, check_limits, train
 from sparsecert.pursuit import omp
+from sparsecert.pursuit._rows import checked_rows
 from sparsecert.runtime._threads import resolve_threads, serial_blas
 
 _TRANSFORM_ENTRIES = 2**22  # Tuning: bounds the signals and codes that are copied at a time.
@@ -31,10 +32,23 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     n_nonzero : int, optional
         The most atoms for a row, in learning and in ``transform``. With neither limit, a tenth of
         the number of features.
+    max_residual : float, optional
+        The norm of the residual at which a row needs no more atoms.
     start : array of shape (n_components, n_features), optional
         The first atoms, one a **row**.
-    max_residual, max_iter, batch_size, random_state, time_limit, n_threads, progress
-        As for :func:`learn_dictionary`.
+    max_iter : int
+        The number of rounds in ``fit``.
+    batch_size : int, optional
+        The rows in a round. By default, enough that 2,048 of them, and 16 for each atom, need
+        coding.
+    random_state : int or Generator, optional
+        The same seed gives the same atoms on any number of threads.
+    time_limit : float, optional
+        Seconds after which ``fit`` begins no new round.
+    n_threads : int, optional
+        By default, all the cores that the process may use.
+    progress : bool
+        Show the rounds on standard error.
 
     Attributes
     ----------
@@ -80,7 +94,7 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the atoms afresh. Of a memory map or a Dask array, only the batches are read."""
+        """Learn the atoms afresh. Of a memory map or Dask data, only the batches are read."""
         signals, rng = self._signals(X, reset=True), as_generator(self.random_state)
         budget = Budget(
             time_limit=self.time_limit, n_threads=self.n_threads, progress=self.progress
@@ -130,11 +144,7 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return codes @ self.components_
 
     def _signals(self, X: Any, reset: bool) -> SignalSource:
-        if is_stored(X):  # Checking it as an array would read it all.
-            as_matrix(X, "X", allow_complex=False)
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        else:
-            X = validate_data(self, X, reset=reset, accept_sparse="csr")
+        X = checked_rows(self, X, reset=reset, lazy=True, accept_sparse="csr")
         return SignalSource(X.T, "X")
 
     def _plan(self, n_atoms: int) -> Plan:

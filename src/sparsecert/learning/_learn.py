@@ -79,6 +79,7 @@ def learn_dictionary(
     Y : array, memory map, SciPy sparse array or Dask array of shape (m, n_signals)
         One signal in each column, real or complex. Only the batches are read.
     n_atoms : int
+        The number of atoms to learn.
     n_nonzero : int, optional
         The most atoms for a signal.
     max_residual : float, optional
@@ -105,6 +106,7 @@ def learn_dictionary(
     Returns
     -------
     LearnedDictionary
+        The atoms as unit columns, and the objective after each round.
 
     Examples
     --------
