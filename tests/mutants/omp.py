@@ -72,7 +72,7 @@ MUTANTS = [
     ),
     Mutant(
         "small scores underflow",
-        GRAM,
+        STEPS,
         "SMALLEST_WEIGHT = 2.0**-40",
         "SMALLEST_WEIGHT = 0.0",
         rounding("too_small_for_single"),
@@ -164,7 +164,7 @@ MUTANTS = [
     Mutant(
         "a group trusts its subtraction",
         GROUP,
-        "limits[s] ** 2 + doubt * w.squares[s, 0]",
+        "limits[s] ** 2 + slack * w.squares[s, 0]",
         "limits[s] ** 2",
         rounding("first_support"),
     ),

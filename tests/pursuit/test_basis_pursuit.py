@@ -43,6 +43,46 @@ def test_exact_problems_match_enumeration(wrap, normalize, rng):
         assert result.duality_gap <= 1e-6
 
 
+@pytest.mark.parametrize("wrap", WRAPS)
+@pytest.mark.parametrize("sigma", [0, 0.3])
+def test_weights_match_enumeration_and_bound_it_after_an_early_stop(wrap, sigma, rng):
+    A, y = rng.standard_normal((4, 8)) * 10 ** rng.uniform(-1, 1, 8), rng.standard_normal(4)
+    weights = 10 ** rng.uniform(-1, 1, 8)
+    A[:, 7], weights[7] = A[:, 0] / 2, 1e-6  # A shorter repeat, which is nearly free.
+    least = least_objective(A, y, sigma, weights)
+    result = sc.basis_pursuit(wrap(A), y, max_residual=sigma, weights=weights)
+    assert weights @ abs(result.coef) == pytest.approx(least) and result.duality_gap <= 1e-6
+    early = sc.basis_pursuit(wrap(A), y, max_residual=sigma, weights=weights, callback=bool)
+    assert weights @ abs(early.coef) * (1 - early.duality_gap) <= least
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weights": [1, 1]}, "weights has 2 entries and A has 3 columns"),
+        ({"weights": [1, 0, 1]}, "pass a small one"),
+        ({"weights": [-1, -1, -1]}, "negative"),
+        ({"weights": [1, np.inf, 1]}, "weights contains"),
+        ({"weights": [1, 1, 1], "normalize": True}, "drop one of them"),
+        ({"column_norms": [1, 2, 3]}, "pass weights to basis_pursuit"),
+    ],
+)
+def test_unusable_costs_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        sc.basis_pursuit(np.eye(3), np.ones(3), **options)
+
+
+@pytest.mark.parametrize("wrap", WRAPS)
+def test_an_automatic_limit_is_the_noise_that_omp_finds(wrap, rng):
+    A = datasets.gaussian_matrix(40, 90, random_state=0)
+    Y = (A[:, [3, 50]] @ [1, -1])[:, None] * [1, 1, 0] + rng.normal(0, [0.02, 0, 1], (40, 3))
+    result, levels = sc.basis_pursuit(wrap(A), Y, max_residual="auto"), sc.omp(A, Y).noise_level
+    assert result.stop.tolist() == ["max_residual", "exact_fit", "max_residual"]
+    assert_allclose(result.noise_level, levels, atol=1e-15)
+    assert_allclose(result.residual_norm, levels * np.sqrt(40), atol=1e-12)
+    assert_allclose(result.coef[[3, 50]], [[1, 1, 0], [-1, -1, 0]], atol=0.1)
+
+
 @pytest.mark.parametrize("dtype", [float, complex])
 @pytest.mark.parametrize("sigma", [0, 1e-7, 0.5])
 @pytest.mark.parametrize("k", [3, 14])
@@ -154,7 +194,7 @@ def test_the_users_own_highs_model_is_solved_afterwards():
         assert pool.submit(both).result()
 
 
-def test_a_gap_beyond_the_digits_is_not_claimed():
+def test_a_gap_beyond_the_precision_is_not_claimed():
     A = datasets.partial_fourier_matrix(12, 31, random_state=0)
     result = sc.basis_pursuit(A, A[:, 3] + 2 * A[:, 8], gap_tol=0)
     assert result.stop == "no_progress"

@@ -47,6 +47,12 @@ def test_our_methods_recover_the_codes(algorithm):
     assert_allclose(coder.fit_transform(Y.T[:5]), COEF.T[:5], atol=1e-12)
 
 
+def test_an_automatic_count_stops_at_the_noise():
+    code = sc.SparseCoder(A.T, transform_n_nonzero_coefs="auto").transform(NOISY)
+    assert_allclose(code, sc.omp(A, NOISY.T).coef.T)
+    assert np.count_nonzero(code, axis=1).min() < 3
+
+
 def test_residual_limit_positive_codes_and_normalising():
     coder = sc.SparseCoder(A.T, transform_max_residual=0.1)
     errors = np.linalg.norm(NOISY - coder.inverse_transform(coder.transform(NOISY)), axis=1)
@@ -103,6 +109,7 @@ def test_passes_scikit_learns_checks():
         ({"transform_algorithm": "lars", "time_limit": 1}, "time_limit"),
         ({"transform_algorithm": "ista"}, "transform_algorithm"),
         ({"transform_n_nonzero_coefs": 51}, "transform_n_nonzero_coefs"),
+        ({"transform_algorithm": "cosamp", "transform_n_nonzero_coefs": "auto"}, "'omp'"),
         ({"transform_algorithm": "cosamp", "positive_code": True}, "positive_code"),
         ({"transform_algorithm": "lars", "transform_max_residual": 1}, "transform_max_residual"),
     ],

@@ -155,13 +155,13 @@ def test_nearly_parallel_atoms_are_both_used(omp):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_stops_at_the_rank(omp, rng, dtype):
     A = (draw(rng, (20, 5)) @ draw(rng, (5, 30))).astype(dtype)
-    result = omp(A, draw(rng, (20, 30), dtype))
+    result = omp(A, draw(rng, (20, 30), dtype), max_residual=0)
     assert (set(result.n_selected), set(result.stop)) == ({5}, {"no_progress"})
 
 
 def test_supports_longer_than_the_room_first_allotted(omp, rng):
     A, Y = draw(rng, (150, 200)), draw(rng, (150, 2))
-    result = omp(A, Y)
+    result = omp(A, Y, max_residual=0)
     assert set(result.stop) == {"exact_fit"}
     assert result.support[0].tolist() == textbook(A, Y[:, 0])[0]
 

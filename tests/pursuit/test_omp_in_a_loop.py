@@ -103,7 +103,7 @@ def test_blocks_with_idle_dependent_or_too_many_atoms(rng):
     result = sc.omp([[1, 2, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]], [2, 1, 1], blocks=[5, 5, 5, 9])
     assert (result.support.tolist(), result.stop) == ([0, 3], "no_progress")
     A, Y = draw(rng, (40, 150)), draw(rng, (40, 3))
-    result = sc.omp(A, Y, blocks=np.arange(150) // 30)
+    result = sc.omp(A, Y, max_residual=0, blocks=np.arange(150) // 30)
     assert (set(result.n_selected), set(result.stop)) == ({40}, {"exact_fit"})
     np.testing.assert_allclose(result.residual_norm, true_norms(A, Y, result), atol=1e-13)
 

@@ -26,10 +26,10 @@ def test_positive_is_nnls_at_every_step(rng, normalize):
     assert n_dropping > 20
 
 
-def test_positive_without_limits_reaches_the_nnls_optimum(rng):
+def test_positive_with_a_limit_of_zero_reaches_the_nnls_optimum(rng):
     A = np.exp(-((np.linspace(0, 1, 30)[:, None] - np.linspace(0, 1, 80)) ** 2) / 0.02)
     Y = rng.random((30, 20))
-    result = sc.omp(A, Y, positive=True)
+    result = sc.omp(A, Y, max_residual=0, positive=True)
     assert (result.values[result.support >= 0] > 0).all()
     assert (A.T @ (Y - A @ result.coef)).max() < 1e-11
     assert set(result.stop) == {"no_progress"}
@@ -123,7 +123,9 @@ def test_pylops_operators(rng):
     np.testing.assert_allclose(sc.omp(A, A @ x).coef, x)
     image = rng.random((4, 4))
     blur = pylops.Smoothing2D((3, 3), (4, 4))
-    np.testing.assert_allclose(sc.omp(blur, (blur @ image).ravel()).coef, image.ravel())
+    np.testing.assert_allclose(
+        sc.omp(blur, (blur @ image).ravel(), max_residual=0).coef, image.ravel()
+    )
 
 
 def test_an_operator_that_works_in_place():

@@ -4,6 +4,7 @@ import numpy as np
 import pylops
 import pytest
 import scipy.fft
+import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
@@ -72,6 +73,31 @@ def test_without_normalising_the_columns_are_never_measured(method, rng):
     assert_allclose(result.coef, method(dense, y, 2, normalize=False).coef, atol=1e-12)
 
 
+def test_basis_pursuit_takes_an_operator_as_given_unless_its_norms_are():
+    A, y = aslinearoperator(np.array([[1.0, 0, 0.1], [0, 1, 0.1]])), [1.0, 1.0]
+    measured = sc.Dictionary(A)
+    norms = measured.column_norms
+    for given in (A, measured):
+        assert_allclose(sc.basis_pursuit(given, y).coef, [1, 1, 0])
+    assert_allclose(sc.basis_pursuit(A, y, column_norms=norms).coef, [0, 0, 10])
+    assert_allclose(sc.basis_pursuit(A, y, normalize=True).coef, [0, 0, 10])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_operator_runs_on_one_blas_thread_unless_more_are_asked_for(method):
+    blas, seen = threadpoolctl.ThreadpoolController().select(user_api="blas"), []
+
+    def product(x):
+        seen.append(max(library["num_threads"] for library in blas.info()))
+        return x
+
+    A = LinearOperator((4, 4), product, product, dtype=float)
+    with blas.limit(limits=2):
+        for n_threads, expected in [(2, 2), (None, 1)]:
+            method(A, np.arange(4.0), 2, n_threads=n_threads)
+            assert seen[-1] == expected
+
+
 @pytest.mark.parametrize("method", ITERATIVE)
 def test_estimated_norms_serve_for_repeats_and_wildly_different_columns(method, rng):
     dense = datasets.gaussian_matrix(12, 12, random_state=0) * np.geomspace(1e-3, 1e3, 12)
@@ -93,7 +119,7 @@ def test_measured_norms_are_exact_also_after_an_estimate(shape, rng):
 def test_the_time_limit_ends_the_measuring(method, clock):
     A = Counted(aslinearoperator(np.eye(400)))
     atoms, clock.tick = sc.Dictionary(A), 1.0
-    assert np.all(method(atoms, np.ones(400), 2, time_limit=5).stop == "time_limit")
+    assert np.all(method(atoms, np.ones(400), 2, normalize=True, time_limit=5).stop == "time_limit")
     assert A.n_products < 60
     assert_array_equal(atoms.column_norms, 1)
 

@@ -104,6 +104,8 @@ def check_duality_gap(rng):
     limit = rng.choice([0, 0, 1e-9, 0.1, 0.7, 1 - 1e-9]) * float(np.linalg.norm(signal))
     normalize, gap_tol = rng.random() < 0.5, rng.choice([0.5, 1e-3, 1e-6, 1e-12])
     options = {"normalize": normalize, "gap_tol": gap_tol, "max_iter": rng.choice([0, 1, 3, 12])}
+    if not normalize and rng.random() < 0.5:
+        options["weights"] = 10 ** (rng.choice([1, 6]) * rng.uniform(-1, 1, real.shape[1]))
     positive = rng.random() < 0.3
     A, y, wrapped = disguise(rng, real, signal, real=positive)
     with early_stop(rng) as callback:
@@ -113,7 +115,7 @@ def check_duality_gap(rng):
     assert_true_residual(result, A, y, limit)
     assert not positive or result.coef.min() >= 0
     norms = np.linalg.norm(widen(real), axis=0)
-    weights = norms if normalize else np.ones_like(norms)
+    weights = norms if normalize else widen(options.get("weights", np.ones(len(norms))))
     if result.stop in ("exact_fit", "max_residual", "converged"):
         assert result.duality_gap <= gap_tol
     if result.stop == "infeasible":

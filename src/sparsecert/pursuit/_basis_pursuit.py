@@ -1,14 +1,26 @@
 """Basis pursuit: the coefficients of least ℓ1 norm that explain the measurements."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 
 from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import as_numbers, check_finite
 from sparsecert.inputs._checks import EPS, check_amount, check_count
+from sparsecert.messages._errors import phrase
 from sparsecert.pursuit._atoms import norm
-from sparsecert.pursuit._problem import check_max_residual, check_problem
+from sparsecert.pursuit._codes import NOISE
+from sparsecert.pursuit._noise import noise_levels
+from sparsecert.pursuit._omp import solve as solve_by_omp
+from sparsecert.pursuit._options import check_options
+from sparsecert.pursuit._problem import (
+    RecoveryProblem,
+    check_max_residual,
+    check_problem,
+    threads_for,
+)
 from sparsecert.pursuit._recovery import Outcome, Recovery
 from sparsecert.pursuit._unit_atoms import UnitAtoms
 from sparsecert.pursuit.l1._closing import GapCloser
@@ -19,8 +31,9 @@ def basis_pursuit(
     A: Any,
     y: Any,
     *,
-    max_residual: float | None = 0.0,
-    normalize: bool = True,
+    max_residual: float | Literal["auto"] | None = 0.0,
+    weights: Any = None,
+    normalize: bool | None = None,
     positive: bool = False,
     gap_tol: float | None = None,
     max_iter: int = 100,
@@ -30,7 +43,7 @@ def basis_pursuit(
     progress: bool = False,
     callback: Callable[[Recovery], bool | None] | None = None,
 ) -> Recovery:
-    """Minimise ‖x‖₁ subject to ‖y − A x‖ ≤ ``max_residual``, and prove how near the optimum x is.
+    """Minimise Σ wⱼ|xⱼ| subject to ‖y − A x‖ ≤ ``max_residual``, with a bound on the optimum.
 
     Parameters
     ----------
@@ -38,11 +51,15 @@ def basis_pursuit(
         The atoms, one a column. Real or complex.
     y : array of shape (m,) or (m, n_signals)
         The measurements.
-    max_residual : float
-        The norm of the noise to allow, not its square. 0 asks for an exact fit.
-    normalize : bool
-        Weigh each coefficient by its column's norm, which minimises ‖x‖₁ for unit columns.
-        False minimises the plain ‖x‖₁. The coefficients are in A's own units either way.
+    max_residual : float or "auto"
+        The norm of the noise to allow, not its square. 0 asks for an exact fit. "auto" takes each
+        signal's from the noise level that :func:`omp` estimates with no limit, or 0 if it has none.
+    weights : array of shape (n,), optional
+        The w, all positive.
+    normalize : bool, optional
+        Without ``weights``: True makes w the columns' norms, which minimises ‖x‖₁ for unit columns,
+        and False makes it 1. By default True, except for an operator with no ``column_norms``. The
+        coefficients are in A's own units either way.
     positive : bool
         Allow no negative coefficient. A and y must be real.
     gap_tol : float, optional
@@ -55,7 +72,7 @@ def basis_pursuit(
         The norms of the columns, if known. ``normalize`` needs them, and finding an operator's
         takes min(m, n) products.
     n_threads : int, optional
-        The threads that share a batch. By default, one for each core.
+        The threads that share a batch. By default, one for each core; for an operator, one.
     progress : bool
         Show the progress of a long call on standard error.
     callback : callable, optional
@@ -71,9 +88,12 @@ def basis_pursuit(
         - "exact_fit" or "max_residual": solved, with ``duality_gap <= gap_tol``.
         - "converged": the same, but the terms of ``A @ coef`` cancel so much that their rounding
           alone leaves ``residual_norm`` above the limit.
-        - "max_iter" or "no_progress": the rounds, or the digits, ran out before the gap closed.
+        - "max_iter" or "no_progress": the gap did not close within the rounds, or within
+          floating-point precision.
         - "time_limit" or "stopped" (by the callback): ``coef`` is the best point so far.
         - "infeasible": no x meets the limit. ``coef`` is then a least-squares fit.
+
+        With ``max_residual="auto"``, each signal's limit was √m times its ``noise_level``.
 
     Notes
     -----
@@ -88,20 +108,24 @@ def basis_pursuit(
     >>> result.coef.round(12), result.stop, result.duality_gap < 1e-6
     (array([0., 0., 5.]), 'exact_fit', True)
     """
-    budget = Budget(
-        time_limit=time_limit, n_threads=n_threads, progress=progress, callback=callback
-    )
+    threads = threads_for(A, n_threads)
+    budget = Budget(time_limit=time_limit, n_threads=threads, progress=progress, callback=callback)
     problem = check_problem(A, y, column_norms, budget)
-    limit = check_max_residual(max_residual)
+    automatic = isinstance(max_residual, str) and max_residual == "auto"
+    limits: Any = None if automatic else check_max_residual(max_residual)
+    if weights is not None:
+        weights = _check_weights(weights, normalize, problem.atoms.shape[1])
+    elif normalize is None:
+        normalize = problem.atoms.has_free_norms
     positive = problem.check_positive(positive)
     max_iter = check_count(max_iter, "max_iter", 0)
     if gap_tol is not None:
         gap_tol = check_amount(gap_tol, "gap_tol")
     problem.atoms.check_adjoint()
-    B = UnitAtoms(problem, normalize, positive)
+    B = UnitAtoms(problem, bool(normalize), positive, weights)
     tolerance = (1e-6 if max(B.eps, problem.eps) == EPS else 1e-4) if gap_tol is None else gap_tol
 
-    def solve(y: np.ndarray) -> Outcome:
+    def solve(y: np.ndarray, limit: float) -> Outcome:
         y = y.astype(B.dtype)
         y_norm = norm(y)
         if stop := problem.residual_stop(y_norm, y_norm, limit):
@@ -110,4 +134,40 @@ def basis_pursuit(
         met = problem.residual_stop(outcome.residual_norm, y_norm, limit)
         return outcome._replace(stop=met) if met and outcome.stop == "converged" else outcome
 
-    return problem.solve_each(solve)
+    evidence = None
+    if automatic:
+        limits, evidence = _estimate_noise(problem, bool(normalize), positive)
+    return problem.result(problem.solve_each(solve, limits), evidence)
+
+
+def _check_weights(weights: Any, normalize: bool | None, n: int) -> np.ndarray:
+    """Return the weights, scaled by a power of two to at most 1."""
+    if normalize:
+        fault = "{normalize} would replace {weights} by the columns' norms; drop one of them."
+        raise ValueError(phrase(fault, normalize=True))
+    weights = as_numbers(weights, "weights", (1,), allow_complex=False).astype(np.float64)
+    check_finite(weights, "weights")
+    if len(weights) != n:
+        fault = "{weights} has {} entries and {A} has {} columns; pass one for each column."
+        raise ValueError(phrase(fault, len(weights), n))
+    # With a weight of 0 the dual point would have to meet an equality, which rounding forbids.
+    if not weights.min() > 1e-100 * weights.max():
+        fault = (
+            "{weights} has an entry that is negative, 0 or next to 0; for a coefficient that "
+            "should be free, pass a small one, such as 1e-6 times the others."
+        )
+        raise ValueError(phrase(fault))
+    return np.ldexp(weights, -np.frexp(weights.max())[1])
+
+
+def _estimate_noise(
+    problem: RecoveryProblem, normalize: bool, positive: bool
+) -> tuple[np.ndarray, Any]:
+    """Return the norm of each signal's noise as OMP estimates it, or 0, and the evidence for it."""
+    budget, m = problem.budget.share(), len(problem.Y)
+    budget.callback = None  # It follows basis pursuit's own steps.
+    normalize |= problem.atoms.has_free_norms
+    options = check_options(problem, None, None, normalize, positive=positive)
+    codes = solve_by_omp(replace(problem, budget=budget), options)
+    evidence = options.noise_evidence(codes, m)
+    return np.where(codes.stop == NOISE, noise_levels(*evidence) * np.sqrt(m), 0), evidence

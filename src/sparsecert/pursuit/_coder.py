@@ -7,13 +7,14 @@ from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.decomposition import sparse_encode
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
 from sparsecert.inputs._arrays import as_numbers, check_finite
 from sparsecert.inputs._checks import check_amount, check_choice, check_count
 from sparsecert.messages._errors import warn
 from sparsecert.pursuit._basis_pursuit import basis_pursuit
 from sparsecert.pursuit._omp import omp
+from sparsecert.pursuit._rows import checked_rows
 from sparsecert.pursuit._thresholding import cosamp, subspace_pursuit
 
 _OURS: dict[str, Any] = {
@@ -36,9 +37,10 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     transform_algorithm : str
         "omp", "subspace_pursuit", "cosamp" or "basis_pursuit". "lars", "lasso_lars", "lasso_cd"
         and "threshold" are handed to scikit-learn.
-    transform_n_nonzero_coefs : int, optional
+    transform_n_nonzero_coefs : int or "auto", optional
         The most atoms for each row. By default a tenth of ``n_features``, except that OMP with
-        ``transform_max_residual`` has no such limit. Basis pursuit does not use it.
+        ``transform_max_residual`` has no such limit. With "auto", OMP stops each row at its noise.
+        Basis pursuit does not use it.
     transform_alpha : float, optional
         The penalty or threshold of scikit-learn's algorithms.
     split_sign : bool
@@ -57,6 +59,11 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     time_limit : float, optional
         The seconds that those four may take for one ``transform``. Running out gives a warning.
 
+    Attributes
+    ----------
+    n_components_ : int
+        The number of atoms, once ``fit`` has been called.
+
     Examples
     --------
     >>> import numpy as np, sparsecert as sc
@@ -72,7 +79,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         dictionary: Any,
         *,
         transform_algorithm: str = "omp",
-        transform_n_nonzero_coefs: int | None = None,
+        transform_n_nonzero_coefs: int | str | None = None,
         transform_alpha: float | None = None,
         split_sign: bool = False,
         n_jobs: int | None = None,
@@ -96,12 +103,12 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters against X, and record its feature names."""
-        self.n_components_ = len(self._checked_dictionary(validate_data(self, X)))
+        self.n_components_ = len(self._checked_dictionary(checked_rows(self, X, reset=True)))
         return self
 
     def transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Return the codes, one row for each row of X, in X's precision."""
-        X = validate_data(self, X, reset=False, dtype=_FLOATS)
+        X = checked_rows(self, X, reset=False, dtype=_FLOATS)
         code = self._encode(X, self._checked_dictionary(X).astype(X.dtype, copy=False))
         return np.maximum(np.hstack([code, -code]), 0) if self.split_sign else code
 
@@ -148,7 +155,11 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
                 f"dictionary has {dictionary.shape[1]} columns and X has {X.shape[1]} features; "
                 "pass a dictionary with one atom in each row."
             )
-        if self.transform_n_nonzero_coefs is not None:
+        if self.transform_n_nonzero_coefs == "auto":
+            check_choice(
+                name, "With transform_n_nonzero_coefs='auto', transform_algorithm", ["omp"]
+            )
+        elif self.transform_n_nonzero_coefs is not None:
             most = len(dictionary) if name in _OURS else None
             check_count(self.transform_n_nonzero_coefs, "transform_n_nonzero_coefs", 1, most)
         return dictionary
@@ -175,7 +186,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         if count is None and (name != "omp" or self.transform_max_residual is None):
             count = min(max(X.shape[1] // 10, 1), len(dictionary))
         if name != "basis_pursuit":
-            options["n_nonzero"] = count
+            options["n_nonzero"] = None if count == "auto" else count
         if self.positive_code:
             options["positive"] = True
         result = _OURS[name](dictionary.T, X.T, **options)

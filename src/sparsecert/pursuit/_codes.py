@@ -16,8 +16,10 @@ STOPS = (
     "infeasible",
     "time_limit",
     "stopped",
-)
+    "noise",
+)  # Stored pickles hold positions in this, so add only at the end.
 EXACT_FIT, MAX_RESIDUAL, N_NONZERO, NO_PROGRESS = range(4)
+NOISE = STOPS.index("noise")
 HANDED_OVER = 255  # A kernel leaves this in place of a stop, for the general form to solve.
 
 

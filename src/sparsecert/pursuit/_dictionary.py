@@ -19,7 +19,7 @@ class Dictionary:
         The atoms, one a column. An operator needs ``shape``, ``dtype``, ``matvec`` and ``rmatvec``.
     column_norms : float or array of shape (n,), optional
         The norms of an operator's columns, which otherwise cost min(m, n) products to find.
-        Those of an array are always measured.
+        Those of an array are always measured, and others are refused.
 
     Examples
     --------

@@ -11,7 +11,7 @@ from sparsecert.pursuit._atoms import DenseAtoms, StackedAtoms
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._dask import check_lazy_problem, map_over_chunks
 from sparsecert.pursuit._options import Options, check_options
-from sparsecert.pursuit._problem import RecoveryProblem, check_problem
+from sparsecert.pursuit._problem import RecoveryProblem, check_problem, threads_for
 from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit.gram._form import prefers_gram, solve_by_gram
 from sparsecert.pursuit.residual._form import ResidualForm
@@ -38,8 +38,9 @@ def omp(
     """Find sparse x with A x ≈ y by Orthogonal Matching Pursuit.
 
     Each step takes the atom that correlates most with the residual, the first of them in a tie,
-    and fits all the chosen atoms by least squares. Either limit stops it; with neither it runs
-    until the fit is exact or no atom helps.
+    and fits all the chosen atoms by least squares. Either limit stops it. With neither, it returns
+    the fit of the last step that explains more than white noise would, or an exact fit on fewer
+    atoms than samples. With fewer than 16 samples it cannot tell, and runs to an exact fit.
 
     Parameters
     ----------
@@ -52,7 +53,7 @@ def omp(
         The most atoms for a signal, or the most blocks if there are ``blocks``.
     max_residual : float or array of shape (n_signals,), optional
         Stop a signal once ‖y − A x‖ is at most this, within rounding (4 · eps · ‖y‖). It is a
-        norm, not its square.
+        norm, not its square. 0 asks for an exact fit, noise included.
     normalize : bool, default True
         Select by correlation with unit-norm columns. Coefficients are in A's own units either way.
     positive : bool, default False
@@ -65,7 +66,7 @@ def omp(
     column_norms : float or array of shape (n,), optional
         The norms of an operator's columns, which otherwise cost min(m, n) products to find.
     n_threads : int, optional
-        By default, all the cores that the process may use.
+        By default, all the cores that the process may use; for an operator, one.
     progress : bool, default False
         Show the progress of a long call on standard error.
     blocks : array of shape (n,), optional
@@ -81,8 +82,9 @@ def omp(
     -------
     Recovery
         In single precision if A and y both are. ``stop`` is the first that holds of "exact_fit"
-        (a residual within 100 · eps · ‖y‖), "max_residual", "n_nonzero" and "no_progress"; or
-        "time_limit" or "stopped" for a signal that was cut short.
+        (a residual within 100 · eps · ‖y‖), "max_residual", "n_nonzero", "noise" and
+        "no_progress"; or "time_limit" or "stopped" for a signal that was cut short. With no limit,
+        ``noise_level`` estimates the noise's standard deviation.
 
     Examples
     --------
@@ -91,9 +93,8 @@ def omp(
     >>> result.coef, result.support, result.stop
     (array([-0.75,  1.25]), array([1, 0]), 'exact_fit')
     """
-    budget = Budget(
-        time_limit=time_limit, n_threads=n_threads, progress=progress, callback=callback
-    )
+    threads = threads_for(A, n_threads)
+    budget = Budget(time_limit=time_limit, n_threads=threads, progress=progress, callback=callback)
     lazy = is_dask(y) and y.ndim == 2 and len(getattr(A, "shape", ())) != 3
     if lazy:
         problem, A, y = check_lazy_problem(A, y, column_norms, budget, n_threads)
@@ -110,12 +111,11 @@ def omp(
         observed=observed,
         blocks=blocks,
     )
-    if lazy:
-        return problem.result(map_over_chunks(_solve, problem, options, A, y))
-    return problem.result(_solve(problem, options))
+    codes = map_over_chunks(solve, problem, options, A, y) if lazy else solve(problem, options)
+    return problem.result(codes, options.noise_evidence(codes, len(problem.Y)))
 
 
-def _solve(problem: RecoveryProblem, options: Options) -> Codes:
+def solve(problem: RecoveryProblem, options: Options) -> Codes:
     """Run the form of OMP that is fastest on this problem."""
     atoms = problem.atoms
     if isinstance(atoms, StackedAtoms):

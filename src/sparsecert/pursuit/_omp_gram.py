@@ -41,6 +41,7 @@ def omp_gram(
         raise ValueError("Gram is not square, or has a negative diagonal entry; pass AᴴA.")
     problem = check_problem(gram, Xy, None, Budget(time_limit=None, n_threads=n_threads), "Xy")
     options = check_options(problem, n_nonzero, max_residual, normalize, keep_path=keep_path)
+    options = options._replace(noise_parts=0.0)  # The test against noise needs the length of y.
     y_norms = _signal_norms(norms_squared, problem.n_signals, max_residual is not None)
     dtype, capacity = wide(problem.dtype), min(options.most, n)
     require_memory(2 * gram.size * dtype.itemsize, "Scaling Gram", "use fewer atoms")

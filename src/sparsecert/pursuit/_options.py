@@ -7,7 +7,9 @@ import numpy as np
 
 from sparsecert.inputs._arrays import as_numbers, is_dask
 from sparsecert.inputs._checks import check_count
+from sparsecert.inputs._factors import number_labels
 from sparsecert.messages._errors import argument, phrase
+from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._problem import RecoveryProblem, check_max_residual
 from sparsecert.pursuit._rules import wide
 
@@ -23,6 +25,22 @@ class Options(NamedTuple):
     keep_path: bool
     observed: Any  # None, or a mask of shape (m,) or (m, n_signals).
     blocks: Any  # None, or each atom's block, numbered from 0.
+    # With no limit, steps are tested against noise of this many real numbers a sample; else 0.
+    noise_parts: float = 0.0
+
+    def n_samples(self, m: int) -> Any:
+        """Return the number of observed samples: one for all the signals, or one for each."""
+        return m if self.observed is None else np.asarray(self.observed.sum(axis=0))[()]
+
+    def noise_evidence(self, codes: Codes, m: int) -> Any:
+        """Return the arguments of ``noise_levels``, or None if no step was tested."""
+        if not self.noise_parts:
+            return None
+        return codes.residual_norm, codes.counts, codes.stop, self.n_samples(m)
+
+    def noise_test(self, m: int) -> tuple[int, float]:
+        """Return the test as the kernels for one mask take it: on 0 samples if there is none."""
+        return int(self.n_samples(m)) if self.noise_parts else 0, self.noise_parts
 
     @property
     def is_plain(self) -> bool:
@@ -102,7 +120,10 @@ def check_options(
         most = most if blocks is None else int(sizes[-most:].sum())
     limit, _ = _check_limit(max_residual, "max_residual", problem, check_max_residual)
     observed = None if observed is None else _check_observed(observed, problem)
-    return Options(k, limit, most, bool(normalize), positive, bool(keep_path), observed, blocks)
+    unlimited = n_nonzero is None and max_residual is None
+    parts = unlimited * (2.0 if problem.Y.dtype.kind == "c" else 1.0)
+    switches = bool(normalize), positive, bool(keep_path)
+    return Options(k, limit, most, *switches, observed, blocks, parts)
 
 
 def _check_limit(
@@ -129,16 +150,3 @@ def _check_observed(observed: Any, problem: RecoveryProblem) -> Any:
         wanted = " or ".join(map(str, shapes))
         raise ValueError(phrase(fault, observed.dtype, observed.shape, wanted))
     return observed
-
-
-def number_labels(labels: Any, name: str, size: int, what: str) -> np.ndarray:
-    """Check that there is a label for each of ``size`` things, and number the labels in order."""
-    labels = np.asarray(labels)
-    if labels.shape != (size,):
-        fault = "{} has shape {}; pass one label for each of {} {}."
-        raise ValueError(phrase(fault, argument(name), labels.shape, size, what))
-    if (labels != labels).any():
-        raise ValueError(phrase("{} contains NaN; label all the {}.", argument(name), what))
-    if labels.dtype.kind in "iu" and (labels[1:] >= labels[:-1]).all():  # No sorting is needed.
-        return np.append(0, np.cumsum(labels[1:] > labels[:-1]))
-    return np.unique(labels, return_inverse=True)[1]

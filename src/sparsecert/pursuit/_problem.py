@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._arrays import as_numbers, check_finite, is_operator
 from sparsecert.inputs._checks import EPS, check_amount, check_count
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.messages._progress import progress_bar
 from sparsecert.pursuit._atoms import Atoms, StackedAtoms, float_type
 from sparsecert.pursuit._codes import Codes, join
-from sparsecert.pursuit._dictionary import as_atoms
+from sparsecert.pursuit._dictionary import Dictionary, as_atoms
 from sparsecert.pursuit._recovery import Outcome, Recovery
 from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS, UNIT
 from sparsecert.runtime._threads import Workers, serial_blas, workers
@@ -72,8 +72,8 @@ class RecoveryProblem:
         met = residual_norm <= max_residual + LIMIT_EPS * self.eps * y_norm
         return "max_residual" if met else None
 
-    def result(self, codes: Codes) -> Recovery:
-        return Recovery(self.atoms.shape[1], self.single, *codes)
+    def result(self, codes: Codes, noise_evidence: Any = None) -> Recovery:
+        return Recovery(self.atoms.shape[1], self.single, *codes, noise_evidence)
 
     def checkpoint(self) -> None:
         """End a worker's task if the call has ended, as on Ctrl-C. Call it in every long loop."""
@@ -92,7 +92,8 @@ class RecoveryProblem:
         if self.budget.callback is not None:
             answer = so_far()
             codes = self.in_dtype(answer.codes() if isinstance(answer, Outcome) else answer)
-            if self.budget.callback(Recovery(self.atoms.shape[1], len(codes.counts) == 1, *codes)):
+            single = len(codes.counts) == 1
+            if self.budget.callback(Recovery(self.atoms.shape[1], single, *codes, None)):
                 self.budget.cancel()
         return self.stop
 
@@ -137,9 +138,14 @@ class RecoveryProblem:
             self._show = show if with_notes and self.budget.progress else None
             return join(counted())
 
-    def solve_each(self, solve: Callable[[np.ndarray], Outcome]) -> Recovery:
-        """Run ``solve`` on a contiguous copy of each signal, in ``dtype``."""
-        return self.result(self.run(lambda y: solve(y.astype(self.dtype)).codes(), self.Y.T))
+    def solve_each(self, solve: Callable[[np.ndarray, float], Outcome], limits: Any) -> Codes:
+        """Run ``solve`` on a contiguous copy of each signal, in ``dtype``, and on its limit."""
+        limits = np.broadcast_to(limits, self.n_signals)
+
+        def solve_one(s: int) -> Codes:
+            return solve(self.Y[:, s].astype(self.dtype), float(limits[s])).codes()
+
+        return self.run(solve_one, range(self.n_signals))
 
     def in_dtype(self, codes: Codes) -> Codes:
         """Return the answers with their coefficients in the caller's precision."""
@@ -147,6 +153,15 @@ class RecoveryProblem:
             return codes
         path = None if codes.path_values is None else codes.path_values.astype(self.dtype)
         return codes._replace(values=codes.values.astype(self.dtype), path_values=path)
+
+
+def threads_for(A: Any, n_threads: int | None) -> int | None:
+    """Return the threads of a call on A. An operator gets one, unless the caller asks for more.
+
+    Its work is on vectors, where BLAS's threads gain little, and wait long for a busy core.
+    """
+    has_entries = A._atoms.matrix is not None if isinstance(A, Dictionary) else not is_operator(A)
+    return n_threads if has_entries or n_threads is not None else 1
 
 
 def check_problem(

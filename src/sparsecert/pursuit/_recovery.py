@@ -10,6 +10,7 @@ import scipy.sparse
 from sparsecert.inputs._checks import check_count
 from sparsecert.models._frozen import Frozen
 from sparsecert.pursuit._codes import STOPS, Codes
+from sparsecert.pursuit._noise import noise_levels
 from sparsecert.runtime._memory import require_memory
 
 _SHOWN = 8
@@ -45,8 +46,8 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 class Recovery(Frozen):
     """The sparse coefficients that a recovery method found for one signal or a batch.
 
-    For one signal ``n_selected``, ``residual_norm``, ``stop`` and ``duality_gap`` are scalars;
-    for a batch they are arrays with one entry per signal.
+    For one signal ``n_selected``, ``residual_norm``, ``stop``, ``noise_level`` and ``duality_gap``
+    are scalars; for a batch they are arrays with one entry per signal.
 
     Examples
     --------
@@ -69,6 +70,7 @@ class Recovery(Frozen):
     _path_counts: Any
     _path_support: Any
     _path_values: Any
+    _noise: Any = None  # The arguments of noise_levels, if OMP stopped by itself.
 
     def __init__(self, *values: Any) -> None:
         # All at once: a frozen dataclass's own way would be a tenth of a small call.
@@ -117,11 +119,21 @@ class Recovery(Frozen):
     def stop(self) -> Any:
         """Why the method stopped on each signal.
 
-        For OMP, the first that holds of "exact_fit", "max_residual", "n_nonzero" and
-        "no_progress". Iterative methods also use "converged", "max_iter" and "infeasible". A signal
-        that was cut short has "time_limit", or "stopped" if a callback asked for that.
+        For OMP, the first that holds of "exact_fit", "max_residual", "n_nonzero", "noise" (with no
+        limit, what is left looks like noise) and "no_progress". Iterative methods also use
+        "converged", "max_iter" and "infeasible". A signal that was cut short has "time_limit", or
+        "stopped" if a callback asked for that.
         """
         return self._each(np.array(STOPS)[self._stop])
+
+    @property
+    def noise_level(self) -> Any:
+        """The estimated standard deviation of the noise in one sample, for each signal.
+
+        It is None unless OMP had no limit, or basis pursuit had ``max_residual="auto"``. It is NaN
+        for a signal that was cut short, or has fewer than 16 samples.
+        """
+        return None if self._noise is None else self._each(noise_levels(*self._noise))
 
     @property
     def duality_gap(self) -> Any:
@@ -129,9 +141,18 @@ class Recovery(Frozen):
         return None if self._duality_gap is None else self._each(self._duality_gap)
 
     def coef_path(self, signal: int = 0) -> np.ndarray:
-        """Return one signal's coefficients after each step, as an array (n, its steps).
+        """Return one signal's coefficients after each step.
 
         Needs ``omp(..., keep_path=True)``.
+
+        Parameters
+        ----------
+        signal : int
+            The signal's position in the batch.
+
+        Returns
+        -------
+        ndarray of shape (n, steps)
         """
         if self._n_steps is None:
             raise ValueError("This result has no path; call omp with keep_path=True.")

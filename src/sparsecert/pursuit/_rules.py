@@ -21,6 +21,7 @@ LIMIT_EPS = 4
 UNIT = 2.0**-24  # Proof: the rounding of one float32 operation.
 # Where a count starts. On a literal 0, Numba would compile each function that gets it twice.
 ZERO: Any = np.intp(0)
+ONE: Any = np.intp(1)
 
 # Kernels allocate nothing, and without Numba's runtime a view costs no reference count.
 SUMS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}}

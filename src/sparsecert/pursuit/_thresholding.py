@@ -8,7 +8,12 @@ import numpy as np
 from sparsecert.branching._budget import Budget
 from sparsecert.inputs._checks import check_count
 from sparsecert.pursuit._atoms import norm
-from sparsecert.pursuit._problem import RecoveryProblem, check_max_residual, check_problem
+from sparsecert.pursuit._problem import (
+    RecoveryProblem,
+    check_max_residual,
+    check_problem,
+    threads_for,
+)
 from sparsecert.pursuit._recovery import Outcome, Recovery
 from sparsecert.pursuit._unit_atoms import Halt, UnitAtoms, largest
 
@@ -61,7 +66,7 @@ def subspace_pursuit(
         The norms of the columns, if known. ``normalize`` needs them, and finding an operator's
         takes min(m, n) products.
     n_threads : int, optional
-        The threads that share a batch. By default, one for each core.
+        The threads that share a batch. By default, one for each core; for an operator, one.
     progress : bool
         Show the progress of a long call on standard error.
     callback : callable, optional
@@ -82,9 +87,8 @@ def subspace_pursuit(
     >>> result.support, result.residual_norm, result.stop
     (array([0, 2]), 0.5, 'n_nonzero')
     """
-    budget = Budget(
-        time_limit=time_limit, n_threads=n_threads, progress=progress, callback=callback
-    )
+    threads = threads_for(A, n_threads)
+    budget = Budget(time_limit=time_limit, n_threads=threads, progress=progress, callback=callback)
     problem = check_problem(A, y, column_norms, budget)
     return _recover(_subspace_step, problem, n_nonzero, max_residual, normalize, max_iter)
 
@@ -110,7 +114,40 @@ def cosamp(
     again, or, where its fits are iterative, until ten iterations bring no better iterate. It
     returns the least-squares fit on the support of its best one. The method is meant for 3k ≤ m.
 
-    The arguments and the result are those of :func:`subspace_pursuit`.
+    Parameters
+    ----------
+    A : array, SciPy sparse array, linear operator or Dictionary, shape (m, n)
+        The atoms, one a column. Real or complex.
+    y : array of shape (m,) or (m, n_signals)
+        The measurements.
+    n_nonzero : int
+        k, the most atoms for each signal.
+    max_residual : float, optional
+        Stop as soon as the residual's norm, not its square, is at most this.
+    normalize : bool
+        Compare correlations and coefficients as if the columns had unit norm. The coefficients
+        are returned in A's own units either way.
+    max_iter : int
+        The most iterations for each signal.
+    time_limit : float, optional
+        The seconds for the whole call. Signals that it leaves no time for get no atoms.
+    column_norms : float or array of shape (n,), optional
+        The norms of the columns, if known. ``normalize`` needs them, and finding an operator's
+        takes min(m, n) products.
+    n_threads : int, optional
+        The threads that share a batch. By default, one for each core; for an operator, one.
+    progress : bool
+        Show the progress of a long call on standard error.
+    callback : callable, optional
+        Is given one signal's ``Recovery`` so far, at each iteration. Return True to end the call.
+
+    Returns
+    -------
+    Recovery
+        The least-squares fit on the best support found, which is sorted. ``stop`` is the first
+        that holds of "exact_fit", "max_residual", "max_iter", "n_nonzero" (settled on k atoms)
+        and "no_progress" (settled on fewer). After "time_limit", or "stopped" by the callback, the
+        result is the best iterate as it stood.
 
     Examples
     --------
@@ -121,9 +158,8 @@ def cosamp(
     >>> result.stop, bool(np.allclose(result.coef, coef))
     ('exact_fit', True)
     """
-    budget = Budget(
-        time_limit=time_limit, n_threads=n_threads, progress=progress, callback=callback
-    )
+    threads = threads_for(A, n_threads)
+    budget = Budget(time_limit=time_limit, n_threads=threads, progress=progress, callback=callback)
     problem = check_problem(A, y, column_norms, budget)
     return _recover(_cosamp_step, problem, n_nonzero, max_residual, normalize, max_iter)
 
@@ -184,18 +220,18 @@ def _recover(
     max_iter: int,
 ) -> Recovery:
     k = problem.check_n_nonzero(n_nonzero)
-    limit = check_max_residual(max_residual)
+    max_residual = check_max_residual(max_residual)
     max_iter = check_count(max_iter, "max_iter")
     B = UnitAtoms(problem, normalize)
 
-    def solve(y: np.ndarray) -> Outcome:
+    def solve(y: np.ndarray, limit: float) -> Outcome:
         y = y.astype(B.dtype)
         y_norm = norm(y)
         if stop := problem.residual_stop(y_norm, y_norm, limit):
             return Outcome(np.zeros(0, np.intp), y[:0], y_norm, stop)
         return _Pursuit(B, y, limit).run(step, k, max_iter)
 
-    return problem.solve_each(solve)
+    return problem.result(problem.solve_each(solve, max_residual))
 
 
 class _Pursuit:

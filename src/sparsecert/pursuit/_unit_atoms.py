@@ -34,10 +34,17 @@ class UnitAtoms:
     The scales are the columns' norms, but for an operator without ``normalize``. Its norms are
     only estimated, and one scale for most of them keeps its rows orthogonal if they were.
     B's columns times ``sizes`` are in proportion to those that the method is meant to see: of unit
-    norm with ``normalize``, else A's own. ``usable`` leaves out zero columns and repeats.
+    norm with ``normalize``, else A's own over their ``weights``. ``usable`` leaves out zero
+    columns and repeats.
     """
 
-    def __init__(self, problem: RecoveryProblem, normalize: bool, positive: bool = False) -> None:
+    def __init__(
+        self,
+        problem: RecoveryProblem,
+        normalize: bool,
+        positive: bool = False,
+        weights: np.ndarray | None = None,
+    ) -> None:
         self.problem = problem
         self.dtype = np.result_type(problem.dtype, np.float64)
         self.atoms = problem.atoms.for_signals(self.dtype)
@@ -48,8 +55,10 @@ class UnitAtoms:
         rough = self.atoms.matrix is None and not normalize
         spread = _SPREAD if rough else 1
         self.scales = np.clip(np.median(lengths), lengths / spread, lengths * spread)
-        self.sizes = np.ones_like(norms) if normalize else self.scales / self.scales.max()
-        self.usable = self._distinct(lengths, normalize, positive) & (norms > 0)
+        divisors = lengths if normalize else 1.0 if weights is None else weights
+        self.sizes = self.scales / divisors
+        self.sizes /= self.sizes.max()
+        self.usable = self._distinct(lengths, lengths / divisors, positive) & (norms > 0)
 
         # An operator may compute in its own precision, whatever it is given.
         self.eps = float(np.finfo(self.atoms.dtype).eps)
@@ -152,8 +161,8 @@ class UnitAtoms:
         if self._timed and (stop := self.problem.stop):
             raise Halt(stop)
 
-    def _distinct(self, lengths: np.ndarray, normalize: bool, signed: bool) -> np.ndarray:
-        """Mark one column of each set of parallel ones: the first, or the first of the longest.
+    def _distinct(self, lengths: np.ndarray, merit: np.ndarray, signed: bool) -> np.ndarray:
+        """Mark one column of each set of parallel ones: the first of those with the most merit.
 
         Parallel unit columns have the same |bᴴg| for every g, and others almost never do for a
         random g. So a few products tell them apart, for an operator too. If ``signed``, opposite
@@ -170,7 +179,7 @@ class UnitAtoms:
             if new.all():
                 return np.ones(n, bool)
             group[order] = np.concatenate([[0], np.cumsum(new)])
-        merit, top = np.ones(n) if normalize else lengths, np.zeros(n)
+        top = np.zeros(n)
         np.maximum.at(top, group, merit)
         (best,) = np.nonzero(merit >= top[group] * (1 - 8 * EPS))
         return np.isin(np.arange(n), best[np.unique(group[best], return_index=True)[1]])

@@ -25,21 +25,32 @@ __all__ = [
     "reciprocal",
 ]
 
+_NORM_TOLERANCE = 1e-4  # Tuning: leaves room for norms that were found in single precision.
+
 
 def make_atoms(A: Any, column_norms: Any, *, copy: bool, stacks: bool) -> Atoms:
-    """Check A. Only an operator takes its column norms on trust: a matrix gives its own."""
+    """Check A. Only an operator takes its column norms on trust: a matrix must have them."""
+    atoms: Atoms
     if is_operator(A):
         check_shape(A.shape, "A")
         return OperatorAtoms(A, _check_norms(column_norms, A.shape[1]))
     if is_sparse(A):
         check_shape(A.shape, "A")
-        _check_norms(column_norms, A.shape[1])
         columns = scipy.sparse.csc_array(A, dtype=float_type(A.dtype), copy=True)
         columns.sum_duplicates()
-        return SparseAtoms(columns)
-    given = as_numbers(A, "A", (2, 3) if stacks else (2,))
-    _check_norms(column_norms, given.shape[-1])
-    return StackedAtoms(given) if given.ndim == 3 else dense_atoms(given, copy=copy)
+        atoms = SparseAtoms(columns)
+    else:
+        given = as_numbers(A, "A", (2, 3) if stacks else (2,))
+        atoms = StackedAtoms(given) if given.ndim == 3 else dense_atoms(given, copy=copy)
+    if (norms := _check_norms(column_norms, atoms.shape[1])) is not None:
+        each = map(atoms.one, range(len(A))) if isinstance(atoms, StackedAtoms) else [atoms]
+        if not all(np.allclose(norms, own.norms, rtol=_NORM_TOLERANCE, atol=0) for own in each):
+            raise ValueError(
+                "column_norms differs from the norms of A's columns. Leave it out, since a matrix "
+                "is measured; to weigh the atoms, pass weights to basis_pursuit, or scale A and "
+                "pass normalize=False."
+            )
+    return atoms
 
 
 def _check_norms(column_norms: Any, n: int) -> np.ndarray | None:

@@ -41,6 +41,8 @@ def column_norms_of(block: np.ndarray) -> np.ndarray:
 class Atoms:
     """A checked m × n dictionary. ``matrix`` is its ndarray or CSC array, None for an operator."""
 
+    has_free_norms = True  # Whether the columns' norms cost no products.
+
     def __init__(self, matrix: Any, shape: tuple[int, int], dtype: np.dtype) -> None:
         self.matrix = matrix
         self.shape = shape

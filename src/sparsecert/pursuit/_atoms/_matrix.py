@@ -96,10 +96,10 @@ def _dense_norms(matrix: np.ndarray) -> np.ndarray:
                 squares[tile[1]] += np.einsum("ij,ij->j", part, part, dtype=np.float64)
     norms = np.sqrt(squares)
     if not (norms.min() > 1e-140 and norms.max() < 1e140):
-        (doubtful,) = np.nonzero(~((norms > 1e-140) & (norms < 1e140)))
+        (extreme,) = np.nonzero(~((norms > 1e-140) & (norms < 1e140)))
         if not np.isfinite(norms).all():
             check_finite(matrix, "A")
-        for some in np.array_split(doubtful, 1 + len(doubtful) * len(matrix) // _TILE):
+        for some in np.array_split(extreme, 1 + len(extreme) * len(matrix) // _TILE):
             norms[some] = column_norms_of(matrix[:, some])
     return norms
 

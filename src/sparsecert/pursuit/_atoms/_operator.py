@@ -38,6 +38,7 @@ class OperatorAtoms(Atoms):
         m, n = map(int, operator.shape)
         super().__init__(None, (m, n), float_type(np.dtype(getattr(operator, "dtype", None))))
         self._operator, self._norms = operator, norms
+        self.has_free_norms = norms is not None
         if self.dtype.kind == "c":
             self._check_linear()
 

@@ -10,8 +10,8 @@ from sparsecert.pursuit._lanes import STRIP, TILE, aligned_empty, pack, padded
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
-from sparsecert.pursuit.gram._kernel import SMALLEST_WEIGHT, pursue_block
-from sparsecert.pursuit.gram._steps import Scratch, Tables, scale_signals
+from sparsecert.pursuit.gram._kernel import pursue_block
+from sparsecert.pursuit.gram._steps import SMALLEST_WEIGHT, Scratch, Tables, scale_signals
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
 from sparsecert.runtime._memory import available_memory
 from sparsecert.runtime._threads import Workers, even_share
@@ -156,7 +156,7 @@ def pursue(
     out, path_values = Codes.empty(n_signals, capacity, dtype), np.empty(path_room, dtype)
     out.counts[:], out.stop[:] = 0, HANDED_OVER  # What is left after a stop.
     scratch = _scratch(tables, capacity, signals.shape[1])
-    limits = options.limits(columns, n_signals)
+    limits = *options.limits(columns, n_signals), options.noise_test(signals.shape[1])
     block, done = (signals, y_norms, factors, H, (*out[:5], path_values)), (0, 0, 0)
     while done[0] < n_signals and not problem.stop:
         problem.checkpoint()

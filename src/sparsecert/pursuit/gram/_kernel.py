@@ -15,11 +15,13 @@ import math
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
-from sparsecert.pursuit._codes import HANDED_OVER
+from sparsecert.pursuit._codes import HANDED_OVER, NOISE
 from sparsecert.pursuit._lanes import prefetch
+from sparsecert.pursuit._noise import is_significant, noise_dimension
 from sparsecert.pursuit._rules import (
     EXACT_FIT_EPS,
     LIMIT_EPS,
+    ONE,
     SUMS,
     ZERO,
     assign,
@@ -37,15 +39,15 @@ from sparsecert.pursuit.gram._steps import (
     find_leader,
     measure,
     refit,
+    release,
     rescreen,
+    rewind,
     settle,
     take,
     write_step,
 )
 from sparsecert.runtime._jit import kernel
 
-# Proof: a score is at least this times a margin of 2⁻⁶⁴, so that none underflows in float32.
-SMALLEST_WEIGHT = 2.0**-40
 # Proof: a row of T, squared, measures the condition number of G[S, S]. Above the first limit the
 # coefficients need refining, and above the second one refinement would not be enough.
 _REFINE, _HAND_OVER = 1e2, 1e8
@@ -57,20 +59,30 @@ def _pursue(
     d: Tables, w: Scratch, rules: tuple, y: np.ndarray, h: np.ndarray, path: np.ndarray, unit: float
 ) -> tuple[int, float, int]:
     """Run OMP on y · unit; return its count, residual norm and stop."""
-    n, m, (n_nonzero, limit, eps) = len(d.atoms), len(y), rules
+    n, m, (n_nonzero, limit, eps, (n_samples, parts)) = len(d.atoms), len(y), rules
     # `left` is ‖residual‖², by subtraction. `spread` is the size of the terms that cancel in it.
     y_norm = size = spread = norm_of(w.base)
     left, target = size * size, target_norm(limit, y_norm, eps)
     count, growth, fresh, stale = ZERO, 1.0, True, False
+    tested = noise_dimension(w.base, n_samples) if n_samples else 0
+    n_nonzero, kept, before = tested - 1 if tested else n_nonzero, ZERO, left
     while w.work[0] < 4 * _WORK:
         noise, full = 32 * EPS * spread * spread, count == min(n_nonzero, len(w.screen_x))
-        if full or stale or left <= target * target + noise:
+        refresh = full or stale or left <= target * target + noise
+        if refresh:
             size = settle(d, w, y, unit, count, eps)
             if growth > _REFINE or EXACT_FIT_EPS * eps * y_norm < size <= math.sqrt(noise):
                 refit(d, w, count)
                 size = settle(d, w, y, unit, count, eps)
+        if tested and kept < count:
+            ratio, exact = (size * size if refresh else left) / before, size <= target
+            kept = count if is_significant(ratio, exact, tested, count, ONE, n, parts) else kept
+        if refresh:
             if size <= target or count == min(n_nonzero, n):
-                return count, size, verdict(size, y_norm, limit, count == n_nonzero, eps)
+                if tested and kept < count:
+                    count, size = kept, rewind(d, w, y, unit, kept, count, eps)
+                stop = verdict(size, y_norm, limit, count == n_nonzero, eps)
+                return count, size, NOISE if tested and size > target else stop
             if full:
                 break
             left = size * size - refit(d, w, count)
@@ -90,7 +102,7 @@ def _pursue(
             break
         spread = max(spread, size + take(d, w, j, step, root, count))
         count, fresh, growth = count + 1, False, max(growth, length * root * root)
-        left -= squared(step * root)
+        before, left = left, left - squared(step * root)
         if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)
     return count, size, HANDED_OVER
@@ -101,7 +113,7 @@ def _pursue_without_atoms(
     d: Tables, w: Scratch, rules: tuple, y_norm: float, h: np.ndarray, path: np.ndarray, unit: float
 ) -> tuple[int, float, int]:
     """Do the same given Aᴴy alone, with no true residual. ``y_norm`` is NaN if it is not known."""
-    (n_nonzero, limit, eps), known = rules, y_norm >= 0
+    (n_nonzero, limit, eps, _), known = rules, y_norm >= 0
     size = spread = y_norm if known else norm_of(w.base)
     count, left = ZERO, size * size if known else math.inf
     # The caller's Gram matrix and correlations are rounded, so ``left`` errs by eps · spread².
@@ -129,7 +141,7 @@ def _pursue_without_atoms(
 def pursue_block(
     d: Tables,
     w: Scratch,
-    limits: tuple[np.ndarray, np.ndarray],
+    limits: tuple[np.ndarray, np.ndarray, tuple[int, float]],
     eps: float,
     signals: np.ndarray,
     y_norms: np.ndarray | None,
@@ -148,7 +160,7 @@ def pursue_block(
     (counts, support, values, norms, stops, path_values), w.work[0] = out, 0
     while s < len(signals) and w.work[0] < _WORK:
         unit, path = factors[s], path_values[n_path_entries:]
-        rules = limits[0][s], limits[1][s] * unit, eps
+        rules = limits[0][s], limits[1][s] * unit, eps, limits[2]
         assign(w.base, unit, signals[s])
         for i in range(0, min(H.shape[1], 512), 64 // H.itemsize):
             prefetch(H, (s + 1) * H.shape[1] + i)
@@ -158,8 +170,8 @@ def pursue_block(
             y_norm = y_norms[s] * unit
             count, norm, stop = _pursue_without_atoms(d, w, rules, y_norm, H[s], path, unit)
         for u in range(count):
-            j = support[n_entries + u] = w.support[u]
-            w.screen_weights[j] = max(d.weights[j], SMALLEST_WEIGHT)
+            support[n_entries + u] = w.support[u]
+        release(d, w, count)
         write_step(d, w, unit, values[n_entries:], count)
         if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)

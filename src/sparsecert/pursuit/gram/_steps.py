@@ -32,13 +32,15 @@ from sparsecert.pursuit._rules import (
 )
 from sparsecert.runtime._jit import kernel
 
+# Proof: a score is at least this times a margin of 2⁻⁶⁴, so that none underflows in float32.
+SMALLEST_WEIGHT = 2.0**-40
+
 
 class Tables(NamedTuple):
     """A dictionary of unit atoms a_j. The float32 rows are padded with zeros to whole tiles."""
 
-    atoms: (
-        np.ndarray
-    )  # (n, m), padded with zeros to whole strips. With m = 0, signals are given as Aᴴy.
+    # (n, m), padded with zeros to whole strips. With m = 0, signals are given as Aᴴy.
+    atoms: np.ndarray
     gram: np.ndarray  # [u, j] = a_jᴴ a_u; or empty, and entries come from the atoms.
     screen_atoms: np.ndarray  # The conjugates of the atoms, in single precision.
     screen_gram: np.ndarray  # Packed into 16 bits an entry.
@@ -262,6 +264,27 @@ def refit(d: Tables, w: Scratch, count: int) -> float:
     for u in range(count):
         w.x[u], w.screen_x[u] = w.c[u], w.c[u] * (-1 / WORD_SCALE)
     return explained
+
+
+@kernel(**SUMS, **INNER)
+def release(d: Tables, w: Scratch, count: int) -> None:
+    """Let the chosen atoms be chosen again."""
+    for j in w.support[:count]:
+        w.screen_weights[j] = max(d.weights[j], SMALLEST_WEIGHT)
+
+
+@kernel(**SUMS, no_cpython_wrapper=True)
+def rewind(
+    d: Tables, w: Scratch, y: np.ndarray, factor: float, kept: int, count: int, eps: float
+) -> float:
+    """Fit y afresh on the first ``kept`` atoms, with one refinement; return the residual's norm."""
+    release(d, w, count)
+    for u in range(kept):
+        w.settled[u] = w.x[u] = 0
+    for _ in range(2):
+        settle(d, w, y, factor, kept, eps)
+        refit(d, w, kept)
+    return settle(d, w, y, factor, kept, eps)
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)

@@ -58,7 +58,7 @@ class Bracket:
     def offer_matching_dual(self, dual: np.ndarray) -> None:
         """Offer the λ nearest to ``dual`` with Bᴴλ = w sign(x) on the best point's support.
 
-        The optimal λ has that property, so this often restores digits that a solver lost.
+        The optimal λ has that property, so this often restores accuracy that a solver lost.
         """
         B, support = self.program.B, self.support
         if len(support) and B.can_factorise(len(support)):
@@ -107,8 +107,8 @@ class Bracket:
         if not np.isfinite(coef).all():
             return False
         residual_norm = B.residual_norm(support, coef, self._y)
-        # Proof: storing x and forming Bx can leave this much. Beyond half the digits, a point no
-        # longer counts as explaining y.
+        # Proof: storing x and forming Bx can leave this much. A miss above √eps · ‖y‖ is never put
+        # down to rounding.
         rounding = min(2 * eps * float(np.abs(x).sum()), math.sqrt(eps))
         slack = max(EXACT_FIT_EPS * eps, rounding) * self.y_norm
         feasible = residual_norm <= self._max_residual + slack

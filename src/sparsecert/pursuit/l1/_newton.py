@@ -52,7 +52,7 @@ def _round(
     for n_steps in range(_NEWTON_STEPS + 1):
         x, e = program.shrink(u, threshold), _project(e0 + z, sigma)
         gradient = B.forward(x) + e - b + damping * (z - start)
-        # A long move, along a direction that B nearly loses, must not excuse a miss as long as b.
+        # A long move, along a direction that B nearly loses, must not loosen the tolerance to ‖b‖.
         moved = min(math.hypot(norm(x - x0), norm(e - e0)), 0.1)
         if n_steps == _NEWTON_STEPS or norm(gradient) <= 0.01 * moved + 10 * B.eps * (1 + norm(z)):
             break
@@ -81,7 +81,7 @@ def _line_search(
     linear: float,
     damping: float,
 ) -> float:
-    """Return the best length up to 1, as the root of the slope: values would lose their digits."""
+    """Return the best length up to 1, as the root of the slope: values would cancel too much."""
     # |u + s du| is convex in s, so an atom that is zero at both ends is zero between them.
     live = np.maximum(program.pull(u), program.pull(u + du)) > threshold
     u, du, threshold = u[live], du[live], threshold[live]

@@ -10,7 +10,7 @@ from sparsecert.inputs._arrays import find_nonfinite
 from sparsecert.messages._errors import phrase
 from sparsecert.messages._wording import counted
 from sparsecert.pursuit._atoms import Atoms, column_norms_of, reciprocal
-from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, NO_PROGRESS, STOPS, Codes
+from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, NO_PROGRESS, NOISE, STOPS, Codes
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import LIMIT_EPS, wide
@@ -19,6 +19,7 @@ from sparsecert.pursuit.residual._matching import Matcher, single_precision_scre
 from sparsecert.pursuit.residual._nonnegative import extend_positive
 from sparsecert.pursuit.residual._qr import State, begin, extend, keep_unfinished
 from sparsecert.pursuit.residual._shared_matching import SharedMatcher
+from sparsecert.pursuit.residual._significance import SignificantSteps
 from sparsecert.runtime._memory import require_memory
 
 _FIRST_CAPACITY = 128  # Tuning: the most atoms that there is room for at first.
@@ -72,33 +73,67 @@ class ResidualForm:
         problem, options = self.problem, self.options.of(columns)
         if problem.stop:
             return unsolved(problem, self.options, columns)
-        state = self._begin(_finite_signals(problem, self.options, columns), options, starts)
+        signals = _finite_signals(problem, self.options, columns)
+        state = self._begin(signals, options, starts, self._first_capacity(options))
         matcher, active = self._matcher(starts), np.arange(len(state.counts))
         groups = np.repeat(active, np.diff(state.starts))
         path, stop, cut = [], None, np.zeros(len(active), bool)
+        test = options.noise_parts and SignificantSteps(state, self.atoms, options, problem.eps)
         while n_active := keep_unfinished(state, problem.eps, options.positive, active):
             active = active[:n_active]
-            state = self._step(state, active, matcher.choose(state, active), options.observed)
+            state = self._step(state, active, matcher.choose(state, active), options)
             if options.keep_path:
                 entries = _entries(state, active, active)
                 path.append((active.copy(), state.n_steps[active], *entries))
-            if stop := self._report(state, groups):
+            stop = self._report(state, groups)
+            # A callback that ends the call gets the fit that it saw.
+            if test and stop != "stopped":
+                active = test.review(state, active)
+            if stop:
                 cut[active], state.stuck[active] = ~state.stuck[active], True
         codes = _answers(state, groups, state.stops)
+        if test:
+            tested = test.tested & ~(cut & (stop == "stopped"))
+            rewound = tested & (test.n_steps < state.n_steps)
+            if rewound.any():
+                (places,) = np.nonzero(rewound[groups])
+                sizes, own = np.diff(state.starts)[rewound], options.of(places)
+                earlier = self._fit(signals[places], own, sizes, test.supports[rewound])
+                codes = codes.replacing(places.tolist(), [earlier])
+                state.n_steps[rewound] = test.n_steps[rewound]
+            codes.stop[(tested & ~cut)[groups] & (codes.stop != EXACT_FIT)] = NOISE
         if stop:
             codes.stop[cut[groups] & (codes.stop == NO_PROGRESS)] = STOPS.index(stop)
         return _with_path(codes, state.n_steps, path) if options.keep_path else codes
 
-    def _begin(self, signals: np.ndarray, options: Options, starts: np.ndarray | None) -> State:
-        """Return the state of signals with no atoms yet."""
+    def _fit(
+        self, signals: np.ndarray, options: Options, sizes: np.ndarray, supports: np.ndarray
+    ) -> Codes:
+        """Fit groups of the given sizes by least squares, each on its row of ``supports``."""
+        options = options._replace(normalize=False)  # No atom is chosen, so no norms are needed.
+        state = self._begin(signals, options, np.append(0, np.cumsum(sizes)), supports.shape[1])
+        active, eps = np.arange(len(sizes)), self.problem.eps
+        extend(state, eps, active, supports, self._columns(state, active, supports, options), True)
+        state.stuck[:] = True
+        keep_unfinished(state, eps, options.positive, active.copy())
+        return _answers(state, np.repeat(active, sizes), state.stops)
+
+    def _first_capacity(self, options: Options) -> int:
+        if options.most <= self.atoms.shape[1] and not np.any(options.max_residual):
+            return self.most
+        if options.noise_parts and self.most <= _FIRST_CAPACITY:
+            return self.most
+        return min(self.most, _FIRST_CAPACITY, 2 * options.likely_steps(self.atoms.shape))
+
+    def _begin(
+        self, signals: np.ndarray, options: Options, starts: np.ndarray | None, capacity: int
+    ) -> State:
+        """Return the state of signals with no atoms yet, and room for ``capacity``."""
         (n_signals, m), norms = signals.shape, self.norms
         if options.normalize and np.ndim(options.observed) == 2:
             norms = self.atoms.observed_norms(options.observed.T)
         starts = np.arange(n_signals + 1) if starts is None else starts
         n_groups, (n_nonzero, limits) = len(starts) - 1, options.limits(slice(None), n_signals)
-        capacity = min(self.most, _FIRST_CAPACITY, 2 * options.likely_steps(self.atoms.shape))
-        if options.most <= self.atoms.shape[1] and not limits.any():
-            capacity = self.most
         state = State(
             starts=starts,
             signals=signals.copy(),
@@ -129,20 +164,29 @@ class ResidualForm:
             return SharedMatcher(*shared, self.norms, self.problem.checkpoint)
         return Matcher(*shared) if self.options.blocks is None else BlockMatcher(*shared)
 
-    def _step(self, state: State, active: np.ndarray, chosen: np.ndarray, observed: Any) -> State:
+    def _step(
+        self, state: State, active: np.ndarray, chosen: np.ndarray, options: Options
+    ) -> State:
         """Give each active group the atoms in its row of ``chosen``, making room if need be."""
         capacity = state.support.shape[1]
         if capacity < self.most and capacity < (needed := state.counts.max() + chosen.shape[1]):
             state = _widened(state, min(self.most, max(int(needed), 2 * capacity)))
-        columns = self.atoms.columns(np.maximum(chosen.ravel(), 0)).T
-        new = np.ascontiguousarray(columns, state.signals.dtype).reshape(*chosen.shape, -1)
-        if observed is not None:
-            new *= observed if observed.ndim == 1 else observed.T[active, None]
+        new = self._columns(state, active, chosen, options)
         if self.options.positive:
             extend_positive(state, self.problem.eps, active, chosen, new)
         else:
             extend(state, self.problem.eps, active, chosen, new, self.options.blocks is not None)
         return state
+
+    def _columns(
+        self, state: State, active: np.ndarray, chosen: np.ndarray, options: Options
+    ) -> np.ndarray:
+        """Return the chosen atoms of each active group, with 0 for what it does not observe."""
+        columns = self.atoms.columns(np.maximum(chosen.ravel(), 0)).T
+        new = np.ascontiguousarray(columns, state.signals.dtype).reshape(*chosen.shape, -1)
+        if (observed := options.observed) is not None:
+            new *= observed if observed.ndim == 1 else observed.T[active, None]
+        return new
 
     def _report(self, state: State, groups: np.ndarray) -> str | None:
         note = ""
@@ -186,11 +230,14 @@ def _entries(state: State, groups: Any, signals: Any) -> tuple[np.ndarray, np.nd
 
 
 def _with_path(codes: Codes, n_steps: np.ndarray, snapshots: list[Any]) -> Codes:
-    """Attach the last snapshot of each step. A refused atom makes a snapshot but no step."""
+    """Attach the last snapshot of each step. A refused atom makes a snapshot but no step.
+
+    Snapshots after a signal's ``n_steps`` are of steps that fitted noise, and are left out.
+    """
     final = np.arange(len(n_steps)), n_steps, *codes[:3]  # Finishing may have refined the fit.
     signals, steps, *entries = map(np.concatenate, zip(*snapshots, final, strict=True))
     last = np.full(n_steps.sum(), -1)
-    (real,) = np.nonzero(steps)
+    (real,) = np.nonzero((steps > 0) & (steps <= n_steps[signals]))
     np.maximum.at(last, (np.cumsum(n_steps) - n_steps)[signals[real]] + steps[real] - 1, real)
     return codes.with_path(n_steps, last, *entries)
 

@@ -40,6 +40,7 @@ def solve_groups(problem: RecoveryProblem, options: Options, labels: np.ndarray)
     compiled = (
         isinstance(problem.atoms, DenseAtoms)
         and problem.budget.callback is None
+        and not options.noise_parts  # The test needs residuals, which the kernel does not form.
         and (steps <= _MOST_STEPS and m * n <= _TABLE_ENTRIES and work <= _MOST_WORK)
     )
     if compiled:

@@ -2,8 +2,8 @@
 
 A step takes z_s · q from residual s, and so z_s · Aᴴq from its correlations. They are kept in
 single precision with a bound on their error, and only the atoms that could be the best within it
-are evaluated in double. Residuals are not formed until the end. The price is cancellation, so a
-group with anything delicate about it is handed over to the general form.
+are evaluated in double. Residuals are not formed until the end. The price is cancellation, so an
+ill-conditioned group is handed over to the general form.
 """
 
 import math
@@ -194,8 +194,8 @@ def _select(
     if not 1 / MODERATE < total < MODERATE:
         return -1, 0
     # While the residuals together are clearly above their limits, no signal need be looked at.
-    doubt, y_norm = EXACT_FIT_EPS * eps, math.sqrt(total)
-    floor = dot(limits, limits) + (1e-3 + doubt) * total
+    slack, y_norm = EXACT_FIT_EPS * eps, math.sqrt(total)
+    floor = dot(limits, limits) + (1e-3 + slack) * total
     unit = UNIT * (H.itemsize // 4)  # Complex numbers err in both parts.
     rounding = (Y.shape[1] + len(w.basis) + 32) * unit  # The 32 covers the casts, and ties.
     error, share = rounding * y_norm + math.sqrt(2 * ridge), (len(H) + 4) * unit
@@ -207,7 +207,7 @@ def _select(
             _catch_up(w, Y, (ZERO, len(Y)), seen, count)
             seen, near = count, True
             for s in range(len(Y)):
-                near &= w.squares[s, 1] <= limits[s] ** 2 + doubt * w.squares[s, 0]
+                near &= w.squares[s, 1] <= limits[s] ** 2 + slack * w.squares[s, 0]
             if near:
                 break
         _update(H, w.z, w.p, w.sizes)

@@ -81,5 +81,5 @@ def _pursue(
     size, capacity = len(signals), min(options.most, m, n)
     room = np.empty((2 * capacity + 1, m), dtype), np.empty((4, 2 * n)), np.arange(m)
     out = Codes.empty(size, capacity, dtype)
-    rules = *options.limits(columns, size), options.normalize, problem.eps
+    rules = *options.limits(columns, size), options.normalize, problem.eps, options.noise_test(m)
     return out.cut(pursue_each(stack, scales, signals, rules, room, out[:5]))

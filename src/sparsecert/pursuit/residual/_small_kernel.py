@@ -9,8 +9,10 @@ import math
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
-from sparsecert.pursuit._codes import HANDED_OVER, NO_PROGRESS
+from sparsecert.pursuit._codes import EXACT_FIT, HANDED_OVER, NO_PROGRESS, NOISE
+from sparsecert.pursuit._noise import is_significant, noise_dimension
 from sparsecert.pursuit._rules import (
+    ONE,
     SUMS,
     ZERO,
     as_returned,
@@ -33,7 +35,7 @@ from sparsecert.pursuit.residual._columns import (
 )
 from sparsecert.runtime._jit import kernel
 
-_MODERATE = 1e100  # Proof: the squares of norms within this factor of 1 lose no digit.
+_MODERATE = 1e100  # Proof: a norm within this factor of 1 can be squared without underflow.
 
 
 @kernel(**SUMS)
@@ -110,7 +112,7 @@ def pursue_each(
     stack: np.ndarray,
     own_scales: np.ndarray,
     signals: np.ndarray,
-    rules: tuple[np.ndarray, np.ndarray, bool, float],
+    rules: tuple[np.ndarray, np.ndarray, bool, float, tuple[int, float]],
     room: tuple[np.ndarray, np.ndarray, np.ndarray],
     out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> int:
@@ -118,11 +120,12 @@ def pursue_each(
 
     ``own_scales`` are the first matrix's. Those of a stack are found as each comes into cache.
     """
-    (n_nonzero, limits, normalize, eps), (counts, supports, values, norms, stops) = rules, out
+    n_nonzero, limits, normalize, eps, (n_samples, parts) = rules
+    counts, supports, values, norms, stops = out
     vectors, sums, every_row = room
-    m, most, n_entries = len(every_row), len(vectors) // 2, 0
+    (_, m, n), most, n_entries = stack.shape, len(vectors) // 2, 0
     basis, triangle, residual = vectors[:most], vectors[most:], vectors[-1]
-    scales = sums[3, : stack.shape[2]]
+    scales = sums[3, :n]
     for s in range(len(signals)):
         A = stack[s % len(stack)]
         if 0 < s < len(stack):
@@ -135,8 +138,10 @@ def pursue_each(
         assign(residual, unit, signals[s])
         norm = y_norm = norm_of(residual)
         count, target = ZERO, target_norm(limits[s] * unit, y_norm, eps) + 16 * EPS * y_norm
+        tested = noise_dimension(residual, n_samples)
+        last, kept = min(most, tested - 1 if tested else n_nonzero[s]), (count, norm)
 
-        while ordinary and norm > target and count < n_nonzero[s] and count < most:
+        while ordinary and norm > target and count < last:
             _correlate(A, residual, every_row, sums)
             support[count] = j = _choose(sums[0], scales, normalize, norm, y_norm, eps)
             for i in range(m):
@@ -146,7 +151,11 @@ def pursue_each(
             norm = project(basis[: count + 1], residual, norm, coef)
             ordinary &= not negligible(math.sqrt(squared(coef[count])), before, y_norm, m, eps)
             count += 1
+            ratio = (norm / before) ** 2 if tested else 1.0
+            if not tested or is_significant(ratio, norm <= target, tested, count, ONE, n, parts):
+                kept = count, norm
 
+        count, norm = kept
         substitute(triangle, coef[:count])
         assign(residual, unit, signals[s])
         for u in range(count):
@@ -157,6 +166,7 @@ def pursue_each(
             coef[u] = value * (1 / unit)
         true_norm = norm_of(residual)
         stop = verdict(true_norm, y_norm, limits[s] * unit, count == n_nonzero[s], eps)
+        stop = NOISE if tested and stop != EXACT_FIT else stop
         if not ordinary or stop == NO_PROGRESS or true_norm > norm + 16 * eps * y_norm:
             count, stop = 0, HANDED_OVER
         counts[s], norms[s], stops[s] = count, true_norm / unit, stop

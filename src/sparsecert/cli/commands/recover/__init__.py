@@ -1,1 +1,1 @@
-"""``sparsecert recover``: its flags and steps, its output, and the method that proves its fits."""
+"""``sparsecert recover``: its flags and steps, and its output."""

@@ -27,7 +27,6 @@ from sparsecert.cli._options import (
     word,
 )
 from sparsecert.cli._terminal import note, on_terminal, print_json
-from sparsecert.cli.commands.recover._best_subset import best_subsets
 from sparsecert.cli.commands.recover._results import (
     note_early_stops,
     print_recovery,
@@ -48,10 +47,18 @@ class Pursuit:
     """The flags that some methods take, under the library's names."""
 
     n_nonzero: Annotated[
-        str | None, option("The most non-zeros, or a file of one a signal.", "K|FILE", "-k")
+        str | None,
+        option(
+            "The most non-zeros, or a file of one a signal. With no limit, OMP stops at the noise.",
+            "K|FILE",
+            "-k",
+        ),
     ] = None
     max_residual: Annotated[
-        str | None, option("The residual norm to reach, or a file of them.", "NORM|FILE")
+        str | None,
+        option(
+            "The residual norm to reach, or a file of them; auto for basis-pursuit.", "NORM|FILE"
+        ),
     ] = None
     blocks: Annotated[
         str | None,
@@ -88,7 +95,7 @@ class Pursuit:
             if required and key not in given:
                 raise ValueError(phrase("{} needs {}; add it.", method, argument(key)))
         for key, kind in (("n_nonzero", int), ("max_residual", float), ("blocks", int)):
-            if key in given:
+            if key in given and (name, given[key]) != ("basis_pursuit", "auto"):
                 given[key] = _number_or_file(given[key], key, kind)
         return given
 
@@ -144,7 +151,7 @@ def recover(
     """Recover sparse coefficients x from measurements y = Ax."""
     name = check_choice(word(method), "method", METHODS)
     output.check(matrix, measurements)
-    function = best_subsets if name == "best_subset" else getattr(sparsecert, name)
+    function = _method(name)
     options = pursuit.keywords(name, function)
     options |= {"normalize": normalize, "n_threads": n_threads, "progress": on_terminal()}
     A = load(matrix, reading.checked(usual_keys=["A"]))
@@ -158,7 +165,7 @@ def recover(
         raise ValueError("--scheduler shares out the signals of a batch for omp; leave it out.")
     with placed(y, scheduler, by_columns=True) as Y:
         answer: Any = function(A.values, Y, **options)
-    result, certificates = answer if function is best_subsets else (answer, [])
+    result, certificates = answer if name == "best_subset" else (answer, [])
     if output.out is not None:
         others = {"residual_norm": result.residual_norm, "stop": result.stop}
         output.write("coef", result.sparse_coef, **others)
@@ -167,6 +174,14 @@ def recover(
         print_json({"signals": signals_json(result, certificates)})
     else:
         print_recovery(result, A.names, certificates)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    if name != "best_subset":
+        return getattr(sparsecert, name)
+    from sparsecert.pursuit._best_subset import best_subsets
+
+    return best_subsets
 
 
 def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarray:

@@ -52,9 +52,10 @@ def signals_json(
             strict=True,
         )
     ]
-    if result.duality_gap is not None:
-        for signal, gap in zip(signals, np.atleast_1d(result.duality_gap).tolist(), strict=False):
-            signal["duality_gap"] = gap if np.isfinite(gap) else None
+    for name in ("duality_gap", "noise_level"):
+        if (figures := getattr(result, name)) is not None:
+            for signal, figure in zip(signals, np.atleast_1d(figures).tolist(), strict=False):
+                signal[name] = figure if np.isfinite(figure) else None
     for signal, certificate in zip(signals, certificates, strict=False):
         signal["certificate"] = certificate_json(certificate)
     return signals
@@ -80,9 +81,20 @@ def print_recovery(
             say(f"Certificate: {certificate_text(certificate, 'squared residual')}")
     else:
         _print_batch(result, terms, certificates)
+    if result.noise_level is not None:
+        _print_noise(np.atleast_1d(result.noise_level)[np.atleast_1d(result.stop) != "exact_fit"])
     if result.duality_gap is not None:
         gap = np.max(result.duality_gap)
         say(f"Duality gap: {gap:.3g} at most" if gap < np.inf else "Duality gap: not proved")
+
+
+def _print_noise(levels: np.ndarray) -> None:
+    if len(levels := levels[np.isfinite(levels)]):
+        span = " to ".join(dict.fromkeys(f"{level:.3g}" for level in (levels.min(), levels.max())))
+        say(
+            f"Estimated noise: a standard deviation of {span}. "
+            "To fit more, pass -k or --max-residual (0 for an exact fit)."
+        )
 
 
 def _print_batch(

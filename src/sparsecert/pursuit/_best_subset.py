@@ -1,19 +1,19 @@
-"""``--method best-subset``: OMP's answer for each signal, proved best or improved."""
+"""Best subsets as a recovery method: OMP's answer for each signal, proved best or improved."""
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-import sparsecert
 from sparsecert._certificate import Certificate, decide_status, relative_gap
 from sparsecert.branching._budget import Budget
 from sparsecert.inputs._arrays import is_sparse
 from sparsecert.messages._progress import progress_bar
-
-if TYPE_CHECKING:
-    from sparsecert.pursuit._recovery import Outcome, Recovery
+from sparsecert.pursuit._codes import join
+from sparsecert.pursuit._omp import omp
+from sparsecert.pursuit._recovery import Outcome, Recovery
+from sparsecert.subset import best_subset
 
 
 def best_subsets(
@@ -29,19 +29,16 @@ def best_subsets(
     node_limit: int | None = None,
     n_threads: int | None = None,
     progress: bool = False,
-) -> tuple["Recovery", list[Certificate]]:
+) -> tuple[Recovery, list[Certificate]]:
     """Return each signal's best fit and its certificate.
 
     A signal gets an equal share of what the earlier ones left of the limits. Once they are spent,
     the others keep OMP's fit.
     """
-    from sparsecert.pursuit._codes import join
-    from sparsecert.pursuit._recovery import Recovery
-
     budget = Budget(gap_tol=gap_tol, time_limit=time_limit, node_limit=node_limit)
     common: dict[str, Any] = {"positive": positive, "n_threads": n_threads}
     with budget.paused():
-        greedy = sparsecert.omp(A, y, n_nonzero, observed=observed, normalize=normalize, **common)
+        greedy = omp(A, y, n_nonzero, observed=observed, normalize=normalize, **common)
     signals = y.reshape(len(y), -1).T
     sizes = np.broadcast_to(n_nonzero, len(signals))
     fits = []
@@ -56,12 +53,10 @@ def best_subsets(
                 fits.append(_search(*system, int(sizes[i]), start, part, **common))
             show(i + 1)
     codes = join(outcome.codes() for outcome, _ in fits)
-    return Recovery(A.shape[1], y.ndim == 1, *codes), [certificate for _, certificate in fits]
+    return Recovery(A.shape[1], y.ndim == 1, *codes, None), [certificate for _, certificate in fits]
 
 
-def _outcomes(result: "Recovery") -> Iterator["Outcome"]:
-    from sparsecert.pursuit._recovery import Outcome
-
+def _outcomes(result: Recovery) -> Iterator[Outcome]:
     padded = map(np.atleast_2d, (result.support, result.values))
     ends = map(np.atleast_1d, (result.n_selected, result.residual_norm, result.stop))
     for support, values, n, norm, stop in zip(*padded, *ends, strict=True):
@@ -69,9 +64,9 @@ def _outcomes(result: "Recovery") -> Iterator["Outcome"]:
 
 
 def _search(
-    A: Any, y: np.ndarray, k: int, start: "Outcome", budget: Budget, **options: Any
-) -> tuple["Outcome", Certificate]:
-    fit = sparsecert.best_subset(
+    A: Any, y: np.ndarray, k: int, start: Outcome, budget: Budget, **options: Any
+) -> tuple[Outcome, Certificate]:
+    fit = best_subset(
         A,
         y,
         k,
@@ -99,7 +94,7 @@ def _known_rows(A: Any, signal: np.ndarray) -> tuple[Any, np.ndarray]:
     )
 
 
-def _unsearched(A: Any, y: np.ndarray, fit: "Outcome", budget: Budget) -> Certificate:
+def _unsearched(A: Any, y: np.ndarray, fit: Outcome, budget: Budget) -> Certificate:
     """Return what is known without a search: no residual is below zero."""
     coef = np.zeros(A.shape[1], np.result_type(fit.values, np.float64))
     coef[fit.support] = fit.values
