@@ -21,7 +21,7 @@ PROGRAMS = {
 # These say how far a search had to go for its answer, which is no promise.
 OF_THE_SEARCH = {"history", "n_nodes", "lower", "upper", "next_best_bound", "runners_up_bound"}
 # Parameters whose default has changed on purpose. The changelog has the upgrade step for each.
-NEW_DEFAULTS = {"deflation", "fit_intercept"}
+NEW_DEFAULTS = {"deflation", "fit_intercept", "normalize"}
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 each_pickle = pytest.mark.parametrize("file", PICKLES, ids=lambda f: f"{f.parent.name}-{f.stem}")
