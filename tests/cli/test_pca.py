@@ -1,5 +1,6 @@
 import csv
 import itertools
+import json
 from pathlib import Path
 
 import numpy as np
@@ -229,6 +230,37 @@ def test_pairwise_covariance_is_recorded_and_its_scores_take_the_mean(run, holes
     assert_allclose(pd.read_csv("s.csv").PC1, centred @ first(result)["loadings"])
     assert result.json["missing"]["method"] == "pairwise"
     assert "3 missing values left out pair by pair" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_text_is_set_aside_and_recorded_with_the_result_and_the_model(run, table):
+    table.assign(site=["north", "south"] * 40, day=["a", "b", "c", "d"] * 20).to_csv(
+        "table.csv", index=False
+    )
+    result = run("pca table.csv -k 3 --json --save m.json")
+    assert first(result)["features"] == ["b", "d", "e"]
+    assert "'day'" in str(result.json["set_aside"])
+    training = json.loads(Path("m.json").read_text())["training"]
+    assert (training["n_samples"], training["set_aside"]) == (80, result.json["set_aside"])
+
+
+def test_a_model_of_correlations_scores_samples_only_with_their_means_and_scales(run, table):
+    table.corr().to_csv("corr.csv")
+    table.mean()[::-1].to_csv("means.csv")
+    table.std().to_frame().T.to_csv("scales.csv", index=False)
+    ((table - table.mean()) / table.std()).to_csv("standard.csv", index=False)
+    run("pca corr.csv --precomputed -k 3 --save m.json")
+    expected = sc.SparsePCA(1, 3, scale=True).fit_transform(table)
+    for given in (
+        "table.csv --mean means.csv --scale scales.csv",
+        "standard.csv --mean 0 --scale 1",
+    ):
+        assert_allclose(run(f"apply m.json {given} --json").json["values"], expected)
+    assert "samples' --mean and --scale" in run("apply m.json table.csv").error
+    assert "samples' --scale" in run("apply m.json table.csv --mean 0").error
+    assert "one row or one column" in run("apply m.json table.csv --mean corr.csv").error
+    assert "--scale must be positive" in run("apply m.json table.csv --scale 0").error
+    run("pca table.csv -k 3 --save samples.json")
+    assert "leave it out" in run("apply samples.json table.csv --mean 0").error
 
 
 def test_constant_and_repeated_columns_get_notes(run, table):

@@ -86,6 +86,13 @@ def test_frequency_separates_planted_variables_from_ties(rng):
     assert_array_equal(sc.selection_frequency(X, 3, n_resamples=20).frequency, result.frequency)
 
 
+def test_a_target_makes_it_resample_the_best_subset(rng):
+    X = table(rng, n_features=5)
+    y = X["b"] - X["e"] + 0.01 * rng.standard_normal(60)
+    result = sc.selection_frequency(X, 2, y=y, n_resamples=3, exclude="a")
+    assert (result.frequency.tolist(), result.n_resamples) == ([0, 1, 0, 0, 1], 3)
+
+
 def test_frequency_counts_a_variable_once_across_components(rng):
     result = sc.selection_frequency(table(rng), 3, n_components=2, include="a", n_resamples=4)
     assert result.frequency[0] == 1
@@ -107,6 +114,7 @@ def test_resamples_report_what_was_not_proved_and_can_be_stopped(rng):
         (lambda X: sc.selection_frequency(X[:2], 2), "2 samples; resampling needs at least 3"),
         (lambda X: sc.selection_frequency(X, 2, n_resamples=0), "n_resamples=0"),
         (lambda X: sc.selection_frequency(X, 2, random_state=-1), "random_state=-1"),
+        (lambda X: sc.selection_frequency(X, 2, y=X["a"], n_components=2), "not apply with y"),
         (lambda X: sc.SparsePCACV(rule="min").fit(X), "rule='min' is not known"),
         (lambda X: sc.SparsePCACV(1, range(1, 10**10)).fit(X), "candidates lists more than"),
         (lambda X: sc.sparse_pca_path(X, range(1, 10**10)), "n_nonzero lists more than"),

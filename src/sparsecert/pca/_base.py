@@ -54,7 +54,7 @@ class ComponentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sele
         return {"mean": self.mean_, "scale": self.scale_, "budget": budget, "fill": fit.fill}
 
     def _prepare(self, X: Any) -> ComponentProblem:
-        options = self._options("n_components", "deflation", "compare_pca", "rule")
+        options = self._options("n_components", "deflation", "compare_pca")
         return prepare(self._check(X, reset=True), **options)
 
     def _adopt(self, fit: Decomposition) -> None:
@@ -88,7 +88,7 @@ class ComponentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sele
     def save(self, path: FilePath) -> None:
         """Write the components to the JSON file ``path``, which :func:`load` opens."""
         check_is_fitted(self)
-        save_components(path, self._decomposition, self._options("rule"), self._training)
+        save_components(path, self._decomposition, self._options(), self._training)
 
     def _adopt_saved(self, document: Document) -> None:
         self._adopt(read_components(document))

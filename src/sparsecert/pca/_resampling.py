@@ -23,6 +23,8 @@ from sparsecert.pca._variance import correlation, score_covariance
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sparsecert.subset import SubsetSelection
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Selection(Frozen):
@@ -95,26 +97,29 @@ class Selection(Frozen):
 
 def selection_frequency(
     X: Any,
-    n_nonzero: int | Iterable[int],
+    n_nonzero: int | Iterable[int] | str,
     *,
+    y: Any = None,
     n_components: int = 1,
     deflation: str = "schur",
     n_resamples: int = 50,
     random_state: Any = 0,
     **options: Any,
-) -> Selection:
+) -> "Selection | SubsetSelection":
     """Count how often each variable is chosen when the samples are redrawn.
 
     A certificate is about the data in hand. This shows which variables would survive a new
-    sample. Each resample is a random half of the rows, drawn without replacement, and centred and
-    scaled on its own.
+    sample. For components, a resample is a random half of the rows, centred and scaled on its own.
+    For the best subset of a target ``y``, it is a bootstrap sample.
 
     Parameters
     ----------
     X : array, DataFrame, AnnData, SciPy sparse array, memory map or Dask array
         Samples by features.
-    n_nonzero : int or sequence of int
-        One count, or one for each component.
+    n_nonzero : int, sequence of int, or str
+        One count, or one for each component. With ``y``, a count or "aic", "bic" or "ebic".
+    y : array of shape (n_samples,), optional
+        A target. With it, the selection that is repeated is that of :func:`best_subset`.
     n_components : int, default 1
         With several, a variable counts in ``frequency`` when any of them uses it, and
         ``component_frequency`` tells them apart.
@@ -122,16 +127,17 @@ def selection_frequency(
         What each component leaves to the next: the residuals of regression on its score, the data
         projected away from its loadings, or the unused variables.
     n_resamples : int, default 50
-        The number of halves to fit.
+        The number of resamples to fit.
     random_state : int, Generator or None, default 0
         The seed of the draws.
     **options
-        Any keyword of :func:`sparse_pca`. One ``time_limit`` covers all the resamples and their
-        passes over the data. If it ends them early, a warning and ``n_resamples`` give the count.
+        Any keyword of :func:`sparse_pca`, or with ``y`` of :func:`best_subset`. One ``time_limit``
+        covers all the resamples and their passes over the data. If it ends them early, a warning
+        and the result's ``n_resamples`` give the count.
 
     Returns
     -------
-    Selection
+    Selection, or SubsetSelection with ``y``
         Each variable's ``frequency``, and ``table()`` to rank them by name.
 
     Examples
@@ -143,19 +149,20 @@ def selection_frequency(
     >>> sc.selection_frequency(X, 2, n_resamples=10).frequency.tolist()
     [0.0, 1.0, 0.0, 1.0, 0.0]
     """
-    return count_selections(
-        prepare(X, **options),
-        n_nonzero,
-        n_components,
-        n_resamples=n_resamples,
-        random_state=random_state,
-        deflation=deflation,
-    )
+    draws = {"n_resamples": n_resamples, "random_state": random_state}
+    if y is None:
+        problem = prepare(X, **options)
+        return count_selections(problem, n_nonzero, n_components, deflation=deflation, **draws)
+    if (n_components, deflation) != (1, "schur"):
+        raise ValueError("n_components and deflation do not apply with y; leave them out.")
+    from sparsecert.subset import resample_subsets
+
+    return resample_subsets(X, y, n_nonzero, **draws, **options)
 
 
 def count_selections(
     problem: ComponentProblem,
-    n_nonzero: int | Iterable[int] | None,
+    n_nonzero: Any,
     n_components: int = 1,
     *,
     n_resamples: int = 50,

@@ -9,14 +9,14 @@ from sparsecert._certificate import Certificate
 from sparsecert.branching._sizes import HeldOutScores
 from sparsecert.pca import Component
 from sparsecert.plot._axes import axes_for
-from sparsecert.subset import Subset
+from sparsecert.subset import Subset, SubsetPath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 def path(result: Any, ax: "Axes | None" = None) -> "Axes":
-    """Draw variance, or a best subset's residual, against the number of variables.
+    """Draw variance, or a best subset's residual or deviance, against the number of variables.
 
     Parameters
     ----------
@@ -51,6 +51,7 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
         ax.axvline(result.n_nonzero, color="C1", linestyle="--", label="chosen")
         ax.set_ylabel(result.measure.capitalize())
     else:
+        result = result.with_baseline() if isinstance(result, SubsetPath) else result
         found = list(result) if isinstance(result, Iterable) else []
         if not found or not all(isinstance(fit, Component | Subset) for fit in found):
             raise TypeError(
@@ -58,7 +59,7 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
                 "SparsePCACV or BestSubsetRegressionCV."
             )
         ax = axes_for(ax)
-        _draw_path(ax, sorted(found, key=lambda fit: len(fit.support)))
+        _draw_path(ax, found)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.set_xlabel("Number of variables")
     ax.legend(frameon=False)
@@ -66,9 +67,11 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
 
 
 def _draw_path(ax: "Axes", found: list[Any]) -> None:
-    measure = "residual" if isinstance(found[0], Subset) else "variance"
-    sizes = np.array([len(fit.support) for fit in found])
-    values = np.array([getattr(fit, measure) for fit in found])
+    is_subset = isinstance(found[0], Subset)
+    measure = found[0].certificate.objective if is_subset else "variance"
+    points = [(f.size, f.residual) if is_subset else (len(f.support), f.variance) for f in found]
+    found = [found[i] for i in np.argsort([size for size, _ in points], kind="stable")]
+    sizes, values = np.array(sorted(points)).T
     proved = np.array([fit.certificate.status == "optimal" for fit in found])
     ax.plot(sizes, values, color="C0")
     if proved.any():

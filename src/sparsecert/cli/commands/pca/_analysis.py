@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparsecert.cli._fits import Rows, margin, rivals, swaps
+from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import REMEDIES, certificate_text, percent
-from sparsecert.cli.commands.pca._source import Source
-from sparsecert.cli.files import FileMatrix
 from sparsecert.messages._wording import counted, rounded
 
 if TYPE_CHECKING:
@@ -36,21 +35,19 @@ MATCHING = "Each half's components were matched to those of all the samples."
 class Analysis:
     """The components of one data set, and the extras that were asked for.
 
+    ``color`` is the name and the values of the column that colours the scores.
     ``cautions`` are the library's warnings about the result.
     """
 
-    source: Source
+    data: FileSamples
     problem: "ComponentProblem"
     found: "Decomposition"
     validation: "CrossValidation | None" = None
     selection: "Selection | None" = None
     path: "list[Component] | None" = None
     scores: np.ndarray | None = None
+    color: tuple[str, np.ndarray] | None = None
     cautions: tuple[str, ...] = ()
-
-    @property
-    def data(self) -> FileMatrix:
-        return self.source.data
 
     def overview(self) -> str:
         """Say what was analysed."""

@@ -11,12 +11,13 @@ from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import read_option, word
 from sparsecert.cli._output import write_samples, write_table
+from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands.pca._analysis import Analysis
 from sparsecert.cli.commands.pca._dominance import note_dominance
 from sparsecert.cli.commands.pca._flags import Model, PCAOutput, Trust
 from sparsecert.cli.commands.pca._json import to_json
-from sparsecert.cli.commands.pca._source import Source, read_covariance, read_samples
+from sparsecert.cli.commands.pca._source import column_values, read_data
 from sparsecert.cli.commands.pca._text import print_analysis
 from sparsecert.cli.files import MISSING_RULES
 from sparsecert.inputs._checks import check_choice, check_count
@@ -49,17 +50,17 @@ def pca(
     rule = check_choice(word(missing), "missing", MISSING_RULES)
     _check_together(model, trust, output, {"--missing": rule != "error", "--scheduler": scheduler})
     output.check(file)
-    if model.precomputed:
-        source = read_covariance(file, reading)
-    else:
-        source = read_samples(file, reading, rule, output.color)
-    options = model.keywords(source.data) | limits.keywords()
-    options |= {"missing": source.filling, "n_best": trust.next_best + 1}
-    with placed(source.data.values, scheduler) as X:
-        source, problem = _prepare(source, X, **options)
+    chosen = {"include": model.include, "exclude": model.exclude}
+    settings = reading.checked(samples=not model.precomputed, missing=rule, **chosen)
+    data = read_data(file, settings, output.color)
+    color = (data.title(output.color), column_values(data, output.color)) if output.color else None
+    options = model.keywords(data) | limits.keywords() | {"n_best": trust.next_best + 1}
+    options["missing"] = "error" if rule.startswith("drop") else rule  # Those gaps are gone.
+    with placed(data.values, scheduler) as X:
+        data, problem = _prepare(data, X, **options)
         with kept_warnings() as cautions:
-            analysis = _analyse(source, problem, model, trust, output)
-    analysis = replace(analysis, cautions=tuple(cautions))
+            analysis = _analyse(data, problem, model, trust, output)
+    analysis = replace(analysis, color=color, cautions=tuple(cautions))
     _write_files(analysis, output, options)
     if output.as_json:
         for line in (*str(analysis.validation or "").splitlines(), *cautions):
@@ -86,20 +87,19 @@ def _check_together(
         note("--color shows in the report; add --report FILE.html to see it.")
 
 
-def _prepare(source: Source, X: Any, **options: Any) -> tuple[Source, "ComponentProblem"]:
+def _prepare(data: FileSamples, X: Any, **options: Any) -> tuple[FileSamples, "ComponentProblem"]:
     """Pass over the data, and note what that shows about it."""
     from sparsecert.pca import prepare
 
-    data = source.data
     with kept_warnings() as remarks:
         problem = prepare(X, names=tuple(data.names) if data.names else None, **options)
     for remark in remarks:
         data = data.noting(remark)
-    return source._replace(data=note_dominance(data, problem)), problem
+    return note_dominance(data, problem), problem
 
 
 def _analyse(
-    source: Source, problem: "ComponentProblem", model: Model, trust: Trust, output: PCAOutput
+    data: FileSamples, problem: "ComponentProblem", model: Model, trust: Trust, output: PCAOutput
 ) -> Analysis:
     """Do all the searching within one time limit, of which the components get the most."""
     from sparsecert.pca import count_selections, cross_validate, fit_components
@@ -122,8 +122,8 @@ def _analyse(
     tried = [] if cv is None else cv.candidates.tolist()
     path = _path(problem, found.components[0], tried) if with_path else None
     scored = (output.scores or with_path) and not model.precomputed
-    scores = found.transform(source.data.values) if scored else None
-    return Analysis(source, problem, found, cv, selection, path, scores)
+    scores = found.transform(data.values) if scored else None
+    return Analysis(data, problem, found, cv, selection, path, scores)
 
 
 def _path(problem: "ComponentProblem", first: "Component", sizes: list[int]) -> "list[Component]":
@@ -145,7 +145,7 @@ def _write_files(analysis: Analysis, output: PCAOutput, options: dict[str, Any])
 
     data, found = analysis.data, analysis.found
     if output.save is not None:
-        save_components(output.save, found, options)
+        save_components(output.save, found, options, data.training())
     titles = [f"PC{t + 1}" for t in range(len(found.components))]
     if output.loadings is not None:
         rows = ([data.name(j), *found.loadings[:, j].tolist()] for j in found.used_variables())

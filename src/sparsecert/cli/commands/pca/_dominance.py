@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sparsecert.cli.files import FileMatrix
+from sparsecert.cli._samples import FileSamples
 from sparsecert.inputs._arrays import is_sparse
 from sparsecert.messages._wording import listing, quoted
 
@@ -25,7 +25,7 @@ _LEAST_SAMPLES = 4
 _STRIP_ENTRIES = 2**16
 
 
-def note_dominance(data: FileMatrix, problem: "ComponentProblem") -> FileMatrix:
+def note_dominance(data: FileSamples, problem: "ComponentProblem") -> FileSamples:
     """Name the variables or the sample that decide the answer, and the flag that changes that."""
     covariance, variances = problem.covariance, problem.matrix.diagonal
     few = _dominant(variances)
@@ -87,7 +87,7 @@ def _leave_out(
     )
 
 
-def _squared_distances(data: FileMatrix, covariance: "Covariance") -> np.ndarray:
+def _squared_distances(data: FileSamples, covariance: "Covariance") -> np.ndarray:
     """Return each sample's squared distance from the mean, once scaled. A gap adds nothing."""
     values, mean, weights = data.values, covariance.mean, covariance.scale**-2.0
     if is_sparse(values):

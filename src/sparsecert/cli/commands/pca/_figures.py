@@ -91,8 +91,8 @@ def _digits(ranked: np.ndarray) -> int:
 
 def _coloring(analysis: Analysis, n: int) -> _Coloring:
     """Colour by the column that was asked for, or else by the labels if a few of them repeat."""
-    if analysis.source.color is not None:
-        title, values = analysis.source.color
+    if analysis.color is not None:
+        title, values = analysis.color
         return (_by_amount if are_amounts(values) else _by_class)(f"{title}:", values)
     labels = analysis.data.labels or []
     if 1 < len(set(labels)) <= min(_N_COLORS, n / 2):

@@ -16,7 +16,8 @@ from sparsecert.cli._options import (
     trust_option,
     word,
 )
-from sparsecert.cli.files import FileMatrix, find_variables
+from sparsecert.cli._samples import FileSamples
+from sparsecert.cli.files import find_variables
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,14 @@ class Model:
         implied = len(sizes) if isinstance(sizes := self.sizes, list) else 1
         return implied if self.components is None else self.components
 
-    def keywords(self, data: FileMatrix) -> dict[str, Any]:
+    def keywords(self, data: FileSamples) -> dict[str, Any]:
         """Return the arguments of the library that do not depend on the sizes."""
         plain = ("precomputed", "center", "scale", "ridge", "positive")
         return {name: getattr(self, name) for name in plain} | {
             "objective": word(self.objective),
             "solver": word(self.solver),
             "include": find_variables(self.include, data, "--include"),
-            "exclude": find_variables(self.exclude, data, "--exclude"),
+            "exclude": data.excluded,
         }
 
 

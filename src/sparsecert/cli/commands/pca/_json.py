@@ -23,11 +23,11 @@ def to_json(analysis: Analysis) -> Json:
         document["cross_validation"] = validation_json(cv) | {"chose_largest": cv.chose_largest}
     if analysis.selection is not None:
         document["resampling"] = _selection(data, analysis.selection)
-    if analysis.source.missing != "error":
+    if data.reading.missing != "error":
         document["missing"] = _missing(analysis)
     if found.indefinite:
         document["indefinite"] = True
-    return document
+    return document | (data.set_aside_json() if data.set_aside else {})
 
 
 def _component(data: FileMatrix, component: "Component") -> Json:
@@ -63,14 +63,16 @@ def _selection(data: FileMatrix, selection: "Selection") -> Json:
 
 
 def _missing(analysis: Analysis) -> Json:
-    entry, record = {"method": analysis.source.missing.replace("_", "-")}, analysis.found.missing
+    data, record = analysis.data, analysis.found.missing
+    entry = {"method": data.reading.missing.replace("_", "-")}
     if record is None:
-        return entry | {"n_dropped": analysis.source.n_dropped}
+        dropped = (aside.places for aside in data.set_aside if aside.reason == "missing values")
+        return entry | {"n_dropped": sum(map(len, dropped))}
     gaps = np.flatnonzero(record.counts)
     return {
         **entry,
         "n_missing": record.n_missing,
-        **variables_json(analysis.data, gaps),
+        **variables_json(data, gaps),
         "counts": record.counts[gaps].tolist(),
         "fill": record.fill[gaps].tolist(),
     }
