@@ -103,7 +103,7 @@ def fail_with(error):
 )
 def test_an_output_path_is_checked_before_any_work(run, table, monkeypatch, flags, words):
     os.link("table.csv", "link.csv")
-    monkeypatch.setattr(_source, "load", fail_with(AssertionError("work began")))
+    monkeypatch.setattr(_source, "load_samples", fail_with(AssertionError("work began")))
     assert words in run(f"pca table.csv {flags}").error
 
 

@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import sparsecert
+from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import say
 from sparsecert.cli.commands._certify import print_guarantee
 from sparsecert.cli.commands.pca._analysis import Analysis
-from sparsecert.cli.commands.pca._source import Source
 from sparsecert.cli.commands.pca._text import print_analysis
 from sparsecert.cli.commands.recover._results import print_recovery
-from sparsecert.cli.files import FileMatrix
 
 _WINE_NAMES = (
     "alcohol",
@@ -45,14 +44,14 @@ def demo() -> None:
     say("Next: sparsecert pca FILE for components, or sparsecert subset for the best predictors.")
 
 
-def load_wine() -> FileMatrix:
+def load_wine() -> FileSamples:
     """Read the table that scikit-learn ships. Importing scikit-learn would double the run time."""
     package = importlib.util.find_spec("sklearn")
     assert package is not None and package.origin is not None
     path = Path(package.origin).parent / "datasets" / "data" / "wine_data.csv"
     values = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(len(_WINE_NAMES)))
     rows, columns = (np.arange(1, size + 1) for size in values.shape)
-    return FileMatrix(path, values, list(_WINE_NAMES), None, columns - 1, rows, columns, False)
+    return FileSamples(path, values, list(_WINE_NAMES), None, columns - 1, rows, columns, False)
 
 
 def _show_component(k: int) -> None:
@@ -66,7 +65,7 @@ def _show_component(k: int) -> None:
         f"standardised, carry the most variance? There are {math.comb(p, k):,} choices."
     )
     problem = prepare(data.values, scale=True)
-    print_analysis(Analysis(Source(data), problem, fit_components(problem, 1, k)))
+    print_analysis(Analysis(data, problem, fit_components(problem, 1, k)))
 
 
 def _show_recovery(m: int, k: int) -> None:
