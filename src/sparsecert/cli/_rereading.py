@@ -46,11 +46,12 @@ def read_new(path: Path, model: Any, typed: Reading) -> FileSamples:
         **remembered,  # type: ignore[arg-type]
     )
     data = _select(FileSamples(**vars(load(path, reading))), formula, used)
-    if recorded and formula.names:
-        units = {name: recorded["units"].get(name, "") for name in data.units()}
-        for fitted, found in ((units, data.units()), (recorded["unit_row"], data.unit_row())):
-            for name in (name for name in found if fitted.get(name, found[name]) != found[name]):
-                ours, theirs = (quoted(u[name]) if u[name] else "no unit" for u in (fitted, found))
+    for where, units in data.units().items() if recorded else ():
+        for name, unit in units.items():
+            # A bare number is a unit of its own, but a row of units may be left out.
+            fitted = recorded["units"][where].get(name, "")
+            if unit != fitted and (where == "beside" or (unit and fitted)):
+                ours, theirs = (quoted(text) if text else "no unit" for text in (fitted, unit))
                 raise ValueError(
                     f"{path}: {quoted(name)} has {theirs}, and in the fit it had {ours}; convert "
                     "it, and write it as the fit's file did."

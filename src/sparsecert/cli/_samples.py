@@ -93,6 +93,20 @@ class FileSamples(FileMatrix):
             columns.append(column)
         return replace(self, values=np.column_stack(columns), names=names)
 
+    def units(self) -> dict[str, dict[str, str]]:
+        """Return the units by name: those beside the numbers, and those below the names."""
+        source, places = (
+            self.source,
+            dict(zip(self.names or (), self.columns.tolist(), strict=False)),
+        )
+        if self.transposed:  # Each sample has one unit throughout.
+            shared = ", ".join(sorted(set(source.units.values())))
+            return {"beside": dict.fromkeys(places if source.units else (), shared), "below": {}}
+        return {
+            where: {name: units[place] for name, place in places.items() if place in units}
+            for where, units in (("beside", source.units), ("below", source.unit_row))
+        }
+
     def set_aside_json(self) -> dict[str, Any]:
         """Return the rows and columns of the file that are no part of the data."""
         return {"set_aside": [aside.as_json() for aside in self.set_aside]}
@@ -101,12 +115,8 @@ class FileSamples(FileMatrix):
         """Return what a model file records about these samples and how they were read."""
         usual, source = vars(Reading()), self.source
         flags = {key: value for key, value in vars(self.reading).items() if value != usual[key]}
-        reading = {
-            "flags": flags,
-            "marks": source.marks,
-            "units": {name: unit for name, unit in self.units().items() if unit},
-            "unit_row": self.unit_row(),
-        }
+        units = {where: {k: u for k, u in by.items() if u} for where, by in self.units().items()}
+        reading = {"flags": flags, "marks": source.marks, "units": units}
         record = describe_training(
             self.table(), self.targets()[0], self.weights(), precomputed=not self.reading.samples
         )

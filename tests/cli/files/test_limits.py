@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sparsecert.cli.files import Reading, _limits, _rows, _text, read
+from sparsecert.cli.files import Reading, _limits, read
 
 HEAD = b"a,b\n" + b"1,2\n3,5\n" * 150
 
@@ -26,9 +26,8 @@ HEAD = b"a,b\n" + b"1,2\n3,5\n" * 150
 )
 def test_text_past_a_limit(monkeypatch, content, words):
     small = {"CHARACTERS": 100_000, "FIELDS": 10_000, "EMPTY_ROWS": 1000, "REMARKS": 1000}
-    for module in (_limits, _rows, _text):
-        for name, most in small.items():
-            monkeypatch.setattr(module, f"MOST_{name}", most, raising=False)
+    for name, most in small.items():
+        monkeypatch.setattr(_limits, name, most)
     Path("t.csv").write_bytes(content)
     tracemalloc.start()
     try:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -25,17 +25,18 @@ from sparsecert.messages._wording import listing, quoted
 
 
 def _convert(
-    column: np.ndarray, rows: Sequence[int], name: str, reading: Reading
+    column: np.ndarray, rows: np.ndarray, name: str, reading: Reading
 ) -> tuple[np.ndarray, str | None]:
     """Return a column's numbers and their unit, which zeros and gaps alone do not show."""
     if column.dtype.kind == "f":
-        return with_gaps(column, reading), "" if (np.abs(column) > 0).any() else None
+        values = with_gaps(column, reading)
+        return values, "" if abs(values[0]) > 0 or (np.abs(values) > 0).any() else None
     parsed = []
     units: dict[str, str] = {}
     otherwise = f", --factor {name} if it holds categories" * reading.predictors
     otherwise += f", or {reading.prefix}ignore {name} to leave the column out"
     otherwise *= not reading.only
-    for row, cell in zip(rows, column.tolist(), strict=True):
+    for row, cell in zip(rows.tolist(), column.tolist(), strict=True):
         is_gap = reading.na and str(cell).strip() in reading.na
         if (number := parse(None if is_gap else cell, reading.decimal or ".")) is None:
             remedy = f"pass --na {quoted(str(cell))} if it means missing"
@@ -61,11 +62,8 @@ def _convert(
 
 def with_gaps(values: np.ndarray, reading: Reading) -> np.ndarray:
     """Return the values with NaN for each number that the user says is a missing one."""
-    codes = [
-        n.value
-        for text in reading.na
-        if (n := parse(text, reading.decimal or ".") or parse_either(text))
-    ]
+    parsed = (parse(text, reading.decimal or ".") or parse_either(text) for text in reading.na)
+    codes = [number.value for number in parsed if number]
     return np.where(np.isin(values, codes), math.nan, values) if codes else values
 
 
@@ -105,11 +103,10 @@ class SortedColumns:
         self.apart = find_apart({} if reading.transpose else reading.set_apart, names, numbers)
         self._has_factors = reading.predictors and not reading.transpose
         self._factors = find_factors(self._titles, reading)
-        self._typed = typed if self._has_factors and not reading.only else ()
-        included = {
-            w.strip().casefold() for text in reading.include for w in (text, *text.split(","))
-        }
-        self._kept = {*find_places(reading.keep, names, numbers, "--keep"), *self._factors}
+        self._factors.update(typed if self._has_factors and not reading.only else ())
+        included = [word for text in reading.include for word in (text, *text.split(","))]
+        included = [word.strip().casefold() for word in included]
+        self._kept = set(find_places(reading.keep, names, numbers, "--keep"))
         self._kept |= {j for j, name in enumerate(names or ()) if name.casefold() in included}
         ignored = find_places(reading.ignore, names, numbers, f"{reading.prefix}ignore")
         self.aside["--ignore"] = sorted(set(ignored))
@@ -118,6 +115,7 @@ class SortedColumns:
         if reading.only and names and not reading.transpose:
             needed = find_needed(reading.only, [self.name(j) for j in used])
             self._needed = self._kept = {used[at] for at in needed}
+        self._variables = self._needed.difference(self.apart.values())
         self.reading = replace(reading, decimal=reading.decimal or self._decimal(reading))
         for j in used:
             self._sort(j)
@@ -133,7 +131,7 @@ class SortedColumns:
     def _decimal(self, reading: Reading) -> str | None:
         """Let every column vote on the decimal mark, but only those that are needed stop it."""
         texts = {j: cells for j, cells in enumerate(self._cells.columns) if cells.dtype.kind == "O"}
-        needed = [cells for j, cells in texts.items() if j in {*self._needed, *self.apart.values()}]
+        needed = [cells for j, cells in texts.items() if j in self._needed]
         return (
             vote_on_decimal(needed)
             or vote_on_decimal(texts.values())
@@ -141,50 +139,50 @@ class SortedColumns:
         )
 
     def _sort(self, j: int) -> None:
-        column, reading, is_kept = self._cells.columns[j], self.reading, j in self._kept
-        is_variable = j in self._needed and j not in self.apart.values()
-        if is_variable and (j in self._factors or j in self._typed):
+        column, is_variable = self._cells.columns[j], j in self._variables
+        if is_variable and j in self._factors:
             self._add_factor(j)
-        elif is_text(column, reading.na) and not (is_kept and reading.only):
-            self._sort_text(j, is_variable)
-        elif is_variable or column.dtype.kind == "f":
-            values, unit = _convert(column, self._cells.rows.tolist(), self._shown(j), reading)
-            is_first = self._at_start and not is_kept
-            may_be_filled = reading.only and self._titles[j] and is_variable
-            role = "empty" if np.isnan(values).all() and not may_be_filled else None
-            role = role or (None if is_kept else self._role(j, values.real, is_first))
-            if role == CLASSES and is_variable and self._has_factors:
+        elif is_text(column, self.reading.na) and not (is_variable and self.reading.only):
+            if is_variable and self._is_factor(j):
                 self._add_factor(j)
-                self._notes.append(
-                    f"read column {self._shown(j)} as a factor (--keep reads amounts)"
-                )
-            elif role:
-                self.aside[role].append(j)
-            elif is_variable:
-                self.data[j], self.units[j] = values, unit
-                if is_first and len(values) >= 5 and counts_rows(values):
-                    undo = f"{reading.prefix}ignore {self._shown(j)} leaves it out"
-                    self._notes.append(
-                        f"column {self._shown(j)} counts the rows, and is read as data ({undo})"
-                    )
+            else:
+                self.aside["text"].append(j)
+        elif is_variable or column.dtype.kind == "f":
+            self._sort_numbers(j)
 
-    def _sort_text(self, j: int, is_variable: bool) -> None:
-        """Make text a factor, unless it names the rows: on average no level has two of them."""
-        is_kept = is_variable and j in self._kept
-        if is_kept and not self._has_factors:
+    def _sort_numbers(self, j: int) -> None:
+        reading, shown, is_variable = self.reading, self._shown(j), j in self._variables
+        values, unit = _convert(self._cells.columns[j], self._cells.rows, shown, reading)
+        is_first = self._at_start and j not in self._kept
+        may_be_filled = reading.only and self._titles[j] and is_variable
+        if np.isnan(values[0]) and np.isnan(values).all() and not may_be_filled:
+            role: str | None = "empty"
+        else:
+            role = None if j in self._kept else self._role(j, values.real, is_first)
+        if role == CLASSES and is_variable and self._has_factors:
+            self._add_factor(j)
+            self._notes.append(f"read column {shown} as a factor (--keep reads it as amounts)")
+        elif role:
+            self.aside[role].append(j)
+        elif is_variable:
+            self.data[j], self.units[j] = values, unit
+            if is_first and len(values) >= 5 and counts_rows(values):
+                undo = f"{reading.prefix}ignore {shown} leaves it out"
+                self._notes.append(f"column {shown} counts the rows, and is read as data ({undo})")
+
+    def _is_factor(self, j: int) -> bool:
+        """Whether text is a factor. It names the rows if a level has under two on average."""
+        if j in self._kept and not self._has_factors:
             raise Unreadable(
                 f"column {self._shown(j)} holds text, and only the columns that subset reads can "
                 "be factors; write it as numbers, or leave it out of --keep and --include."
             )
-        if is_variable and self._has_factors:
-            labels = list(filter(None, as_levels(self._cells.as_written(j), self.reading)))
-            is_index = self._at_start and self._names and not self._titles[j]
-            is_new = self.reading.every_row  # A few new rows need not repeat a level.
-            if is_kept or not (
-                is_index or (len(set(labels)) > max(2, len(labels) / 2) and not is_new)
-            ):
-                return self._add_factor(j)
-        return self.aside["text"].append(j)
+        if not self._has_factors or j in self._kept:
+            return j in self._kept
+        labels = list(filter(None, as_levels(self._cells.as_written(j), self.reading)))
+        is_index = self._at_start and self._names and not self._titles[j]
+        repeat = len(set(labels)) <= max(2, len(labels) / 2)
+        return not is_index and (repeat or self.reading.every_row)  # New rows may be few.
 
     def _add_factor(self, j: int) -> None:
         self.data[j], self.levels[j] = _encode(as_levels(self._cells.as_written(j), self.reading))
@@ -202,10 +200,10 @@ class SortedColumns:
     def read_apart(self, word: str, column: np.ndarray) -> np.ndarray | list[str]:
         """Return cells that are set apart as numbers or, if they are text, as labels."""
         j, reading = self.apart.get(word), self.reading
-        if j in self._factors or j in self._typed or is_text(column, reading.na):
+        if j in self._factors or is_text(column, reading.na):
             return as_levels(column, reading)
         try:
-            rows = self._cells.rows.tolist() if j is not None else range(1, len(column) + 1)
+            rows = np.arange(1, len(column) + 1) if j is None else self._cells.rows
             return _convert(column, rows, quoted(word), reading)[0]
         except Unreadable:
             if reading.predictors:
@@ -221,8 +219,7 @@ class SortedColumns:
         for role, columns in self.aside.items():
             # A nameless empty column at either edge is only a margin or a trailing separator.
             told = [j for j in columns if role != "empty" or self._titles[j] or j in inner]
-            told = [j for j in told if j in self._needed or role == "--ignore"]
-            if not (told := [j for j in told if j not in self.apart.values()]):
+            if not (told := [j for j in told if j in self._variables or role == "--ignore"]):
                 continue
             if role == "empty" and not reading.samples:  # Later atoms would move up a place.
                 where, flag = listing(told, write=self._shown), f"{reading.prefix}ignore"
@@ -250,13 +247,10 @@ class SortedColumns:
             if role not in ("empty", "--ignore") and not (role == CLASSES and reading.every_row)
             if not (reading.predictors and j in self.apart.values())
         )
+        is_strict = reading.every_row and not reading.transpose
         for _, j in ranked:
             labels = list(map(as_label, self._cells.as_written(j)))
             is_own = loose_text(self._titles[j]) not in reading.not_labels
-            if (
-                not reading.every_row
-                or reading.transpose
-                or (is_own and len({"", *labels}) > len(labels))
-            ):
+            if not is_strict or (is_own and len({"", *labels}) > len(labels)):
                 return labels
         return None

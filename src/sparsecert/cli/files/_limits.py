@@ -8,13 +8,13 @@ from xopen import xopen
 
 from sparsecert.cli.files._table import Unreadable
 
-MOST_CHARACTERS, MOST_FIELDS = 50_000_000, 5_000_000
+CHARACTERS, FIELDS = 50_000_000, 5_000_000
 # A spreadsheet can pad a table to 2²⁰ rows.
-MOST_EMPTY_ROWS, MOST_REMARKS = 1_100_000, 100_000
+EMPTY_ROWS, REMARKS = 1_100_000, 100_000
 _UNPACKED_BYTES, _MOST_RATIO = 100_000_000, 500
 
 
-def past_limit(what: str, most: int, unit: str) -> Unreadable:
+def past(what: str, most: int, unit: str) -> Unreadable:
     """Return the refusal of a file that has too much of something."""
     return Unreadable(f"{what} is past the limit of {most:,} {unit}; check that it is a table.")
 
@@ -42,10 +42,10 @@ def unpacked_size(path: Path) -> int:
 
 def limited_lines(handle: IO[str]) -> Iterator[str]:
     """Yield the lines of a text, and refuse one that is too long before it is read whole."""
-    while line := handle.readline(MOST_CHARACTERS + 1):
-        if len(line) > MOST_FIELDS:
-            if len(line) > MOST_CHARACTERS:
-                raise past_limit("a line", MOST_CHARACTERS, "characters")
-            if max(map(line.count, "\t;|, ")) > MOST_FIELDS:
-                raise past_limit("a line", MOST_FIELDS, "fields")
+    while line := handle.readline(CHARACTERS + 1):
+        if len(line) > FIELDS:
+            if len(line) > CHARACTERS:
+                raise past("a line", CHARACTERS, "characters")
+            if max(map(line.count, "\t;|, ")) > FIELDS:
+                raise past("a line", FIELDS, "fields")
         yield line

@@ -11,13 +11,7 @@ import numpy as np
 from sparsecert.cli._terminal import note
 from sparsecert.cli.files._cells import parse_either
 from sparsecert.cli.files._formats import read
-from sparsecert.cli.files._names import (
-    column_titles,
-    distinct,
-    find_apart,
-    find_needed,
-    find_places,
-)
+from sparsecert.cli.files._names import column_titles, distinct, find_apart, find_places
 from sparsecert.cli.files._roles import missing_codes
 from sparsecert.cli.files._table import Aside, Reading, Table, Unreadable
 from sparsecert.inputs._arrays import dense, is_sparse, is_stored
@@ -58,21 +52,6 @@ class FileMatrix:
     def title(self, word: str) -> str:
         """Return the file's own name for what was set apart, or else the word that was typed."""
         return self.titles.get(word, word)
-
-    def units(self) -> dict[str, str]:
-        """Return the unit that is written beside each variable's numbers, which may be none."""
-        if self.transposed:  # Each sample has one unit throughout.
-            shared = ", ".join(sorted(set(self.source.units.values())))
-            return dict.fromkeys(self.names or () if self.source.units else (), shared)
-        return self._by_name(self.source.units)
-
-    def unit_row(self) -> dict[str, str]:
-        """Return what is written below each variable's name."""
-        return {} if self.transposed else self._by_name(self.source.unit_row)
-
-    def _by_name(self, by_place: dict[int, str]) -> dict[str, str]:
-        pairs = zip(self.names or (), self.columns.tolist(), strict=False)
-        return {name: by_place[place] for name, place in pairs if place in by_place}
 
     def noting(self, message: str) -> Self:
         """Tell the user something now, and keep it for the report."""
@@ -128,10 +107,7 @@ def load(path: Path, reading: Reading) -> FileMatrix:
     is_array = data.source.columns is None
     try:
         data = _without_ignored(data, is_array)
-        if reading.only and data.names:
-            find_needed(reading.only, data.names)
-        else:
-            data = _with_distinct_names(data)
+        data = data if reading.only else _with_distinct_names(data)
         if is_array or data.transposed:  # A table's own columns are apart already.
             data = _split(
                 data, {k: flag for k, flag in reading.set_apart.items() if k not in data.apart}

@@ -1,5 +1,6 @@
 """Rows that are no samples: notes below the data, totals, and rows of codes among dated rows."""
 
+import functools
 import math
 import re
 from collections import defaultdict
@@ -18,11 +19,13 @@ _DATE = re.compile(r"\d[-/]\d|\d\.\d+\.\d|(?<!\w)(19|20)\d\d")
 def without_footer(cells: Cells, reading: Reading, notes: list[Note]) -> Cells:
     """Drop the rows at the end that hold no number and do not fit the table."""
 
+    holds_text = functools.cache(lambda j: is_text(cells.columns[j][:-1], reading.na))
+
     def is_note(i: int) -> bool:
         row = {j: column[i] for j, column in enumerate(cells.columns) if is_filled(column[i])}
         if not row or any(map(parse_either, row.values())):
             return False
-        if any(not is_text(cells.columns[j][:i], reading.na) for j in row):
+        if not all(map(holds_text, row)):
             return True
         # A label alone may be a sample of which nothing is known.
         is_detached = cells.rows[i] > cells.rows[i - 1] + 1
@@ -34,9 +37,8 @@ def without_footer(cells: Cells, reading: Reading, notes: list[Note]) -> Cells:
         end -= 1
     if end < len(cells.rows):
         example = next(column[end] for column in cells.columns if is_filled(column[end]))
-        notes.append(
-            Aside("row", cells.rows[end:].tolist(), "below the data", quoted(str(example)))
-        )
+        rows = cells.rows[end:].tolist()
+        notes.append(Aside("row", rows, "below the data", quoted(str(example))))
     return cells.take(slice(end))
 
 

@@ -15,6 +15,7 @@ import fastnumbers
 import numpy as np
 from xopen import xopen
 
+from sparsecert.cli.files import _limits as limits
 from sparsecert.cli.files._cells import (
     is_number,
     parse_either,
@@ -23,14 +24,6 @@ from sparsecert.cli.files._cells import (
     vote_on_decimal,
 )
 from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
-from sparsecert.cli.files._limits import (
-    MOST_CHARACTERS,
-    MOST_FIELDS,
-    MOST_REMARKS,
-    limited_lines,
-    past_limit,
-    unpacked_size,
-)
 from sparsecert.cli.files._names import column_titles, find_factors
 from sparsecert.cli.files._rows import Row, data_rows, extent, is_comment
 from sparsecert.cli.files._table import Cells, Note, Reading, Table, Unreadable
@@ -57,8 +50,8 @@ def _first_lines(handle: Iterator[str], at_least: int) -> list[str]:
         lines.append(line)
         if not is_comment([line]):
             n_counted, size = n_counted + 1, size + len(line)
-        elif (remarked := remarked + max(len(line), 500)) > 500 * MOST_REMARKS:
-            raise past_limit("the text above the table", MOST_REMARKS, "lines of 500 characters")
+        elif (remarked := remarked + max(len(line), 500)) > 500 * limits.REMARKS:
+            raise limits.past("the text above the table", limits.REMARKS, "lines of 500 characters")
         if n_counted >= (5 if size > _HEAD_CHARACTERS else HEAD_ROWS):
             break
     return lines
@@ -120,10 +113,9 @@ def _whole_records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
     def measured() -> Iterator[str]:
         nonlocal size
         for line in itertools.chain(lines, ["\n"]):  # An open quote swallows this empty line.
-            if size and size + len(line) > MOST_FIELDS:
-                raise past_limit(
-                    f"row {number + 1}, with its open quote,", MOST_FIELDS, "characters"
-                )
+            if size and size + len(line) > limits.FIELDS:
+                what = f"row {number + 1}, with its open quote,"
+                raise limits.past(what, limits.FIELDS, "characters")
             size += len(line)
             yield line
 
@@ -198,23 +190,19 @@ def _read_open(handle: Iterator[str], reading: Reading, n_bytes: int) -> Table:
     titles = column_titles(layout.names, layout.width, reading) or [""] * layout.width
     factors = find_factors(titles, reading)  # Their codes, such as 007, stay as written.
     if reading.predictors:
-        factors |= {
-            j
-            for row in rows[:20]
-            for j, cell in enumerate(row[: layout.width])
-            if not parse_either(cell)
-        }
+        cells = (cell for row in rows[:20] for cell in enumerate(row[: layout.width]))
+        factors |= {j for j, cell in cells if not parse_either(cell)}
     body = data_rows(itertools.chain(rows, records), layout, reading)
     return tabulate(_gather(body, layout.width, reading.decimal, factors), layout, reading)
 
 
 def read_text(path: Path, reading: Reading) -> Table:
     """Read a table of delimited text, which may be compressed or come through a pipe."""
-    csv.field_size_limit(MOST_CHARACTERS)
-    n_bytes = unpacked_size(path)
+    csv.field_size_limit(limits.CHARACTERS)
+    n_bytes = limits.unpacked_size(path)
     try:
         with xopen(path, encoding=reading.encoding or "utf-8-sig", threads=0) as handle:
-            return _read_open(limited_lines(handle), reading, n_bytes)
+            return _read_open(limits.limited_lines(handle), reading, n_bytes)
     except UnicodeError as error:
         raise Unreadable(
             f"it is not {reading.encoding or 'UTF-8'} text; name its encoding, such as "
