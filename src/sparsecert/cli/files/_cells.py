@@ -120,9 +120,9 @@ def clean_name(cell: Any) -> str:
 
 def as_label(cell: Any) -> str:
     """Return a cell as the label of its row."""
-    if isinstance(cell, str) or not is_filled(cell):
-        return (cell if isinstance(cell, str) else "").strip(" \t")
-    return clean_name(str(cell).removesuffix(".0") if isinstance(cell, float) else cell)
+    if isinstance(cell, str):
+        return cell.strip(" \t")
+    return loose_text(cell) if is_filled(cell) else ""
 
 
 def as_levels(column: np.ndarray, reading: Reading) -> list[str]:

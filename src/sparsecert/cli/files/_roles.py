@@ -76,7 +76,8 @@ def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
     columns, counts = defaultdict(list), defaultdict[float, int](int)
     low, high = np.fmin.reduce(values).astype(float), np.fmax.reduce(values).astype(float)
     for extremes in (low, high):
-        for j in np.flatnonzero((high - low > 5) & (np.round(extremes, 4) == extremes)).tolist():
+        may_be = (np.abs(extremes) >= 99) | (is_whole(extremes) & (extremes < 0))
+        for j in np.flatnonzero(may_be & (high - low > 5)).tolist():
             code = float(extremes[j])
             is_nines = bool(_NINES.fullmatch(f"{code:.15g}"))
             if is_nines or (code < 0 and code.is_integer()):

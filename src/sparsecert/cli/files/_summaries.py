@@ -12,7 +12,9 @@ from sparsecert.cli.files._cells import as_label, is_filled, is_text, parse, par
 from sparsecert.cli.files._table import Aside, Cells, Note, Reading, Unreadable
 from sparsecert.messages._wording import quoted
 
-_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|合計|(?P<mean>mean|average)):?")
+_SUMMARY = re.compile(
+    r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|合計|(?P<mean>mean|average)):?"
+)
 _DATE = re.compile(r"\d[-/]\d|\d\.\d+\.\d|(?<!\w)(19|20)\d\d")
 
 
@@ -75,7 +77,7 @@ def _labels(cells: Cells, reading: Reading) -> list[str]:
     labels = [""] * len(cells.rows) if text is None else list(map(as_label, text))
     if cells.columns[0] is not text and cells.columns[0].dtype.kind == "O":
         for i, cell in enumerate(cells.columns[0]):
-            labels[i] = cell if _SUMMARY.fullmatch(str(cell).lower()) else labels[i]
+            labels[i] = cell if _SUMMARY.fullmatch(str(cell)) else labels[i]
     return labels
 
 
@@ -90,15 +92,15 @@ def _undated(labels: list[str]) -> list[int]:
 def _find_totals(cells: Cells, labels: list[str], reading: Reading) -> tuple[list[int], list[int]]:
     """Return the rows that are totals or means, and those that only say so."""
     n, by_label = len(labels), defaultdict(list)
-    marked = {label: _SUMMARY.fullmatch(label.lower()) for label in set(labels)}
-    for i, label in enumerate(labels):
-        if match := marked[label]:
-            by_label[match[1], bool(match["mean"])].append(i)
-    others = [label for label in labels if not marked[label]]
-    if len(others) in (0, n):
+    marked = list(map(_SUMMARY.fullmatch, labels))
+    for i, match in enumerate(marked):
+        if match:
+            by_label[match[1].lower(), bool(match["mean"])].append(i)
+    if not by_label or all(marked):
         return [n - 1] if reading.samples and n >= 5 and _ends_in_sums(cells, reading) else [], []
     values = np.array(list(_numeric_columns(cells, reading))).T.reshape(n, -1)
-    plain = np.where([[bool(marked[label])] for label in labels], np.nan, values)
+    others = [label for label, match in zip(labels, marked, strict=True) if not match]
+    plain = np.where([[bool(match)] for match in marked], np.nan, values)
     plain = np.pad(plain, ((1, 0), (0, 0)), constant_values=np.nan)
     sums, counts = np.nancumsum(plain, axis=0), np.cumsum(~np.isnan(plain), axis=0)
     totals, unsure = [], []
