@@ -153,24 +153,11 @@ class ReadingFlags:
                 f"{prefix}header {header} is not a row; pass its number from 1, or none."
             )
         row = None if header is None else 0 if header == "none" else int(header)
-        settings = {name: value for name, value in settings.items() if value is not None}
-        return Reading(
-            sep,
-            decimal,
-            encoding,
-            row,
-            self.key,
-            self.transpose,
-            ignore=self.ignore or (),
-            ignore_rows=self.ignore_row or (),
-            keep=self.keep or (),
-            keep_rows=self.keep_row or (),
-            keep_values=self.keep_value or (),
-            keep_totals=self.keep_totals,
-            na=self.na or (),
-            prefix=prefix,
-            **settings,
-        )
+        given = vars(self) | {"sep": sep, "decimal": decimal, "header": row, "prefix": prefix}
+        for flag in ("ignore_row", "keep_row", "keep_value"):
+            given[f"{flag}s"] = given.pop(flag)
+        given |= settings
+        return Reading(**{name: value for name, value in given.items() if value not in (None, [])})
 
 
 @dataclass(frozen=True)

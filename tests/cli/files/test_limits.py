@@ -7,31 +7,40 @@ from pathlib import Path
 
 import pytest
 
-from sparsecert.cli.files import Reading, _limits, read
+from sparsecert.cli.files import Reading, _limits, _text, read
 
 HEAD = b"a,b\n" + b"1,2\n3,5\n" * 150
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    "content",
     [
-        (b"1" * 9_000_000, "a line is past the limit of 100,000 characters"),
-        (HEAD + b"1," * 40_000, "a line is past the limit of 10,000 fields"),
-        (HEAD + b"\n" * 9_000_000, "rows without data is past the limit of 1,000 rows"),
-        (HEAD + b",\n" * 4_000_000, "rows without data is past the limit"),
-        (b"# a\n" * 2_000_000 + HEAD, "text above the table is past the limit"),
-        (HEAD + b'"\n",' * 2_000_000, "row 302, with its open quote, is past the limit"),
+        b"1" * 9_000_000,
+        HEAD + b"1," * 40_000,
+        HEAD + b"\n" * 9_000_000,
+        HEAD + b",\n" * 4_000_000,
+        b"# a\n" * 2_000_000 + HEAD,
+        HEAD + b'"\n",' * 2_000_000,
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=[
+        "one endless line",
+        "too many fields",
+        "blank lines",
+        "empty rows",
+        "remarks",
+        "one endless record",
+    ],
 )
-def test_text_past_a_limit(monkeypatch, content, words):
-    small = {"CHARACTERS": 100_000, "FIELDS": 10_000, "EMPTY_ROWS": 1000, "REMARKS": 1000}
-    for name, most in small.items():
+def test_text_past_a_limit(monkeypatch, content):
+    for name, most in {"_CHARACTERS": 100_000, "_FIELDS": 10_000, "_LINES": 1000}.items():
         monkeypatch.setattr(_limits, name, most)
+    monkeypatch.setattr(_text, "_MOST_REMARKS", 500)
+    Path("t.csv").write_bytes(HEAD + HEAD[4:] * 5)
+    assert len(read(Path("t.csv"), Reading()).rows) == 1800
     Path("t.csv").write_bytes(content)
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match=words):
+        with pytest.raises(ValueError, match="past the limit of"):
             read(Path("t.csv"), Reading())
         assert tracemalloc.get_traced_memory()[1] < 3_000_000
     finally:

@@ -142,7 +142,7 @@ class SortedColumns:
         column, is_variable = self._cells.columns[j], j in self._variables
         if is_variable and j in self._factors:
             self._add_factor(j)
-        elif is_text(column, self.reading.na) and not (is_variable and self.reading.only):
+        elif is_text(column, self.reading.na) and not (j in self._kept and self.reading.only):
             if is_variable and self._is_factor(j):
                 self._add_factor(j)
             else:

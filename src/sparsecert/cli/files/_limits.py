@@ -8,15 +8,9 @@ from xopen import xopen
 
 from sparsecert.cli.files._table import Unreadable
 
-CHARACTERS, FIELDS = 50_000_000, 5_000_000
-# A spreadsheet can pad a table to 2²⁰ rows.
-EMPTY_ROWS, REMARKS = 1_100_000, 100_000
+# A spreadsheet can pad a table to 2²⁰ lines.
+_CHARACTERS, _FIELDS, _LINES = 50_000_000, 5_000_000, 1_100_000
 _UNPACKED_BYTES, _MOST_RATIO = 100_000_000, 500
-
-
-def past(what: str, most: int, unit: str) -> Unreadable:
-    """Return the refusal of a file that has too much of something."""
-    return Unreadable(f"{what} is past the limit of {most:,} {unit}; check that it is a table.")
 
 
 def check_ratio(n_unpacked: int, n_packed: int) -> None:
@@ -40,12 +34,23 @@ def unpacked_size(path: Path) -> int:
     return n_bytes
 
 
-def limited_lines(handle: IO[str]) -> Iterator[str]:
-    """Yield the lines of a text, and refuse one that is too long before it is read whole."""
-    while line := handle.readline(CHARACTERS + 1):
-        if len(line) > FIELDS:
-            if len(line) > CHARACTERS:
-                raise past("a line", CHARACTERS, "characters")
-            if max(map(line.count, "\t;|, ")) > FIELDS:
-                raise past("a line", FIELDS, "fields")
-        yield line
+class Lines:
+    """The lines of a text. Only so much may be read before the reader reports rows of data."""
+
+    def __init__(self, handle: IO[str]) -> None:
+        self._handle, self.n_characters, self.n_lines = handle, 0, 0
+
+    def found_data(self) -> None:
+        self.n_characters = self.n_lines = 0
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self._handle.readline(_CHARACTERS + 1 - self.n_characters):
+            self.n_characters += len(line)
+            self.n_lines += 1
+            is_wide = len(line) > _FIELDS and max(map(line.count, "\t;|, ")) > _FIELDS
+            if is_wide or self.n_characters > _CHARACTERS or self.n_lines > _LINES:
+                raise Unreadable(
+                    f"it is past the limit of {_CHARACTERS:,} characters, {_FIELDS:,} fields or "
+                    f"{_LINES:,} lines for one row of data; check that it is a table."
+                )
+            yield line

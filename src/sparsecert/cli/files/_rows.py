@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sparsecert.cli.files import _limits as limits
 from sparsecert.cli.files._cells import is_blank, is_number, parse_either
 from sparsecert.cli.files._table import Aside, Note, Reading, Unreadable
 from sparsecert.messages._wording import quoted
@@ -101,8 +100,6 @@ def data_rows(rows: Iterable[Row], layout: Layout, reading: Reading) -> Iterator
     for number, row in table:
         filled = extent(row)
         if not filled or is_comment(row) or (len(row) == 1 < width and not parse_either(row[0])):
-            if number - last > limits.EMPTY_ROWS:
-                raise limits.past("a run of rows without data", limits.EMPTY_ROWS, "rows")
             if filled and (len(row) == 1 or any(map(is_number, row))):
                 remarks.append(number)
                 example = example or quoted(str(row[0]))

@@ -1,6 +1,7 @@
 """Rows that are no samples: notes below the data, totals, and rows of codes among dated rows."""
 
 import functools
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -146,10 +147,10 @@ def _ends_in_sums(cells: Cells, reading: Reading) -> bool:
 
 
 def _numeric_columns(cells: Cells, reading: Reading) -> Iterator[np.ndarray]:
-    """Yield the numbers of the first 50 columns that hold any, with NaN for every other cell."""
-    for column in cells.columns[:50]:
-        if column.dtype.kind == "f":
-            yield np.where(np.isinf(column), np.nan, column)
-        elif not is_text(column, reading.na):
+    """Yield the numbers of the first few columns that hold any, with NaN for every other cell."""
+    numeric = (column for column in cells.columns if not is_text(column, reading.na))
+    for column in itertools.islice(numeric, 20):
+        if column.dtype.kind != "f":
             parsed = (parse(cell, reading.decimal or ".") or parse_either(cell) for cell in column)
-            yield np.array([number.value.real if number else math.nan for number in parsed])
+            column = np.array([number.value.real if number else math.nan for number in parsed])
+        yield np.where(np.isinf(column), np.nan, column)

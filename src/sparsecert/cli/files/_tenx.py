@@ -6,7 +6,7 @@ from typing import Any
 from xopen import xopen
 
 from sparsecert.cli.files._arrays import read_matrix_market
-from sparsecert.cli.files._limits import limited_lines, unpacked_size
+from sparsecert.cli.files._limits import unpacked_size
 from sparsecert.cli.files._table import Note, Reading, Table, Unreadable, choose, write_shape
 from sparsecert.messages._wording import listing
 
@@ -34,8 +34,8 @@ def _read_list(folder: Path, *names: str) -> list[list[str]]:
     if not found:
         raise Unreadable(f"it has no {' or '.join(names)}; add it, or pass the matrix file itself.")
     unpacked_size(found[0])
-    with xopen(found[0], encoding="utf-8-sig", threads=0) as text:
-        return [line.strip().split("\t") for line in limited_lines(text) if line.strip()]
+    with xopen(found[0], encoding="utf-8-sig", threads=0) as lines:
+        return [line.strip().split("\t") for line in lines if line.strip()]
 
 
 def cells_by_genes(counts: Any, genes: list[str], cells: list[str], kinds: list[str]) -> Table:

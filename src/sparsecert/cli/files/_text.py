@@ -15,7 +15,6 @@ import fastnumbers
 import numpy as np
 from xopen import xopen
 
-from sparsecert.cli.files import _limits as limits
 from sparsecert.cli.files._cells import (
     is_number,
     parse_either,
@@ -24,6 +23,7 @@ from sparsecert.cli.files._cells import (
     vote_on_decimal,
 )
 from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
+from sparsecert.cli.files._limits import Lines, unpacked_size
 from sparsecert.cli.files._names import column_titles, find_factors
 from sparsecert.cli.files._rows import Row, data_rows, extent, is_comment
 from sparsecert.cli.files._table import Cells, Note, Reading, Table, Unreadable
@@ -35,6 +35,7 @@ _SEPARATORS = "\t;|, "
 _PLAINLY_MISSING = frozenset(["", "NA", "NaN", "nan"])
 # Tuning: the text that the layout is found from, and the cells that are converted at a time.
 _HEAD_CHARACTERS, _BATCH_CELLS = 2_000_000, 1000
+_MOST_REMARKS = 100_000
 
 
 def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
@@ -43,15 +44,16 @@ def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
-def _first_lines(handle: Iterator[str], at_least: int) -> list[str]:
+def _first_lines(text: Lines, at_least: int) -> list[str]:
     """Return the lines to find the layout from: ``at_least`` and more, not counting remarks."""
-    lines, n_counted, size, remarked = [], -at_least, 0, 0
-    for line in handle:
+    lines, n_counted, size = [], -at_least, 0
+    for line in text:
         lines.append(line)
         if not is_comment([line]):
             n_counted, size = n_counted + 1, size + len(line)
-        elif (remarked := remarked + max(len(line), 500)) > 500 * limits.REMARKS:
-            raise limits.past("the text above the table", limits.REMARKS, "lines of 500 characters")
+            text.found_data()
+        elif len(lines) > _MOST_REMARKS + at_least:
+            raise Unreadable(f"it is past the limit of {_MOST_REMARKS:,} remarks; remove them.")
         if n_counted >= (5 if size > _HEAD_CHARACTERS else HEAD_ROWS):
             break
     return lines
@@ -106,24 +108,13 @@ def _commas_are_decimal(lines: list[str], reading: Reading, notes: list[Note]) -
     return False
 
 
-def _whole_records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
-    """Yield the records. Refuse a quote that is never closed, and a record past the limit."""
-    number, size, record = 0, 0, [""]
-
-    def measured() -> Iterator[str]:
-        nonlocal size
-        for line in itertools.chain(lines, ["\n"]):  # An open quote swallows this empty line.
-            if size and size + len(line) > limits.FIELDS:
-                what = f"row {number + 1}, with its open quote,"
-                raise limits.past(what, limits.FIELDS, "characters")
-            size += len(line)
-            yield line
-
-    for record in _records(measured(), sep):
-        number, size = number + 1, 0
-        yield record
-    if record:
-        raise Unreadable(f"row {number} opens a quote that is never closed; correct it.")
+def _closed(records: Iterator[list[str]]) -> Iterator[list[str]]:
+    """Yield the records, whose last is an empty line unless an open quote has swallowed it."""
+    last: tuple[int, list[str]] = 0, []
+    for last in enumerate(records, 1):
+        yield last[1]
+    if last[1]:
+        raise Unreadable(f"row {last[0]} opens a quote that is never closed; correct it.")
 
 
 def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
@@ -136,7 +127,11 @@ def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
 
 
 def _gather(
-    body: Iterator[tuple[int, Row]], width: int, decimal: str | None, verbatim: Collection[int]
+    text: Lines,
+    body: Iterator[tuple[int, Row]],
+    width: int,
+    decimal: str | None,
+    verbatim: Collection[int],
 ) -> Cells:
     """Convert the rows a batch at a time, and keep the text of the columns that need it."""
     rows: list[int] = []
@@ -144,6 +139,7 @@ def _gather(
     blocks = [np.empty((0, width))]
     texts: dict[int, dict[int, list[str]]] = defaultdict(dict)
     while batch := list(itertools.islice(body, math.ceil(_BATCH_CELLS / width))):
+        text.found_data()
         numbers, records = zip(*batch, strict=True)
         cells: list[str] = functools.reduce(operator.iadd, records, [])
         values = _plain_numbers(cells, decimal)
@@ -170,13 +166,13 @@ def _early_decimal(rows: list[list[str]], reading: Reading) -> str | None:
     return settle_decimal(sample, reading) if is_settled else vote_on_decimal(sample)
 
 
-def _read_open(handle: Iterator[str], reading: Reading, n_bytes: int) -> Table:
-    lines = _first_lines(handle, reading.header or 0)
+def _read_open(text: Lines, reading: Reading, n_bytes: int) -> Table:
+    lines = _first_lines(text, reading.header or 0)
     notes: list[Note] = []
     sep = reading.sep or _find_separator(lines)
     if sep == "," and not reading.sep and _commas_are_decimal(lines, reading, notes):
         sep, reading = ";", replace(reading, decimal=",")
-    records = _whole_records(itertools.chain(lines, handle), sep)
+    records = _closed(_records(itertools.chain(lines, text, ["\n"]), sep))
     head = list(itertools.islice(records, len(lines)))
     layout = find_layout(head, reading)
     rows = head[layout.start :]
@@ -193,16 +189,16 @@ def _read_open(handle: Iterator[str], reading: Reading, n_bytes: int) -> Table:
         cells = (cell for row in rows[:20] for cell in enumerate(row[: layout.width]))
         factors |= {j for j, cell in cells if not parse_either(cell)}
     body = data_rows(itertools.chain(rows, records), layout, reading)
-    return tabulate(_gather(body, layout.width, reading.decimal, factors), layout, reading)
+    return tabulate(_gather(text, body, layout.width, reading.decimal, factors), layout, reading)
 
 
 def read_text(path: Path, reading: Reading) -> Table:
     """Read a table of delimited text, which may be compressed or come through a pipe."""
-    csv.field_size_limit(limits.CHARACTERS)
-    n_bytes = limits.unpacked_size(path)
+    csv.field_size_limit(2**31 - 1)
+    n_bytes = unpacked_size(path)
     try:
         with xopen(path, encoding=reading.encoding or "utf-8-sig", threads=0) as handle:
-            return _read_open(limits.limited_lines(handle), reading, n_bytes)
+            return _read_open(Lines(handle), reading, n_bytes)
     except UnicodeError as error:
         raise Unreadable(
             f"it is not {reading.encoding or 'UTF-8'} text; name its encoding, such as "
