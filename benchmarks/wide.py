@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 import sparsecert as sc
 from benchmarks._harness import THREADS, best_times, in_fresh_process, print_table, run, timed
 from sparsecert.covariance.passes._samples import Samples
+from sparsecert.covariance.passes._scan import Scan
 
 TILE = 2000
 SAMPLED_TILES = 60
@@ -42,8 +43,8 @@ def spiked(folder, n=2500, p=10_000):
         ours, product = best_times(lambda: solve(X, 10), lambda: X.T @ X)
     print_table(
         f"Spiked model, p = {p:,}, n = {n:,}, k = 10, from raw data",
-        ["status", "sparse_pca (s)", "float64 X.T @ X (s)", "ratio", "target"],
-        [[status, ours, product, ours / product, "optimal, ≤ 0.75"]],
+        ["status", "sparse_pca (s)", "float64 X.T @ X (s)", "ratio"],
+        [[status, ours, product, ours / product]],
     )
 
 
@@ -69,13 +70,13 @@ def _solve_equal_spike(n, p):
     return outcome(component, np.flatnonzero(spike)), seconds, (before + tile_products(X)) / 2
 
 
-def _report_equal_spike(n, p, target):
+def _report_equal_spike(n, p):
     warm_up()
     (result, seconds, baseline), peak = in_fresh_process(_solve_equal_spike, n, p)
     print_table(
         f"Spiked model with equal loadings, p = {p:,}, n = {n:,}, k = 5, float32",
-        ["result", "process peak (GB)", "time (s)", "tile products alone (s)", "ratio", "target"],
-        [[result, peak / 1e9, seconds, baseline, seconds / baseline, target]],
+        ["result", "process peak (GB)", "time (s)", "tile products alone (s)", "ratio"],
+        [[result, peak / 1e9, seconds, baseline, seconds / baseline]],
     )
     print(
         f"\nThe tile products' time is scaled up from {2 * SAMPLED_TILES} tiles of {TILE:,} × "
@@ -85,11 +86,11 @@ def _report_equal_spike(n, p, target):
 
 
 def wide(folder, n=1000, p=40_000):
-    _report_equal_spike(n, p, "optimal, planted, < 1.5 GB")
+    _report_equal_spike(n, p)
 
 
 def widest(folder, n=2000, p=100_000):
-    seconds = _report_equal_spike(n, p, "optimal, < 3 GB, ratio ≤ 1.5")
+    seconds = _report_equal_spike(n, p)
     core_seconds = seconds * THREADS * (1e6 / p) ** 2
     print_table(
         f"An estimate, not a measurement: p = 1,000,000, n = {n:,}, k = 5, float32",
@@ -127,8 +128,8 @@ def counts(folder, n=50_000, p=20_000):
     (result, seconds), peak = in_fresh_process(_solve_counts, n, p)
     print_table(
         f"Sparse counts, {n:,} × {p:,} at 2% density, a planted group, k = 10",
-        ["result", "process peak (GB)", "time (s)", "target"],
-        [[result, peak / 1e9, seconds, "optimal, < 2 GB"]],
+        ["result", "process peak (GB)", "time (s)"],
+        [[result, peak / 1e9, seconds]],
     )
 
 
@@ -162,18 +163,18 @@ def cluster(folder, n=2500, sizes=(10_000, 20_000)):
             there, here = best_times(
                 lambda Y=held: solve(Y, 10), lambda Y=X: solve(Y, 10), repeats=5
             )
-            rows.append([f"{p:,}", status, there, here, there / here, "≤ 1.5"])
+            rows.append([f"{p:,}", status, there, here, there / here])
     print_table(
         f"Two one-thread Dask workers that hold the data: spiked model, n = {n:,}, k = 10",
-        ["p", "status", "cluster (s)", "in process (s)", "ratio", "target"],
+        ["p", "status", "cluster (s)", "in process (s)", "ratio"],
         rows,
     )
 
 
 @contextmanager
-def time_in(owner, name):
+def time_in(owner, name, seconds=None):
     """Yield a list that gains the seconds of every call of a method."""
-    seconds, method = [], getattr(owner, name)
+    seconds, method = [] if seconds is None else seconds, getattr(owner, name)
 
     def timed_method(*arguments):
         result, taken = timed(lambda: method(*arguments))
@@ -184,9 +185,11 @@ def time_in(owner, name):
         yield seconds
 
 
+@contextmanager
 def time_in_passes():
-    """Time every reading of the data, the fetches included."""
-    return time_in(Samples, "run")
+    """Time every reading of the data, the fetches included, and every scan of kept tiles."""
+    with time_in(Samples, "run") as seconds, time_in(Scan, "replay", seconds):
+        yield seconds
 
 
 def three_spikes(n, p, broad=0.0):
@@ -200,22 +203,25 @@ def three_spikes(n, p, broad=0.0):
 
 def _both_deflations(name, X, limit):
     """Return a row that sets Schur's time in passes and its memory beside projection's."""
-    spent, peaks, n_proved = [], [], []
-    for deflation in ("projection", "schur"):
-        options = {"compare_pca": False, "memory_limit": limit, "time_limit": 5}
-        model = sc.SparsePCA(3, 5, deflation=deflation, n_threads=THREADS, **options)
-        tracemalloc.start()
+    options = {"compare_pca": False, "memory_limit": limit, "time_limit": 5, "n_threads": THREADS}
+    models = [sc.SparsePCA(3, 5, deflation=way, **options) for way in ("projection", "schur")]
+
+    def in_passes(model):
         with time_in_passes() as passes:
             model.fit(X)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-        spent.append(sum(passes))
-        n_proved.append(sum(proof.status == "optimal" for proof in model.certificates_))
-    return [name, *n_proved, *spent, spent[1] / spent[0], round(peaks[1] / 1e6), round(limit / 1e6)]
+        return sum(passes)
+
+    spent = np.min([[in_passes(model) for model in models] for _ in range(3)], axis=0).tolist()
+    n_proved = [sum(proof.status == "optimal" for proof in m.certificates_) for m in models]
+    tracemalloc.start()
+    models[1].fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return [name, *n_proved, *spent, spent[1] / spent[0], round(peak / 1e6), round(limit / 1e6)]
 
 
 def deflation(folder):
-    sc.SparsePCA(3, 5, deflation="schur").fit(three_spikes(1000, 2500))
+    sc.SparsePCA(3, 5).fit(three_spikes(1000, 2500, broad=2))
     broad = three_spikes(1000, 5000, broad=1)
     rows = [
         _both_deflations("1,000 × 15,000", three_spikes(1000, 15_000), 300e6),
@@ -232,7 +238,7 @@ def deflation(folder):
             "Schur proves",
             "projection's passes (s)",
             "Schur's (s)",
-            "ratio (target ≤ 1.5)",
+            "ratio",
             "Schur's peak (MB)",
             "memory_limit (MB)",
         ],
@@ -252,16 +258,14 @@ def _cost(n, p):
 def scaling(folder, n=2500, p=3000):
     warm_up()
     rows, base = [], None
-    for shape, target in (((n, p), ""), ((10 * n, p), "≤ 10, ≈ 1"), ((n, 10 * p), "≤ 100, ≤ 10")):
+    for shape in ((n, p), (10 * n, p), (n, 10 * p)):
         status, seconds, peak = _cost(*shape)
         base = base or (seconds, peak)
         growth = [seconds / base[0], peak / base[1]]
-        rows.append(
-            [*(f"{size:,}" for size in shape), status, seconds, peak / 1e6, *growth, target]
-        )
+        rows.append([*(f"{size:,}" for size in shape), status, seconds, peak / 1e6, *growth])
     print_table(
         "Ten times the samples, and ten times the variables: equal loadings, k = 5, float32",
-        ["n", "p", "status", "time (s)", "beyond the input (MB)", "time ×", "memory ×", "targets"],
+        ["n", "p", "status", "time (s)", "beyond the input (MB)", "time ×", "memory ×"],
         rows,
     )
 

@@ -4,6 +4,8 @@ from scipy import sparse
 
 from sparsecert.covariance import _deflate, dense, project_out, regress_out
 from sparsecert.covariance._correction import Correction
+from sparsecert.covariance.passes._scan import Scan
+from sparsecert.pca import fit_components, prepare
 from tests.covariance.oracles import (
     blurred,
     build,
@@ -69,6 +71,39 @@ def test_only_a_broad_factor_costs_another_pass(
         matrix = STEPS[deflation](matrix, np.eye(200)[first : first + 2].sum(axis=0) / np.sqrt(2))
     matrix.neighbours(8)
     assert n_passed(tiles) == n_passes * one_pass
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1, 1e-60, 1e60])
+def test_kept_tiles_give_the_lists_of_every_step_without_another_pass(
+    rng, force_tiles, monkeypatch, convert, unit
+):
+    force_tiles(can_keep_tiles=True)
+    monkeypatch.setattr(_deflate, "_LOOSENING", 0)
+    X = unit * mixed_data(rng)
+    matrix, truth = build(convert(X)).matrix, exact_covariance(X)
+    matrix.store.expects_schur = True
+    matrix.neighbours(4)
+    monkeypatch.setattr(Scan, "cover", None)
+    for size in (3, 22):
+        u = direction(rng, 23, size)
+        matrix, truth = regress_out(matrix, u), deflated(truth, u, "schur")
+        check_lists(lists := matrix.neighbours(4), truth)
+        largest = np.abs(truth - np.diag(truth.diagonal())).max(axis=1)
+        assert (lists.magnitude[:, 0] <= largest + 1e-3 * unit**2).all()
+
+
+def test_tiles_are_kept_only_for_several_schur_components_and_within_the_limit(rng, monkeypatch):
+    X, replay, calls = rng.normal(size=(300, 700)) + rng.normal(size=(300, 1)), Scan.replay, []
+    monkeypatch.setattr(Scan, "replay", lambda *a: calls.append(1) or replay(*a))
+    fits = {}
+    for n, limit in [(1, None), (2, "2MB"), (2, None)]:
+        assert not calls
+        problem = prepare(X, memory_limit=limit)
+        fits[n, limit] = fit_components(problem, n, 2, compare_pca=False).loadings
+        assert bool(problem.matrix.store._scan.tiles) == (n > 1 and not limit)
+    assert calls
+    np.testing.assert_allclose(fits[2, None], fits[2, "2MB"])
 
 
 @pytest.mark.parametrize("deflation", STEPS)

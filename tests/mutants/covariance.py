@@ -56,6 +56,20 @@ MUTANTS = [
         f"{ROUNDING} -k cancelled",
     ),
     edit(
+        "kept tiles are exact",
+        "passes/_scan",
+        "176.0, 0.6",
+        "176.0, 0.0",
+        f"{DEFLATE} -k kept_tiles",
+    ),
+    edit(
+        "kept tiles never overflow",
+        "passes/_scan",
+        "176.0, 0.6",
+        "256.0, 0.6",
+        f"{DEFLATE} -k kept_tiles",
+    ),
+    edit(
         "single precision never underflows",
         "passes/_scan",
         "(1e-10, 1e10)",

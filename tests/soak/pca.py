@@ -43,7 +43,8 @@ def any_kind(rng, X, options):
         X = da.from_array(X, chunks=(7, 3))
     changes, make_plan = {}, _build.make_plan
     if rng.random() < 0.5:
-        changes = {"form": False, "form_up_to": 0, "side": 5}
+        changes = {"form": False, "form_up_to": 0, "side": max(5, X.shape[1] // 3)}
+        changes |= {"can_keep_tiles": kind != "dask" and rng.random() < 0.5}
         changes |= {"can_form": options["missing"] == "pairwise"}
         changes |= {"longest_list": int(rng.integers(1, 4)), "spare_bytes": rng.choice([0, 1e6])}
     with (
@@ -134,6 +135,70 @@ def check_several_components(rng):
             most = 1e-9 * unit + 2 * skipped[key] * (proof.status != "optimal")
             assert proof.value <= most, "A score of some variance was not regressed on."
             break
+
+
+def wide_samples(rng, p, k):
+    """Return samples that are multiples of 2⁻¹⁰, and two planted groups of k among p variables.
+
+    Some have a factor on every variable, near copies, unequal units or a timestamp.
+    """
+    n, has = int(rng.integers(8, 120)), rng.random(4) < 0.35
+    X, groups = rng.normal(size=(n, p)), rng.permutation(p)[: 2 * k].reshape(2, k)
+    for group in groups:
+        X[:, group] += rng.normal(size=(n, 1)) * rng.choice([-1, 1], k) * rng.choice([0.5, 1, 3])
+    if has[0]:
+        X += rng.normal(size=(n, 1)) * rng.uniform(-2, 2, p)
+    if has[1]:
+        X[:, rng.integers(p, size=3)] = X[:, groups[0, :1]] + 2e-3 * rng.normal(size=(n, 3))
+    if has[2]:
+        X *= 10 ** rng.uniform(-1, 1, p)
+    X = np.round(X * 1024) / 1024
+    X[:, groups[0, 0]] += has[3] * 1.7e12
+    return X, np.sort(groups)
+
+
+def wide_options(rng):
+    limit = [0, 30, 500][rng.integers(3)]
+    return {"scale": rng.random() < 0.5, "missing": "error", "node_limit": limit, "n_threads": 1}
+
+
+def assert_below(G, supports, component):
+    """Check that the exact values of some supports of G do not exceed a component's bound."""
+    values = exact.top_eigenvalues(G, np.array(supports))
+    assert values.max() <= component.certificate.bound + 1e-15 * np.abs(values).max()
+
+
+def check_planted_supports_of_wide_samples(rng):
+    k = int(rng.integers(2, 9))
+    X, groups = wide_samples(rng, int(rng.integers(100, 250)), k)
+    options, deflation = wide_options(rng), str(rng.choice(["schur", "projection"]))
+    with any_kind(rng, X, options) as given:
+        problem = prepare(given, **options)
+        found = fit_components(problem, 3, k, deflation=deflation, compare_pca=False).components
+    # Any support will do, so the other components' are tried as well.
+    supports = np.array([*groups, *(component.support for component in found)])
+    used = np.unique(supports)
+    G = exact.covariance(X[:, used], scale=options["scale"])
+    for component in found:
+        assert_below(G, used.searchsorted(supports), component)
+        G = exact.deflated(G, component.loadings[used], deflation)
+
+
+def check_related_problems_agree(rng):
+    """A smaller k or an excluded column gains nothing; order and exact shifts change nothing."""
+    p, k = int(rng.integers(30, 80)), int(rng.integers(2, 7))
+    X, options = wide_samples(rng, p, k)[0], wide_options(rng)
+    G, order = exact.covariance(X, scale=options["scale"]), rng.permutation(p)
+    with any_kind(rng, X, options) as given:
+        smaller, found = sc.sparse_pca_path(given, [k - 1, k], **options)
+        without = sc.sparse_pca(given, k, exclude=rng.choice(found.support), **options)
+    shifted = X[:, order] + np.round(10 ** rng.uniform(0, 11, p)) * (rng.random(p) < 0.3)
+    with any_kind(rng, shifted, options) as given:
+        moved = sc.sparse_pca(given, k, **options)
+    assert smaller.variance <= found.variance * (1 + 1e-12)
+    assert_below(G, [smaller.support], found)
+    assert_below(G, [without.support, order[moved.support]], found)
+    assert_below(G, [found.support], moved)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ class Store(ABC):
     semidefinite: bool
     rank = math.inf
     is_deflated = False
+    expects_schur = False  # A hint that Schur steps will follow, which may need a pass again.
     in_memory: bool
     spare_bytes: float
 

@@ -74,6 +74,7 @@ class Tiled(Store):
         size = len(self._everything)
         is_due = self._entries > size * (size / 2 + 2 * _READING_COST)
         if is_due and self._plan.can_form and self._seconds < self._budget.seconds_left:
+            self._scan = None
             self._keep_rows_at(self._everything[:0])
             self._hold(self._everything, self._product.block(self._everything))
 
@@ -128,15 +129,25 @@ class Tiled(Store):
                 at = np.arange(len(kept))
             if at is not None:
                 return self._held.neighbours(at, length, less and less.take(self._held_scope))
-            scan = self._scan if less is None else Scan(self._product, length, less)
+            scan = self._scan if less is None else self._scan_less(kept, length, less)
             if scan is None:
                 usual = min(_USUAL_LENGTH, self._plan.longest_list)
-                scan = self._scan = Scan(self._product, max(length, usual))
+                keep = self.expects_schur and self._plan.can_keep_tiles
+                scan = self._scan = Scan(self._product, max(length, usual), keep=keep)
             if not scan.covered[kept].all():
                 scan.cover(kept, self._budget.progress)
                 return scan.lists(kept, length)
         with self._lock:  # This is no pass, and a run of searches may do it often: it is timed.
             return scan.lists(kept, length)
+
+    def _scan_less(self, kept: np.ndarray, length: int, less: Correction) -> Scan:
+        """Return a scan of the deflated matrix: of the kept tiles, if they are about ``kept``."""
+        first = self._scan
+        if first is None or first.tiles is None or len(kept) < 0.7 * first.covered.sum():
+            return Scan(self._product, length, less)
+        if not first.covered[kept].all():
+            first.cover(kept, self._budget.progress)
+        return first.replay(length, less)
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         held = self._held

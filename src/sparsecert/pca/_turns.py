@@ -25,6 +25,7 @@ def solve_in_turn(
     starts: Sequence[np.ndarray] = (),
 ) -> list[Component]:
     """Return one component of each size, each on what the earlier ones left."""
+    problem.matrix.store.expects_schur = deflation == "schur" and len(sizes) > 1
     turns = _Turns(problem, sizes, deflation, budget)
     turns.solve_rest(problem, [starts] * len(sizes))
     while turns.improve_one():

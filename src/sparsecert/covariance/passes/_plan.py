@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from sparsecert.branching._budget import Budget
-from sparsecert.covariance.passes._samples import Samples, even_step
+from sparsecert.covariance.passes._samples import LocalSamples, Samples, even_step
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.runtime._memory import default_room, require_memory
 
@@ -19,6 +19,7 @@ _SLOT_BYTES = 48  # A neighbour's key, index and magnitude, and their copies whi
 _VECTORS = 24  # The arrays of one number a variable that the matrix and a search keep.
 BATCH_ROWS = 64
 _CACHE_BYTES = 2**29
+_KEEP_TILES_FROM = 256  # With fewer samples, a tile costs little more to compute than to scan.
 
 
 class Plan(NamedTuple):
@@ -26,7 +27,8 @@ class Plan(NamedTuple):
 
     ``form`` says to form it at once, and ``can_form`` that there is room to do so later. A
     submatrix of up to ``form_up_to`` variables is formed rather than passed over. Fetched rows and
-    one block may each take ``cache_bytes``, and the search ``spare_bytes``.
+    one block may each take ``cache_bytes``, and the search ``spare_bytes``. ``can_keep_tiles``
+    says that a pass's tiles, at two bytes an entry, fit and are worth keeping for Schur deflation.
     """
 
     form: bool
@@ -37,6 +39,7 @@ class Plan(NamedTuple):
     longest_list: int
     cache_bytes: float
     spare_bytes: float
+    can_keep_tiles: bool
 
 
 def largest_side(data: Samples) -> int:
@@ -89,4 +92,8 @@ def make_plan(data: Samples, budget: Budget) -> Plan:
         longest_list=_SHORTEST_LIST + int(room / 6 / (size * _SLOT_BYTES)),
         cache_bytes=min(room / 12, _CACHE_BYTES),
         spare_bytes=room / 3,
+        # The tiles take the threads' third between passes, and the search's third during one.
+        can_keep_tiles=isinstance(data, LocalSamples)
+        and data.n_samples >= _KEEP_TILES_FROM
+        and size * (size + side) <= min(room / 3, _CACHE_BYTES),
     )

@@ -1,6 +1,8 @@
 """The tiled pass in single precision, which keeps a bound on each row's largest entries."""
 
 import itertools
+import operator
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,12 +15,16 @@ from sparsecert.covariance.passes import _terms
 from sparsecert.covariance.passes._product import Product, rounding_factor
 from sparsecert.covariance.passes._samples import Job, split
 from sparsecert.runtime._jit import kernel
+from sparsecert.runtime._threads import workers
 
 # Proof: one rounding in single precision changes a number by at most this share.
 _SINGLE_UNIT = 2.0**-24
 # Proof: products of columns with norms in this range cannot overflow in single precision, and what
 # they lose to underflow, under 2⁻¹²⁶ a term, is far below one rounding of ‖yᵢ‖‖yⱼ‖.
 _TAME_NORMS = (1e-10, 1e10)
+# Proof: a kept tile holds products of columns of this norm, rounded to 16-bit integers. They cannot
+# overflow, and each errs by 1/2 from that rounding and by far less from the arithmetic around it.
+_KEPT_NORM, _KEPT_ERROR = 176.0, 0.6
 # Tuning: the keys that are compared with their floors at once.
 _GROUP = 32
 
@@ -98,7 +104,8 @@ def _best_keys(
     """
     if less is not None:  # This is one of the few more roundings that the tile is allowed.
         change = less.between(slice(len(tile)), slice(-tile.shape[1], None))
-        tile = np.subtract(tile, change, out=np.empty_like(tile), casting="same_kind")
+        result = np.empty_like(tile, np.result_type(tile, np.float32))
+        tile = np.subtract(tile, change, out=result, casting="same_kind")
     if tile.dtype.kind == "c":  # Complex data is never centred.
         tile = np.abs(tile)
     room = length + max(32, length // 2)
@@ -116,14 +123,25 @@ def _best_keys(
     return found
 
 
+def _with_copy(finish: Callable, scales: list[np.ndarray], tile: np.ndarray) -> list[np.ndarray]:
+    """Return what ``finish`` makes of a tile, and then the tile in 16-bit integers."""
+    scaled = tile * scales[0][:, None]
+    scaled *= scales[-1]
+    return [*finish(tile), np.rint(scaled, out=scaled).astype(np.int16)]
+
+
 class Scan:
     """Each variable's largest entries against the variables that have been covered so far.
 
-    The entries are those of ``product``, minus ``less`` if that is given.
+    The entries are those of ``product``, minus ``less`` if that is given. With ``keep``, the
+    ``tiles`` stay in memory at two bytes an entry, so that :meth:`replay` need not read the data.
     """
 
-    def __init__(self, product: Product, length: int, less: Correction | None = None) -> None:
+    def __init__(
+        self, product: Product, length: int, less: Correction | None = None, keep: bool = False
+    ) -> None:
         data = product.data
+        self.tiles: list[tuple[tuple[np.ndarray, ...], np.ndarray]] | None = [] if keep else None
         self._product, self.length = product, length
         self._mask = _keys.index_mask(data.size)
         self._keys = np.full((data.size, length), _keys.EMPTY)
@@ -133,23 +151,26 @@ class Scan:
         self._dtype: np.dtype = data.dtype
         # Twice the error, so that a magnitude covers the fetched entry as well as the true one.
         self._gain, slack = np.ones(data.size), np.sqrt(2) * product.blur
+        norm = np.where(product.norm > 0, product.norm, 1.0)
         if not data.is_sparse:
             self._dtype = np.dtype(np.complex64 if data.dtype.kind == "c" else np.float32)
-            norm = np.where(product.norm > 0, product.norm, 1.0)
             is_wild = (norm < _TAME_NORMS[0]) | (norm > _TAME_NORMS[1])
             self._gain[is_wild] = 1 / norm[is_wild]
             slack += np.sqrt(rounding_factor(data, _SINGLE_UNIT)) * product.length
-        factor, self._less = product.weight / self._gain, less
+        self._kept_gain, self._slack = _KEPT_NORM / norm, slack
+        self._set_units(self._gain, slack, less)
+
+    def _set_units(self, gain: np.ndarray, slack: np.ndarray, less: Correction | None) -> None:
+        """Prepare for tiles of columns times ``gain``, which err by products of ``slack``."""
+        factor, self._less = self._product.weight / gain, less
         if less is not None:
-            slack += np.sqrt(2 * less.error)
+            slack = slack + np.sqrt(2 * less.error)
             unit = np.where(factor > 0, factor, np.inf)
             self._less = less._replace(Z=less.Z / unit, W=less.W / unit)
-        self._terms = np.array([factor, product.centre, slack])
+        self._terms = np.array([factor, self._product.centre, slack])
 
-    def _job(self, *panels: np.ndarray) -> Job:
-        product = self._product
-        shifts = tuple(product.shift[columns] for columns in panels)
-        gains = tuple(gain if (gain != 1).any() else None for gain in map(self._gain.take, panels))
+    def _selector(self, panels: tuple[np.ndarray, ...]) -> Callable[[np.ndarray], list[np.ndarray]]:
+        """Return the function that finds a tile's keys above the present floors."""
         sides = [
             (
                 self._terms.take(columns, axis=1),
@@ -159,10 +180,20 @@ class Scan:
             for columns in panels
         ]
         less = self._less and self._less.take(np.concatenate(panels))
-        finish = partial(_best_keys, self.length, self._mask, sides, less)
+        return partial(_best_keys, self.length, self._mask, sides, less)
+
+    def _job(self, *panels: np.ndarray) -> Job:
+        shifts = tuple(self._product.shift[columns] for columns in panels)
+        gains = tuple(gain if (gain != 1).any() else None for gain in map(self._gain.take, panels))
+        finish = self._selector(panels)
+        if self.tiles is not None:
+            scales = [(self._kept_gain[at] / self._gain[at]).astype(self._dtype) for at in panels]
+            finish = partial(_with_copy, finish, scales)
         return Job(panels, panels, partial(_terms.product, self._dtype, shifts, gains), finish)
 
     def _merge(self, panels: tuple[np.ndarray, ...], found: list[np.ndarray]) -> None:
+        if self.tiles is not None:
+            self.tiles.append((panels, found.pop()))
         for columns, keys in zip(panels, found, strict=True):
             self._keys[columns] = _keys.largest(np.hstack([self._keys[columns], keys]), self.length)
 
@@ -182,6 +213,18 @@ class Scan:
         n_jobs = len(new) * len(old) + len(new) * (len(new) + 1) // 2
         self._product.run(jobs, n_jobs, self._merge, progress)
         self.covered[kept] = True
+
+    def replay(self, length: int, less: Correction) -> "Scan":
+        """Return the scan of the kept tiles minus ``less``."""
+        scan, product, tiles = Scan(self._product, length), self._product, self.tiles or []
+        slack = self._slack + np.sqrt(_KEPT_ERROR) / _KEPT_NORM * product.length
+        scan._set_units(self._kept_gain, slack, less)
+        jobs = (partial(scan._selector(panels), tile) for panels, tile in tiles)
+        with workers(product.n_threads) as pool:
+            for (panels, _), found in zip(tiles, pool.map(operator.call, jobs), strict=True):
+                scan._merge(panels, found)
+        scan.covered = self.covered.copy()
+        return scan
 
     def lists(self, kept: np.ndarray, length: int) -> Neighbours:
         """Return the lists of the principal submatrix on ``kept``, which must be covered."""

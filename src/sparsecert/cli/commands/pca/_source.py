@@ -46,8 +46,3 @@ def column_values(data: FileSamples, column: str) -> np.ndarray:
         return np.asarray(data.apart[column])
     values = data.values.tocsc() if is_sparse(data.values) else data.values
     return dense(values[:, find_variables([column], data, "--color")[:1]]).ravel()
-
-
-def Source(data: Any) -> Any:
-    """Return ``data``, which :class:`Analysis` now takes as it is."""
-    return data
