@@ -200,3 +200,21 @@ def test_dask_and_pickles_keep_the_noise_level(rng):
     lazy = sc.omp(A, da.from_array(Y, chunks=(40, 4)), observed=da.from_array(masks))
     expected = sc.omp(A, Y, observed=masks).noise_level
     np.testing.assert_allclose(pickle.loads(pickle.dumps(lazy)).noise_level, expected)
+
+
+@pytest.mark.parametrize("kind", ["plain", "positive", "blocks", "groups"])
+def test_no_noiseless_recovery_is_lost_near_the_phase_transition(rng, kind):
+    k, method, options = {
+        "plain": (9, sc.omp, {}),
+        "positive": (12, sc.omp, {"positive": True}),
+        "blocks": (12, sc.omp, {"blocks": np.arange(48) // 2}),
+        "groups": (14, sc.simultaneous_omp, {"groups": np.arange(400) // 4}),
+    }[kind]
+    A, X = draw(rng, (24, 48)), np.zeros((48, 400))
+    for group in np.split(X, 100, axis=1):
+        group[(2 * rng.choice(24, k // 2, replace=False)[:, None] + [0, 1]).ravel()] = 1
+    X *= abs(draw(rng, X.shape)) if kind == "positive" else draw(rng, X.shape)
+    exact, result = (method(A, A @ X, max_residual=limit, **options) for limit in (0, None))
+    found = (abs(exact.coef - X).max(axis=0) < 1e-9) & (exact.n_selected < 24)
+    assert 40 < found.sum() < 400
+    np.testing.assert_allclose(result.coef[:, found], X[:, found], atol=1e-9)

@@ -54,6 +54,15 @@ def is_significant(
     return log_beta_tail(ratio, parts * (m - count) / 2, parts * added / 2) <= math.log(level)
 
 
+@kernel(**STRICT, no_cpython_wrapper=True)
+def most_tested(m: int, n_choices: int) -> int:
+    """Return the atoms after which one signal's search for a significant step ends.
+
+    Tuning: among 2m atoms or more, OMP finds a sparse signal well within 3m/4 steps or not at all.
+    """
+    return 3 * m // 4 if n_choices >= 2 * m else m - 1
+
+
 @kernel(**SUMS, no_cpython_wrapper=True)
 def noise_dimension(y: np.ndarray, n_samples: int) -> int:
     """Return the m of the test, or 0 for no test.

@@ -39,8 +39,8 @@ def omp(
 
     Each step takes the atom that correlates most with the residual, the first of them in a tie,
     and fits all the chosen atoms by least squares. Either limit stops it. With neither, it returns
-    the fit of the last step that explains more than white noise would, or an exact fit on fewer
-    atoms than samples. With fewer than 16 samples it cannot tell, and runs to an exact fit.
+    the fit of the last step that explains more than white noise would, such as one that makes
+    the fit exact. With fewer than 16 samples it cannot tell, and runs to an exact fit.
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ import numpy as np
 from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._codes import HANDED_OVER, NOISE
 from sparsecert.pursuit._lanes import prefetch
-from sparsecert.pursuit._noise import is_significant, noise_dimension
+from sparsecert.pursuit._noise import is_significant, most_tested, noise_dimension
 from sparsecert.pursuit._rules import (
     EXACT_FIT_EPS,
     LIMIT_EPS,
@@ -65,7 +65,7 @@ def _pursue(
     left, target = size * size, target_norm(limit, y_norm, eps)
     count, growth, fresh, stale = ZERO, 1.0, True, False
     tested = noise_dimension(w.base, n_samples) if n_samples else 0
-    n_nonzero, kept, before = tested - 1 if tested else n_nonzero, ZERO, left
+    n_nonzero, kept, before = most_tested(tested, n) if tested else n_nonzero, ZERO, left
     while w.work[0] < 4 * _WORK:
         noise, full = 32 * EPS * spread * spread, count == min(n_nonzero, len(w.screen_x))
         refresh = full or stale or left <= target * target + noise

@@ -1,9 +1,16 @@
 """The test against noise in the general form: it remembers each group's last significant step."""
 
+from typing import Any
+
 import numpy as np
 
 from sparsecert.pursuit._atoms import Atoms, DenseAtoms
-from sparsecert.pursuit._noise import independent_signals, is_significant, noise_dimension
+from sparsecert.pursuit._noise import (
+    independent_signals,
+    is_significant,
+    most_tested,
+    noise_dimension,
+)
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._rules import EXACT_FIT_EPS, SUMS, dot
 from sparsecert.pursuit.residual._qr import State
@@ -27,10 +34,11 @@ class SignificantSteps:
         _find_dimensions(state.starts, state.signals, self._record[_M])
         self._supports = np.empty((n_groups, min(m, n)), np.intp)
         longest_run = max(_LEAST_RUN, _RUN_ENTRIES // (m + n))
-        self._rules: tuple[int, float, int, float] = (
+        self._rules: Any = (
             n if options.blocks is None else int(options.blocks.max()) + 1,
             options.noise_parts,
             2**62 if isinstance(atoms, DenseAtoms) else longest_run,
+            options.positive,
             eps,
         )
 
@@ -85,6 +93,7 @@ def _review(
     n_choices: int,
     parts: float,
     longest_run: int,
+    positive: bool,
     eps: float,
 ) -> int:
     """Record the significant steps; move the groups that go on to the front, and count them."""
@@ -108,7 +117,9 @@ def _review(
             for u in range(count):
                 kept_support[b, u] = support[b, u]
         run = n_steps[b] - record[_KEPT_STEPS, b]
-        if not m or not run or (count < m - 1 and run < longest_run):
+        most = most_tested(m, n_choices) if starts[b + 1] - starts[b] == 1 else m - 1
+        # A positive fit may hold m atoms just before it drops all the wrong ones.
+        if not m or not run or ((positive or count < most) and run < longest_run):
             active[n_active] = b
             n_active += 1
     return n_active

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._codes import EXACT_FIT, HANDED_OVER, NO_PROGRESS, NOISE
-from sparsecert.pursuit._noise import is_significant, noise_dimension
+from sparsecert.pursuit._noise import is_significant, most_tested, noise_dimension
 from sparsecert.pursuit._rules import (
     ONE,
     SUMS,
@@ -139,7 +139,7 @@ def pursue_each(
         norm = y_norm = norm_of(residual)
         count, target = ZERO, target_norm(limits[s] * unit, y_norm, eps) + 16 * EPS * y_norm
         tested = noise_dimension(residual, n_samples)
-        last, kept = min(most, tested - 1 if tested else n_nonzero[s]), (count, norm)
+        last, kept = min(most, most_tested(tested, n) if tested else n_nonzero[s]), (count, norm)
 
         while ordinary and norm > target and count < last:
             _correlate(A, residual, every_row, sums)
