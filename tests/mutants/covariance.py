@@ -51,8 +51,8 @@ MUTANTS = [
     edit(
         "a double precision pass is exact",
         "passes/_scan",
-        "np.sqrt(2) * product.blur",
-        "0 * product.blur",
+        "np.sqrt(2) * product.error_root",
+        "0 * product.error_root",
         f"{ROUNDING} -k cancelled",
     ),
     edit(
@@ -104,8 +104,8 @@ MUTANTS = [
     edit(
         "the symmetric part is exact",
         "_dense",
-        "blur_of(result, EPS)",
-        "blur_of(result, 0)",
+        "error_roots(result, EPS)",
+        "error_roots(result, 0)",
         f"{DENSE} -k asymmetry",
     ),
     edit(
@@ -118,7 +118,7 @@ MUTANTS = [
     edit(
         "a correlation matrix is exact",
         "_build",
-        "blur_of(result, 4 * EPS)",
+        "error_roots(result, 4 * EPS)",
         "None",
         f"{DENSE} -k correlation",
     ),
@@ -132,8 +132,8 @@ MUTANTS = [
     edit(
         "pairwise is semidefinite",
         "_build",
-        "Dense(array, blur, spare",
-        "Dense(array, blur, semidefinite=True, spare",
+        "Dense(array, error_root, spare",
+        "Dense(array, error_root, semidefinite=True, spare",
         f"{MISSING} -k test_pairwise",
     ),
     edit(
@@ -200,7 +200,7 @@ MUTANTS = [
         f"{DEFLATE} -k touches",
     ),
     edit(
-        "mended lists forget the unlisted",
+        "updated lists forget the unlisted",
         "_deflate",
         "floor = (old.unlisted +",
         "floor = (0 +",
@@ -209,14 +209,14 @@ MUTANTS = [
     edit(
         "unlisted entries do not move",
         "_deflate",
-        "sway * sway[~is_read].max(initial=0)",
+        "movement * movement[~is_read].max(initial=0)",
         "0",
         f"{DEFLATE} -k loosened",
     ),
     edit(
         "listed entries do not move",
         "_deflate",
-        "sway[:, None] * sway[old.index]",
+        "movement[:, None] * movement[old.index]",
         "0",
         f"{DEFLATE} -k loosened",
     ),

@@ -6,14 +6,14 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance._covariance import Covariance
-from sparsecert.covariance._dense import Dense, as_square, blur_of, checked_symmetric, strips
+from sparsecert.covariance._dense import Dense, as_square, checked_symmetric, error_roots, strips
 from sparsecert.covariance._matrix import Matrix
 from sparsecert.covariance._tiled import Tiled
 from sparsecert.covariance.passes._gaps import MissingValues, survey
 from sparsecert.covariance.passes._moments import Moments, measure, refusal
 from sparsecert.covariance.passes._open import open_data
 from sparsecert.covariance.passes._pairwise import pairwise
-from sparsecert.covariance.passes._plan import Plan, make_plan
+from sparsecert.covariance.passes._plan import MemoryPlan, make_plan
 from sparsecert.covariance.passes._product import Product
 from sparsecert.covariance.passes._samples import GAP_REMEDY, Samples
 from sparsecert.covariance.passes._terms import TINY
@@ -37,7 +37,7 @@ def _usable_columns(data: Samples, moments: Moments, is_scaled: bool) -> np.ndar
 
 
 def _from_data(
-    data: Samples, plan: Plan, center: bool, is_scaled: bool, divisor: int, budget: Budget
+    data: Samples, plan: MemoryPlan, center: bool, is_scaled: bool, divisor: int, budget: Budget
 ) -> Covariance:
     moments = measure(data, center, plan.n_threads)
     usable = _usable_columns(data, moments, is_scaled)
@@ -48,13 +48,15 @@ def _from_data(
     matrix = Matrix(Tiled(product, plan, budget))
     if plan.form:
         array = product.block(np.arange(data.size), budget.progress)
-        matrix = Matrix(Dense(array, product.blur, semidefinite=True, spare_bytes=plan.spare_bytes))
+        matrix = Matrix(
+            Dense(array, product.error_root, semidefinite=True, spare_bytes=plan.spare_bytes)
+        )
     mean = moments.shift + moments.offset
     return Covariance(matrix, mean, scale, data.names, data.n_samples, ~usable & is_scaled)
 
 
 def _from_pairs(
-    data: Samples, plan: Plan, center: bool, is_scaled: bool, is_resample: bool
+    data: Samples, plan: MemoryPlan, center: bool, is_scaled: bool, is_resample: bool
 ) -> Covariance:
     """Return the pairwise covariance of ``data``, whose ``fill`` holds the means."""
     if not plan.can_form:
@@ -65,7 +67,7 @@ def _from_pairs(
     moments = measure(data, center, plan.n_threads)
     usable = _usable_columns(data, moments, is_scaled)
     data.fill = None
-    array, blur, fewest = pairwise(data, moments, center, plan.n_threads)
+    array, error_root, fewest = pairwise(data, moments, center, plan.n_threads)
     if fewest.min() < 2 and not is_resample:
         remedy = phrase("drop such columns, or pass {missing}", missing="mean")
         fault = "has pairs of variables with fewer than 2 samples in common"
@@ -78,9 +80,9 @@ def _from_pairs(
             array[part] *= np.outer(usable[part] / scale[part], usable / scale)
         np.fill_diagonal(array, usable)
         # An entry also errs by its size times the largest relative error of a variance.
-        blur = usable * blur / scale
-        blur = np.hypot(blur, blur_of(array, 2 * blur.max() ** 2))
-    matrix = Matrix(Dense(array, blur, spare_bytes=plan.spare_bytes))
+        error_root = usable * error_root / scale
+        error_root = np.hypot(error_root, error_roots(array, 2 * error_root.max() ** 2))
+    matrix = Matrix(Dense(array, error_root, spare_bytes=plan.spare_bytes))
     mean = moments.shift + moments.offset
     return Covariance(matrix, mean, scale, data.names, data.n_samples, ~usable & is_scaled)
 
@@ -90,14 +92,14 @@ def _correlation(array: np.ndarray, scale: np.ndarray, usable: np.ndarray) -> De
     for part in strips(len(array)):
         result[part] = array[part] / np.outer(scale[part], scale) * np.outer(usable[part], usable)
     np.fill_diagonal(result, usable)
-    return Dense(result, blur_of(result, 4 * EPS))
+    return Dense(result, error_roots(result, 4 * EPS))
 
 
 def _from_covariance(
     X: Any, center: bool, is_scaled: bool, limit: float | None, names: Names
 ) -> Covariance:
     array, tolerance = as_square(X, "X", limit=limit, allow_complex=False)
-    array, blur = checked_symmetric(array, "X", tolerance, names, limit)
+    array, error_root = checked_symmetric(array, "X", tolerance, names, limit)
     variances, size = array.diagonal(), len(array)
     if len(negative := np.flatnonzero(variances < -tolerance * variances.max(initial=0))):
         remedy = (
@@ -113,9 +115,9 @@ def _from_covariance(
         scale = np.sqrt(np.where(constant, 1.0, variances))
         store = _correlation(array, scale, ~constant)
     else:
-        store = Dense(array, blur)
+        store = Dense(array, error_root)
     if limit is not None:
-        held = array.nbytes * (is_scaled or blur is not None)
+        held = array.nbytes * (is_scaled or error_root is not None)
         store.spare_bytes = max(0.0, default_room(array.nbytes, limit) - held)
     is_correlation = bool((np.abs(variances[variances > 0] - 1) <= 0.01).all())
     assumed = ("mean",) * center + ("scale",) * is_correlation
@@ -163,7 +165,7 @@ def build_covariance(
     return covariance._replace(missing=gaps)
 
 
-def _settle_gaps(data: Samples, method: str, plan: Plan, is_resample: bool) -> MissingValues:
+def _settle_gaps(data: Samples, method: str, plan: MemoryPlan, is_resample: bool) -> MissingValues:
     """Have any gaps filled from now on. A resample may lack a variable, which is then constant."""
     gaps = survey(data, method, plan.n_threads)
     if len(empty := np.flatnonzero(gaps.counts == data.n_samples)) and not is_resample:

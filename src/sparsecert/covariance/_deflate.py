@@ -120,14 +120,14 @@ class Deflated(Store):
 
 
 def mend_lists(
-    store: Store, old: Neighbours, kept: np.ndarray, is_read: np.ndarray, sway: np.ndarray
+    store: Store, old: Neighbours, kept: np.ndarray, is_read: np.ndarray, movement: np.ndarray
 ) -> Neighbours:
-    """Read some rows again. Any other entry (i, j) has moved by at most swayᵢ · swayⱼ."""
+    """Read some rows again. Any other entry (i, j) has moved by at most movementᵢ · movementⱼ."""
     size, length = old.index.shape
     mask, again = _keys.index_mask(size), np.flatnonzero(is_read)
-    moved = (old.magnitude + sway[:, None] * sway[old.index]) * (1 + 4 * EPS)
+    moved = (old.magnitude + movement[:, None] * movement[old.index]) * (1 + 4 * EPS)
     keys = _keys.pack(moved, np.maximum(old.index, 0), mask)
-    keys[np.append(is_read, True)[old.index]] = _keys.EMPTY  # The last answers for -1.
+    keys[np.append(is_read, True)[old.index]] = _keys.EMPTY  # Index -1 reads the last entry.
     own = np.empty((len(again), length), np.int64)
     for part in split(len(again), BATCH_ROWS):
         at = again[part]
@@ -137,7 +137,7 @@ def mend_lists(
     keys[again] = own
 
     # What the list of a row that was not read left out is still there.
-    floor = (old.unlisted + sway * sway[~is_read].max(initial=0)) * (1 + 4 * EPS)
+    floor = (old.unlisted + movement * movement[~is_read].max(initial=0)) * (1 + 4 * EPS)
     new = _keys.unpack(keys, mask)
     np.maximum(new.magnitude, np.where(is_read, 0.0, floor)[:, None], out=new.magnitude)
     return new
@@ -215,7 +215,7 @@ def regress_out(matrix: Matrix, loadings: np.ndarray) -> Matrix:
     steps = _one_more(matrix, loadings, Regressed)
     result = _regressed(steps)
     if result is None and len(steps.U) > 1:
-        # An earlier score may be the faint one, so judge this one in what the others have left.
+        # An earlier score may be the ill-conditioned one, so take this step on its own.
         result = _regressed(_one_more(matrix, loadings, None))
     return matrix if result is None else result
 

@@ -26,7 +26,7 @@ _STRIP_ENTRIES, _LISTED_ENTRIES, _CALL_ENTRIES, _SIDE = 2**15, 2**18, 2**22, 64
 class Dense(Store):
     """A C-ordered float64 or complex128 array that is exactly symmetric or Hermitian.
 
-    Entry (i, j) is within ``blur[i] * blur[j]`` of the true one. Without ``blur`` it is exact.
+    Entry (i, j) is within ``error_root[i] * error_root[j]`` of the true one, or with None exact.
     """
 
     in_memory = True
@@ -34,7 +34,7 @@ class Dense(Store):
     def __init__(
         self,
         array: np.ndarray,
-        blur: np.ndarray | None,
+        error_root: np.ndarray | None,
         *,
         semidefinite: bool = False,
         spare_bytes: float | None = None,
@@ -42,12 +42,12 @@ class Dense(Store):
         self.array = array
         self.diagonal = array.diagonal().real.copy()
         self.dtype = array.dtype
-        self.blur = blur
+        self.error_root = error_root
         self.semidefinite = semidefinite
         self.spare_bytes = default_room(array.nbytes) if spare_bytes is None else spare_bytes
 
     def error(self, kept: np.ndarray) -> float:
-        return 0.0 if self.blur is None else float(self.blur[kept].max(initial=0)) ** 2
+        return 0.0 if self.error_root is None else float(self.error_root[kept].max(initial=0)) ** 2
 
     def rows(self, index: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
         if columns is None:
@@ -131,11 +131,11 @@ def _raise_roots(rows: np.ndarray, own: np.ndarray, roots: np.ndarray) -> None:
                 own[i] = max(own[i], np.sqrt(abs(row[j])))
 
 
-def blur_of(array: np.ndarray, relative: float) -> np.ndarray:
-    """Return the blur of a symmetric array whose every entry has this relative error."""
+def error_roots(array: np.ndarray, relative: float) -> np.ndarray:
+    """Return the ``error_root`` of a symmetric array whose every entry has this relative error."""
     roots = np.sqrt(2 * np.abs(array.diagonal()))
     result = roots.copy()
-    # The diagonal bounds a covariance's entries. Any other entry is charged to both its ends.
+    # The diagonal bounds a covariance's entries. A larger entry raises its row and column.
     for first, last in _calls(len(array)):
         _raise_roots(array[first:last], result[first:last], roots)
     return np.sqrt(relative) * result
@@ -198,14 +198,14 @@ def as_square(
 def checked_symmetric(
     array: np.ndarray, name: str, tolerance: float, names: Names, limit: float | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the exactly symmetric array that ``array`` stands for, and its blur."""
+    """Return the exactly symmetric array that ``array`` stands for, and its ``error_root``."""
     view = _by_rows(array)
     if all(_mirrors(view, *ends) for ends in _calls(len(view))):
         return view, None
     work = phrase("The symmetric part of {}", argument(name))
     require_memory(array.nbytes, work, "pass an exactly symmetric array", limit)
     result = _symmetric_part(array, name, tolerance, names)
-    return result, blur_of(result, EPS)
+    return result, error_roots(result, EPS)
 
 
 def dense(M: Any, name: str = "M") -> Matrix:

@@ -35,7 +35,7 @@ class Neighbours(NamedTuple):
 
     def largest(self, count: int, among: np.ndarray) -> "Neighbours":
         """Return lists of length ``count`` for the columns where the mask ``among`` is true."""
-        is_listed = np.append(among, False)[self.index]  # The last answers for -1.
+        is_listed = np.append(among, False)[self.index]  # Index -1 reads the last entry.
         padding = ((0, 0), (0, max(0, count - is_listed.shape[1])))
         index = np.pad(np.where(is_listed, self.index, -1), padding, constant_values=-1)
         order = np.argsort(index < 0, axis=1, kind="stable")[:, :count]
@@ -47,7 +47,7 @@ class Neighbours(NamedTuple):
         """Return these rows' lists in the submatrix on ``kept`` of a matrix of ``size``."""
         if len(kept) == size:
             return Neighbours(self.index[:, :length], self.magnitude[:, :length])
-        position = np.full(size + 1, -1, np.int32)  # The last answers for -1.
+        position = np.full(size + 1, -1, np.int32)  # Index -1 reads the last entry.
         position[kept] = np.arange(len(kept))
         found = self.largest(min(length, self.index.shape[1]), position[:-1] >= 0)
         return Neighbours(position[found.index], found.magnitude)

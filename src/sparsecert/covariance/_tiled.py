@@ -14,7 +14,7 @@ from sparsecert.covariance._dense import Dense
 from sparsecert.covariance._matrix import Store
 from sparsecert.covariance._neighbours import Neighbours
 from sparsecert.covariance._rows import RowCache
-from sparsecert.covariance.passes._plan import Plan
+from sparsecert.covariance.passes._plan import MemoryPlan
 from sparsecert.covariance.passes._product import Product
 from sparsecert.covariance.passes._scan import Scan
 
@@ -36,7 +36,7 @@ class Tiled(Store):
     semidefinite = True
     in_memory = False
 
-    def __init__(self, product: Product, plan: Plan, budget: Budget) -> None:
+    def __init__(self, product: Product, plan: MemoryPlan, budget: Budget) -> None:
         self.diagonal = product.diagonal
         self.dtype, self.rank = product.data.dtype, product.data.n_samples
         self.spare_bytes = plan.spare_bytes
@@ -49,7 +49,10 @@ class Tiled(Store):
         self._entries = self._seconds = 0.0
 
     def _hold(self, index: np.ndarray, block: np.ndarray) -> None:
-        self._held_scope, self._held = index, Dense(block, self._product.blur[index], spare_bytes=0)
+        self._held_scope, self._held = (
+            index,
+            Dense(block, self._product.error_root[index], spare_bytes=0),
+        )
 
     def _keep_rows_at(self, scope: np.ndarray) -> None:
         """Forget the kept rows, and from now on keep rows at the columns ``scope``."""
@@ -62,7 +65,7 @@ class Tiled(Store):
         return size**2 * self.dtype.itemsize <= self._plan.cache_bytes
 
     @contextmanager
-    def _charged(self, n_entries: float) -> Iterator[None]:
+    def _counted(self, n_entries: float) -> Iterator[None]:
         """Count a fetch, and form the matrix once the fetches have cost as much as that does.
 
         A search that fetches on and on then spends at most about twice what it had to.
@@ -72,14 +75,14 @@ class Tiled(Store):
         self._entries += n_entries
         self._seconds += time.monotonic() - began
         size = len(self._everything)
-        is_due = self._entries > size * (size / 2 + 2 * _READING_COST)
-        if is_due and self._plan.can_form and self._seconds < self._budget.seconds_left:
+        is_costly = self._entries > size * (size / 2 + 2 * _READING_COST)
+        if is_costly and self._plan.can_form and self._seconds < self._budget.seconds_left:
             self._scan = None
             self._keep_rows_at(self._everything[:0])
             self._hold(self._everything, self._product.block(self._everything))
 
     def error(self, kept: np.ndarray) -> float:
-        return float(self._product.blur[kept].max(initial=0)) ** 2
+        return float(self._product.error_root[kept].max(initial=0)) ** 2
 
     def rows(self, index: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
         with self._lock:
@@ -94,7 +97,7 @@ class Tiled(Store):
                 self._keep_rows_at(self._everything if is_most else columns)
                 across = self._row_scope.searchsorted(columns)
             n_missing = int((self._rows.slot[index] < 0).sum())
-            with self._charged(n_missing and (n_missing + _READING_COST) * len(self._row_scope)):
+            with self._counted(n_missing and (n_missing + _READING_COST) * len(self._row_scope)):
                 rows = self._rows.rows(index)
             return rows if rows.shape[1] == len(across) else rows.take(across, axis=1)
 
@@ -108,7 +111,7 @@ class Tiled(Store):
                 block = self._rows.store[np.ix_(self._rows.slot[distinct], across)]
                 block = (block + block.T.conj()) / 2
             else:
-                with self._charged((len(distinct) / 2 + 2 * _READING_COST) * len(distinct)):
+                with self._counted((len(distinct) / 2 + 2 * _READING_COST) * len(distinct)):
                     block = self._product.block(distinct)
                     # A search scores supports inside the block that it has just asked for.
                     if 8 * len(distinct) > len(self._held_scope) and self._fits(len(distinct)):

@@ -36,7 +36,7 @@ _GRACE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Objective:
+class ComponentGoal:
     """What to maximise and how, checked for options that do not fit together."""
 
     name: str
@@ -74,7 +74,7 @@ class ComponentProblem:
     kept: np.ndarray
     include: np.ndarray
     start: np.ndarray
-    objective: Objective
+    objective: ComponentGoal
     budget: Budget
     build: Callable[..., Covariance]
     is_exhausted: bool = False
@@ -194,32 +194,32 @@ class ComponentProblem:
         return self.finish(search, budget)
 
     def solve_again(
-        self, found: Component, had: Budget, budget: Budget, rivals: Sequence[Component]
+        self, found: Component, first: Budget, budget: Budget, others: Sequence[Component]
     ) -> Component:
-        """Search anew for a component that ``had`` cut short, if that is likely to help.
+        """Search anew for a component that ``first`` cut short, if that is likely to help.
 
-        It is if ``budget`` allows much more, or if the support of one of ``rivals`` is better.
+        It is if ``budget`` allows much more, or if the support of one of ``others`` is better.
         """
         proof, k = found.certificate, len(found.support)
         has_more = {
-            "time_limit": budget.seconds > _MUCH_MORE * had.seconds,
-            "node_limit": budget.max_nodes > _MUCH_MORE * had.max_nodes,
+            "time_limit": budget.seconds > _MUCH_MORE * first.seconds,
+            "node_limit": budget.max_nodes > _MUCH_MORE * first.max_nodes,
         }
         if proof.status not in has_more or budget.stop == "stopped":
             return found
         enough = proof.value + max(budget.gap_tol, 1e-9) * abs(proof.value)
-        better = [rival.support for rival in rivals if self._value_of(rival, k) > enough]
+        better = [other.support for other in others if self._value_of(other, k) > enough]
         if not better and (budget.stop or not has_more[proof.status]):
             return found
         return self.solve(k, budget, [found.support, *better], proof.bound)
 
-    def _value_of(self, rival: Component, k: int) -> float:
+    def _value_of(self, other: Component, k: int) -> float:
         """Estimate what another component's support would attain here, if it fits in ``k``."""
-        places = self._locate(np.union1d(rival.support, self.include))
+        places = self._locate(np.union1d(other.support, self.include))
         if not 0 < len(places) <= k:
             return -math.inf
         if self.objective.name == "regression" or self.objective.positive:
-            return rival.certificate.value
+            return other.certificate.value
         return float(np.linalg.eigvalsh(self.matrix.block(places))[-1])
 
     def _locate(self, variables: np.ndarray) -> np.ndarray:
@@ -249,7 +249,7 @@ def prepare(
     """Check the options of :func:`sparse_pca`, read the data, and start the call's clock."""
     budget = budget_from(limits, "sparse_pca")
     ridge, n_best = check_amount(ridge, "ridge"), check_count(n_best, "n_best")
-    goal = Objective(objective, solver, ridge, bool(positive), n_best)
+    goal = ComponentGoal(objective, solver, ridge, bool(positive), n_best)
     build = partial(
         build_covariance,
         precomputed=precomputed,

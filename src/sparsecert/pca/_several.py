@@ -86,12 +86,12 @@ class Decomposition(Frozen):
     def notes(self) -> list[str]:
         """Return what a reader must know so as not to misread the shares of variance."""
         notes: list[str] = []
-        spare = {t for t, share in enumerate(self.adjusted_variance_ratio) if t and share == 0}
-        if spare:
+        redundant = {t for t, share in enumerate(self.adjusted_variance_ratio) if t and share == 0}
+        if redundant:
             text = "The earlier scores predict all of {} {}; ask for fewer components."
-            noun = "components" if len(spare) > 1 else "component"
-            notes.append(phrase(text, noun, listing([t + 1 for t in sorted(spare)])))
-        if pairs := [pair for pair in self.near_copies() if pair[1] not in spare]:
+            noun = "components" if len(redundant) > 1 else "component"
+            notes.append(phrase(text, noun, listing([t + 1 for t in sorted(redundant)])))
+        if pairs := [pair for pair in self.near_copies() if pair[1] not in redundant]:
             which = listing(pairs, 3, lambda pair: f"{pair[0] + 1} and {pair[1] + 1}")
             remedy: str = phrase("Pass {deflation} for components that differ", deflation="schur")
             text = (

@@ -34,7 +34,7 @@ def solve_in_turn(
 
 
 class _Turns:
-    """The components ``found`` so far, and the budget that each has had."""
+    """The components ``found`` so far, and the part of the budget that each was given."""
 
     def __init__(
         self, problem: ComponentProblem, sizes: Sequence[int], deflation: str, budget: Budget
@@ -42,15 +42,15 @@ class _Turns:
         self._problem, self._sizes, self._deflation = problem, sizes, deflation
         self._budget = budget
         self.found: list[Component] = []
-        self._had: list[Budget] = []
+        self._parts: list[Budget] = []
 
     def solve_rest(self, left: ComponentProblem, starts: Sequence[Sequence[np.ndarray]]) -> None:
         """Find the missing components from their ``starts``. The last one found solved ``left``."""
         for t, tried in enumerate(starts, len(self.found)):
             left = self._after(left, t)
             share = (_PROVISIONAL_SHARE if self._unproved() else 1) / (len(self._sizes) - t)
-            self._had[t:] = [self._budget.share(share)]
-            self.found.append(left.solve(self._sizes[t], self._had[t], tried))
+            self._parts[t:] = [self._budget.share(share)]
+            self.found.append(left.solve(self._sizes[t], self._parts[t], tried))
 
     def improve_one(self) -> bool:
         """Offer unproved components the unused budget and later supports, until one changes."""
@@ -60,10 +60,10 @@ class _Turns:
                 break
             left, (first, *later) = self._after(left, t), self.found[t:]
             part = self._budget.share(_PROVISIONAL_SHARE / sum(s >= t for s in unproved))
-            again = left.solve_again(first, self._had[t], part, later)
+            again = left.solve_again(first, self._parts[t], part, later)
             if again is first:
                 continue
-            self._had[t] = part
+            self._parts[t] = part
             if np.array_equal(again.loadings, first.loadings):
                 self.found[t] = min(again, first, key=lambda each: each.certificate.gap)
             elif again.certificate.value > first.certificate.value or _is_proved(again):

@@ -1,4 +1,4 @@
-"""Column means and spreads that keep their digits however large the mean is."""
+"""Column means and spreads that stay accurate however large the mean is."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from sparsecert.messages._errors import argument, phrase
 # Proof: no product of two columns whose sums of squares are below this overflows.
 HUGE = 1e300
 # Proof: a column whose mean makes up more than this share of its squares is shifted, so centring
-# cancels under two bits, which the blur of a Product covers. The share is at most the column's
+# cancels under two bits, which a Product's error bound covers. The share is at most the column's
 # density, and at most 1/2 once the shift is the float nearest to the mean, which two shifts reach.
 MEAN_SHARE = 0.6
 MOST_SHIFTS = 4

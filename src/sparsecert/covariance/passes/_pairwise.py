@@ -14,13 +14,13 @@ from sparsecert.inputs._checks import EPS
 
 
 class Pairwise(NamedTuple):
-    """The entries, each within ``blur[i] * blur[j]``, and the fewest samples behind each row's.
+    """The entries, and the fewest samples behind any entry of each row.
 
-    An entry with fewer than two samples is 0.
+    Entry (i, j) is within ``error_root[i] * error_root[j]``. With fewer than two samples it is 0.
     """
 
     array: np.ndarray
-    blur: np.ndarray
+    error_root: np.ndarray
     fewest: np.ndarray
 
 
@@ -45,8 +45,8 @@ def pairwise(data: Samples, moments: Moments, center: bool, n_threads: int) -> P
     # The product errs by γ‖yᵢ‖‖yⱼ‖ and each of the two means by as much, and a fourth γ covers the
     # rest. No pair has fewer samples than either of its rows' fewest. TINY covers underflow.
     squares = moments.squares + TINY * moments.nonzero
-    blur = np.sqrt(4 * rounding_factor(data, EPS / 2) * squares / np.maximum(fewest - 1, 1))
-    return Pairwise(array, blur, fewest)
+    error_root = np.sqrt(4 * rounding_factor(data, EPS / 2) * squares / np.maximum(fewest - 1, 1))
+    return Pairwise(array, error_root, fewest)
 
 
 def _sums(shifts: list[np.ndarray], *pieces: Any) -> np.ndarray:

@@ -22,7 +22,7 @@ _CACHE_BYTES = 2**29
 _KEEP_TILES_FROM = 256  # With fewer samples, a tile costs little more to compute than to scan.
 
 
-class Plan(NamedTuple):
+class MemoryPlan(NamedTuple):
     """How one matrix uses its memory.
 
     ``form`` says to form it at once, and ``can_form`` that there is room to do so later. A
@@ -57,7 +57,7 @@ def _thread_bytes(data: Samples, side: int) -> float:
     return data.dtype.itemsize * (4 * data.piece_entries(side) + 5 * side**2)
 
 
-def make_plan(data: Samples, budget: Budget) -> Plan:
+def make_plan(data: Samples, budget: Budget) -> MemoryPlan:
     """Plan within the memory limit, or refuse at once with the least amount that would do."""
     limit, n_threads = budget.memory_limit, budget.n_threads
     size, itemsize = data.size, data.dtype.itemsize
@@ -83,7 +83,7 @@ def make_plan(data: Samples, budget: Budget) -> Plan:
     # Threads come and go with the room, but the tiles, and so the results, do not depend on them.
     while side > _SMALLEST_SIDE and 2 * _thread_bytes(data, side) > room / 3:
         side = even_step(size, max(_SMALLEST_SIDE, 3 * side // 4))
-    return Plan(
+    return MemoryPlan(
         form=form,
         form_up_to=FORM_UP_TO,
         can_form=can_form,

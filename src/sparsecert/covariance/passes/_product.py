@@ -45,7 +45,7 @@ class Product:
     """The matrix with entries wᵢwⱼ · yᵢᴴyⱼ − cᵢcⱼ, where y is a column of X − shift.
 
     w is ``weight``, and c, ``centre``, is √n times the weighted mean of y. ``length`` is w‖y‖.
-    Entry (i, j) is computed within ``blur[i] * blur[j]``.
+    Entry (i, j) is computed within ``error_root[i] * error_root[j]``.
     """
 
     def __init__(
@@ -65,9 +65,9 @@ class Product:
         # a fourth γ covers the weighting. Weights that standardise err too: each by half the
         # relative error of a centred sum of squares.
         root = np.sqrt(4 * rounding_factor(data, EPS / 2) * (2 if is_scaled else 1))
-        self.blur = root * self.length
+        self.error_root = root * self.length
         # A column too small to square counts as zero, so all of each entry is error.
-        self.blur[moments.nonzero & (weight == 0)] = 2 * np.sqrt(_terms.TINY) / root
+        self.error_root[moments.nonzero & (weight == 0)] = 2 * np.sqrt(_terms.TINY) / root
 
     def run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, progress: bool) -> None:
         """Do the jobs of one pass."""

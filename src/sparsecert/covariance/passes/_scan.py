@@ -21,7 +21,7 @@ from sparsecert.runtime._threads import workers
 _SINGLE_UNIT = 2.0**-24
 # Proof: products of columns with norms in this range cannot overflow in single precision, and what
 # they lose to underflow, under 2⁻¹²⁶ a term, is far below one rounding of ‖yᵢ‖‖yⱼ‖.
-_TAME_NORMS = (1e-10, 1e10)
+_SAFE_NORMS = (1e-10, 1e10)
 # Proof: a kept tile holds products of columns of this norm, rounded to 16-bit integers. They cannot
 # overflow, and each errs by 1/2 from that rounding and by far less from the arithmetic around it.
 _KEPT_NORM, _KEPT_ERROR = 176.0, 0.6
@@ -150,12 +150,12 @@ class Scan:
         # Sparse products are bound by their scattered writes, and gain nothing from float32.
         self._dtype: np.dtype = data.dtype
         # Twice the error, so that a magnitude covers the fetched entry as well as the true one.
-        self._gain, slack = np.ones(data.size), np.sqrt(2) * product.blur
+        self._gain, slack = np.ones(data.size), np.sqrt(2) * product.error_root
         norm = np.where(product.norm > 0, product.norm, 1.0)
         if not data.is_sparse:
             self._dtype = np.dtype(np.complex64 if data.dtype.kind == "c" else np.float32)
-            is_wild = (norm < _TAME_NORMS[0]) | (norm > _TAME_NORMS[1])
-            self._gain[is_wild] = 1 / norm[is_wild]
+            is_extreme = (norm < _SAFE_NORMS[0]) | (norm > _SAFE_NORMS[1])
+            self._gain[is_extreme] = 1 / norm[is_extreme]
             slack += np.sqrt(rounding_factor(data, _SINGLE_UNIT)) * product.length
         self._kept_gain, self._slack = _KEPT_NORM / norm, slack
         self._set_units(self._gain, slack, less)

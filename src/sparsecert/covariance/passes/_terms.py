@@ -13,8 +13,8 @@ from sparsecert.covariance.passes._samples import split
 from sparsecert.inputs._arrays import dense, is_sparse
 from sparsecert.runtime._jit import kernel
 
-# Proof: a term of a sum of squares loses under 1e-323 to underflow, so above this the sum has all
-# its digits, for any number of samples.
+# Proof: a term of a sum of squares loses under 1e-323 to underflow, so above this the sum is fully
+# accurate, for any number of samples.
 TINY = 1e-280
 # Tuning: what stays in a core's cache, and the density from which BLAS on a filled-in piece beats
 # multiplying the stored entries.
