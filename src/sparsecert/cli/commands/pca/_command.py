@@ -50,7 +50,7 @@ def pca(
     rule = check_choice(word(missing), "missing", MISSING_RULES)
     _check_together(model, trust, output, {"--missing": rule != "error", "--scheduler": scheduler})
     output.check(file)
-    chosen = {"include": model.include, "exclude": model.exclude}
+    chosen: dict[str, Any] = {"include": model.include, "exclude": model.exclude}
     settings = reading.checked(samples=not model.precomputed, missing=rule, **chosen)
     data = read_data(file, settings, output.color)
     color = (data.title(output.color), column_values(data, output.color)) if output.color else None
