@@ -14,7 +14,10 @@ from sparsecert.messages._wording import counted, rounded
 if TYPE_CHECKING:
     from sparsecert.branching._sizes import HeldOutScores
 
-_VALIDATION_RULE = "the least k within one standard error of the best"
+_RULES = {
+    "one_se": "the least k within one standard error of the best score",
+    "best": "the k with the best score",
+}
 
 Json = dict[str, Any]
 Rows = list[list[str]]
@@ -49,13 +52,19 @@ def _validation_table(cv: "HeldOutScores") -> tuple[list[str], Rows, str]:
         [str(k), _short(mean, 5), _short(error, 2), "chosen" * int(k == cv.n_nonzero)]
         for k, mean, error in zip(cv.candidates, cv.mean, cv.standard_error, strict=True)
     ]
-    return ["k", cv.measure, "standard error", ""], rows, ">>><"
+    header = ["k", cv.measure, "standard error", ""]
+    if (shares := getattr(cv, "r2", None)) is not None:
+        for row, text in zip(
+            [header, *rows], ["held-out R2", *map("{:z.3f}".format, shares)], strict=True
+        ):
+            row.insert(3, text)
+    return header, rows, ">" * (len(header) - 1) + "<"
 
 
 def print_validation(cv: "HeldOutScores") -> None:
     """Print how the size was chosen."""
     say()
-    say(f"Cross-validation: {_VALIDATION_RULE}", bold=True)
+    say(f"Cross-validation: {_RULES[cv.rule]}", bold=True)
     print_table(*_validation_table(cv))
 
 
@@ -63,15 +72,17 @@ def validation_section(cv: "HeldOutScores") -> str:
     """Return a report's section on how the size was chosen."""
     text = (
         "Each size was fitted on part of the samples and scored on the rest. The choice is "
-        f"{_VALIDATION_RULE} score."
+        f"{_RULES[cv.rule]}."
     )
     return section("validation", "How k was chosen", paragraph(text), table(*_validation_table(cv)))
 
 
 def validation_json(cv: "HeldOutScores") -> Json:
     """Return the chosen size, and each candidate's score."""
-    scores = {name: getattr(cv, name).tolist() for name in ("candidates", "mean", "standard_error")}
-    return {"k": cv.n_nonzero, **scores}
+    names = [name for name in ("candidates", "mean", "standard_error", "r2") if hasattr(cv, name)]
+    return {"k": cv.n_nonzero, "rule": cv.rule} | {
+        name: getattr(cv, name).tolist() for name in names
+    }
 
 
 def variables_json(data: FileMatrix, support: Iterable[int]) -> Json:

@@ -200,11 +200,15 @@ class Subset(Frozen):
             link=partial(mean_of, self.family),
         )
 
-    def estimates(self) -> list[tuple[Hashable, Any]]:
-        """Return the intercept, if any, and each chosen term, with NaN where it is not finite."""
-        terms, coef = self.terms, self.coef.copy()
+    def finite_coefficients(self) -> tuple[np.ndarray, Any]:
+        """Return ``coef`` and ``intercept``, with NaN where separation may leave no finite value."""
+        coef = self.coef.copy()
         coef[list(self.diverging)] = np.nan
-        intercept = np.nan if self.separated else self.intercept
+        return coef, np.nan if self.separated and self.intercept else self.intercept
+
+    def estimates(self) -> list[tuple[Hashable, Any]]:
+        """Return the name and the finite coefficient of any intercept and of each chosen term."""
+        terms, (coef, intercept) = self.terms, self.finite_coefficients()
         rows = [(terms[t], coef[t]) for t in self.chosen_terms]
         return [("(intercept)", intercept), *rows] if np.any(self.intercept) else rows
 
