@@ -1,5 +1,6 @@
 import pickle
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,7 +22,14 @@ def table(rng):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "model", [sc.BestSubsetRegression(), sc.BestSubsetRegressionCV([1], cv=2)], ids=["plain", "cv"]
+    "model",
+    [
+        sc.BestSubsetRegression(),
+        sc.BestSubsetRegressionCV([1], cv=2),
+        sc.BestSubsetClassifier(),
+        sc.BestSubsetClassifierCV([1], cv=2),
+    ],
+    ids=lambda model: type(model).__name__,
 )
 def test_scikit_learn_accepts_them(model):
     check_estimator(model)
@@ -77,3 +85,11 @@ def test_an_open_gap_warns(table):
 def test_complex_tables_are_for_the_function(table):
     with pytest.raises(ValueError, match="use best_subset"):
         sc.BestSubsetRegression(2).fit(table[0] * 1j, table[1])
+
+
+def test_annotated_data_are_transformed_and_predicted(table):
+    X, y = table
+    cells = anndata.AnnData(X.rename(str))
+    model = sc.BestSubsetRegression(2).fit(cells, y.to_numpy())
+    np.testing.assert_array_equal(model.transform(cells), X[["b", "e"]])
+    np.testing.assert_allclose(model.predict(cells), model.predict(X))

@@ -201,7 +201,7 @@ class Subset(Frozen):
         )
 
     def finite_coefficients(self) -> tuple[np.ndarray, Any]:
-        """Return ``coef`` and ``intercept``, with NaN where separation may leave no finite value."""
+        """Return ``coef`` and ``intercept``, with NaN where separation leaves no finite value."""
         coef = self.coef.copy()
         coef[list(self.diverging)] = np.nan
         return coef, np.nan if self.separated and self.intercept else self.intercept

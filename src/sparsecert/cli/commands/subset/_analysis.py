@@ -9,7 +9,7 @@ import numpy as np
 from sparsecert.cli._fits import Rows, margin, rivals, swaps
 from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import REMEDIES, certificate_text
-from sparsecert.messages._wording import counted, listing, printable, quoted, rounded
+from sparsecert.messages._wording import counted, listing, quoted, rounded
 
 if TYPE_CHECKING:
     from sparsecert.subset import (
@@ -87,7 +87,7 @@ class SubsetAnalysis:
     def coefficients(self, fit: "Subset") -> Table:
         """Return a fit's coefficients, with any ratios, reference levels and intervals."""
         estimates = self.named(fit).estimates()
-        titles = list(map(printable, self.targets)) if len(self.targets) > 1 else ["coefficient"]
+        titles = self.targets if len(self.targets) > 1 else ["coefficient"]
         header = ["variable" if self.data.names else "position", *titles]
         rows = [[str(term), *map(_figure, np.ravel(values))] for term, values in estimates]
         above = [""] * (len(rows) - len(fit.chosen_terms))  # The intercept's row.
