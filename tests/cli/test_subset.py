@@ -76,10 +76,10 @@ def test_the_size_is_cross_validated_by_default(run, frame):
     assert "pass larger --candidates" in run(f"{PLAIN} --candidates 1,2").out
 
 
-def test_a_path_prints_a_table_and_the_fit_of_least_bic(run, frame):
+def test_a_path_prints_a_table_and_the_fit_of_least_extended_bic(run, frame):
     out = run(f"{PLAIN} -k 1-4 --next-best 2").out
     assert "80 samples of 7 variables, to predict 'target'" in out
-    assert out.count("optimal ") == 5 and "2 variables, R2 0.99" in out
+    assert out.count("optimal ") == 6 and "2 variables, R2 0.99" in out
     assert "next best" in out and "No other choice is below" in out
 
 
@@ -128,7 +128,7 @@ def test_the_report_holds_every_size_and_keeps_names_as_text(run, frame):
     frame.rename(columns={"b": "<b>"}).to_csv("sales.csv")
     assert run(f"{PLAIN} -k 1-3 --report r.html").status == 0
     page = Path("r.html").read_text()
-    assert all(f'id="size-{k}"' in page for k in (1, 2, 3)) and page.count("<circle") == 80 + 4
+    assert all(f'id="size-{k}"' in page for k in (1, 2, 3)) and page.count("<circle") == 80 + 5
     assert "&lt;b&gt;" in page and "<b>" not in page
 
 
@@ -137,7 +137,7 @@ def test_the_report_holds_every_size_and_keeps_names_as_text(run, frame):
     [
         ("-k 2", "--target"),
         ("--target targte", "such as 'target'"),
-        ("--target 1", "'shop 0' in row 2, and a target or a weight needs numbers"),
+        ("--target 1", "has 80 classes ('shop 0', "),
         ("--target target -k 3-1", "not a count"),
         (
             "--target target -k 1-999999999",
@@ -149,7 +149,9 @@ def test_the_report_holds_every_size_and_keeps_names_as_text(run, frame):
         ("--target target --weights target", "a target too"),
         ("--target target,w --weights 11", "a target too"),
         ("--target target --target other --sum-to-one", "--sum-to-one takes one target"),
-        ("--target target --missing mean", "--missing"),
+        ("--target target --missing pairwise", "--missing"),
+        ("--target target -k 2 --rule best", "-k auto"),
+        ("--target target --family poisson", "--family poisson needs counts"),
     ],
 )
 def test_bad_input_is_one_line(run, frame, flags, words):
@@ -159,3 +161,88 @@ def test_bad_input_is_one_line(run, frame, flags, words):
 def test_a_target_with_a_repeated_name_is_not_guessed(run):
     pd.DataFrame(np.eye(4) + 0.5, columns=list("yaby")).to_csv("t.csv", index=False)
     assert "names columns 1, 4" in run("subset t.csv --target y -k 1").error
+
+
+def test_noise_gets_no_variable(run, rng):
+    np.save("noise.npy", rng.standard_normal((30, 21)))
+    result = run("subset noise.npy --target 21 -k 1-4 --json").json
+    assert (len(result["fits"]), result["best"]["support"]) == (4, [])
+    out = run("subset noise.npy --target 21 --max-nonzero 2 --save m.json --report r.html").out
+    assert "Best subset: no variable" in out
+    values = run("apply m.json noise.npy --ignore 21 --json").json["values"]
+    assert_allclose(values, np.full((30, 1), np.load("noise.npy")[:, 20].mean()))
+
+
+def test_a_criterion_is_claimed_for_every_size(run, frame):
+    out = run(f"{PLAIN} -k BIC --next-best 1").out
+    assert "Proved: no choice of up to 7 variables has a smaller BIC" in out
+
+
+def test_escape_codes_in_several_targets_stay_text(run, frame):
+    frame.rename(columns={"other": "[b]\x1b[2J"}).to_csv("sales.csv")
+    out = run("subset sales.csv --target 2,10 -k 1").out
+    assert "\x1b" not in out and out.count("[b]\\x1b[2J") == 2
+
+
+@pytest.fixture
+def flats(rng):
+    """Write flats.csv, whose rent follows a number, a factor of text and one of codes."""
+    frame = pd.DataFrame({"area": rng.normal(60, 9, 60), "noise": rng.random(60)})
+    frame = frame.assign(garden=rng.choice(["No", "Yes"], 60), zone=rng.integers(1, 4, 60))
+    rent = frame.area + 30 * (frame.garden == "Yes") + 20 * (frame.zone == 2)
+    frame.assign(rent=rent + 0.1 * rng.standard_normal(60)).to_csv("flats.csv", index=False)
+    return pd.read_csv("flats.csv")
+
+
+def test_factors_are_chosen_saved_and_applied(run, flats):
+    line = "subset flats.csv --target rent -k 3 --factor zone"
+    (fit,) = run(f"{line} --json --save m.json").json["fits"]
+    assert (fit["features"], fit["support"]) == (["area", "garden", "zone"], [0, 2, 3])
+    assert fit["terms"] == ["area", "garden[Yes]", "zone[2]", "zone[3]"]
+    assert_allclose(fit["coef"], [1, 30, 20, 0], atol=0.1)
+    flats[:1].to_csv("new.csv", index=False)
+    assert_allclose(run("apply m.json new.csv --json").json["values"], [[flats.rent[0]]], atol=0.5)
+    flats[:1].assign(zone=7).to_csv("new.csv", index=False)
+    assert "'7' in column 'zone'" in run("apply m.json new.csv").error
+
+
+@pytest.mark.parametrize(
+    ("flags", "n_samples"),
+    [("--exclude noise", 60), ("--missing median", 59), ("--missing drop-columns", 59)],
+)
+def test_gaps_cost_no_more_samples_than_they_must(run, flats, flags, n_samples):
+    flats.loc[::2, "noise"] = np.nan
+    flats.loc[: 59 - n_samples, "rent"] = np.nan
+    flats.to_csv("flats.csv", index=False)
+    out = run(f"subset flats.csv --target rent -k 2 {flags}").out
+    assert f": {n_samples} samples of" in out and "garden[Yes]" in out
+
+
+@pytest.mark.parametrize("classes", [(0, 1), ("No", "Yes")])
+def test_two_classes_get_odds_ratios(run, frame, classes, rng):
+    is_second = frame["b"] + 2 * rng.logistic(size=80) > 0
+    frame.assign(target=np.where(is_second, *classes[::-1])).to_csv("sales.csv")
+    expected = sc.best_subset(frame[VARIABLES], is_second, 1)
+    result = run(f"{PLAIN} -k 1 --json --save m.json --resample 4 --report r.html").json
+    (fit,) = result["fits"]
+    assert (result["family"], result["classes"]) == ("binomial", list(classes))
+    assert_allclose(fit["odds_ratio"], np.exp(expected.coef[expected.support]))
+    assert (result["resampling"]["n_resamples"], len(result["resampling"]["interval"])) == (4, 1)
+    values = np.array(run("apply m.json sales.csv --json").json["values"])
+    assert_allclose(values[:, -1], expected.predict(frame[VARIABLES]))
+    page = Path("r.html").read_text()
+    assert all(words in page for words in ("odds ratio", "held-out deviance", "ROC", "Calibration"))
+
+
+def test_separation_prints_no_coefficient(run, frame):
+    frame.assign(target=(frame["b"] > 0).astype(int)).to_csv("sales.csv")
+    (fit,) = run(f"{PLAIN} -k 1 --json").json["fits"]
+    assert (fit["separated"], fit["coef"], fit["odds_ratio"]) == (True, [None], [None])
+    assert "Separation" in run(f"{PLAIN} -k 1").out
+
+
+@pytest.mark.parametrize(("name", "n_classes"), [("class", 4), ("outcome", 2)])
+def test_class_codes_are_not_taken_for_amounts(run, table, name, n_classes):
+    table.assign(**{name: np.arange(80) % n_classes + 1}).to_csv("t.csv", index=False)
+    assert "codes for classes; pass --family" in run(f"subset t.csv --target {name} -k 1").error
+    assert run(f"subset t.csv --target {name} -k 1 --family gaussian").status == 0

@@ -27,7 +27,9 @@ def test_two_classes_get_the_best_logistic_regression(patients):
     X, y = patients
     found = sc.best_subset(X, y, 2)
     peers = {
-        names: LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10).fit(X[list(names)], y)
+        names: LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10).fit(
+            X[list(names)], y
+        )
         for names in itertools.combinations(X, 2)
     }
     losses = {c: 240 * log_loss(y, peer.predict_proba(X[list(c)])) for c, peer in peers.items()}

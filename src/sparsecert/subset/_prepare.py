@@ -9,12 +9,12 @@ from sparsecert.branching._sizes import check_includes
 from sparsecert.inputs._arrays import column_names
 from sparsecert.inputs._checks import check_amount, check_choice, check_count
 from sparsecert.inputs._factors import number_labels
+from sparsecert.inputs._terms import MISSING_RULES, check_row_order, open_table, read_terms
 from sparsecert.inputs._variables import Columns, Names, Variables, name_columns, pick_names
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.subset._objective import Design
 from sparsecert.subset._problem import SubsetProblem
-from sparsecert.subset._table import MISSING_RULES, open_table, read_terms
-from sparsecert.subset._target import check_row_order, read_target, read_weights
+from sparsecert.subset._target import read_target, read_weights
 
 
 def prepare(
@@ -49,7 +49,7 @@ def prepare(
     names = names or column_names(X)
     with budget.paused():
         X = open_table(X, budget.memory_limit)
-        target = read_target(y, family, X.shape[0])
+        target = read_target(y, family, X.shape[0], target_names)
         columns = Columns(X.shape[1], names)
         required, barred = columns.find_constraints(include, exclude)
         has_intercept = fit_intercept is None or bool(fit_intercept)
@@ -93,7 +93,7 @@ def prepare(
         terms,
         names,
         block_of,
-        target._replace(names=target_names or target.names),
+        target,
         missing,
         columns.find(start, "start"),
         max_nonzero,

@@ -12,12 +12,12 @@ from sparsecert.branching._budget import Budget
 from sparsecert.branching._sizes import check_includes
 from sparsecert.inputs._arrays import dense, is_sparse
 from sparsecert.inputs._checks import check_choice, check_count
+from sparsecert.inputs._terms import Terms
 from sparsecert.inputs._variables import Names, pick_names
 from sparsecert.messages._errors import phrase, warn
 from sparsecert.messages._wording import counted
 from sparsecert.subset._objective import CRITERIA, Criterion, Design, Objective, SubsetSolver
 from sparsecert.subset._results import Subset
-from sparsecert.subset._table import Terms
 from sparsecert.subset._target import Target, mean_of
 from sparsecert.subset.squares import LeastSquares
 
@@ -72,10 +72,6 @@ class SubsetProblem:
             from sparsecert.subset.likelihood import Likelihood
 
             return Likelihood(self.design, self.budget)
-
-    @property
-    def regression(self) -> Any:
-        return self.objective.regression  # type: ignore[attr-defined]
 
     @property
     def smallest(self) -> int:

@@ -20,13 +20,13 @@ from sparsecert.inputs._arrays import (
 )
 from sparsecert.inputs._checks import check_choice
 from sparsecert.inputs._factors import Factor, level_text
+from sparsecert.inputs._terms import term_columns
 from sparsecert.inputs._variables import Names, name_text, pick_names
 from sparsecert.messages._errors import phrase
 from sparsecert.messages._wording import format_rows, listing, printable
 from sparsecert.models._applying import Formula
 from sparsecert.models._frozen import Frozen
 from sparsecert.subset._objective import CRITERIA
-from sparsecert.subset._table import term_columns
 from sparsecert.subset._target import mean_of
 
 if TYPE_CHECKING:

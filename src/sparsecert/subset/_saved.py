@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparsecert.inputs._factors import Factor
+from sparsecert.inputs._terms import term_columns
 from sparsecert.models._saving import (
     Document,
     FilePath,
@@ -17,7 +18,6 @@ from sparsecert.models._saving import (
 )
 from sparsecert.models._training import Training
 from sparsecert.subset._results import Subset
-from sparsecert.subset._table import term_columns
 
 # Fields of a result that are saved under their own names. Format 1 has only the first two figures.
 _FIGURES = ("r2", "bic", "adjusted_r2", "aic", "ebic", "deviance", "penalty")

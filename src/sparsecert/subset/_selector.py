@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsecert.branching._folds import apply_splitter
 from sparsecert.inputs._arrays import as_matrix, check_finite, column_names, is_stored, is_table
+from sparsecert.inputs._terms import open_table
 from sparsecert.messages._errors import warn
 from sparsecert.models._applying import Formula
 from sparsecert.models._estimator import SelectingEstimator
@@ -19,7 +20,6 @@ from sparsecert.subset._prepare import prepare
 from sparsecert.subset._problem import SubsetProblem
 from sparsecert.subset._results import SEPARATION, Subset
 from sparsecert.subset._saved import read_subset, save_subset
-from sparsecert.subset._table import open_table
 from sparsecert.subset._validation import cross_validate
 
 

@@ -28,10 +28,10 @@ class Target(NamedTuple):
     classes: tuple[Hashable, Hashable] | None = None
 
 
-def read_target(y: Any, family: str | None, n_samples: int) -> Target:
+def read_target(y: Any, family: str | None, n_samples: int, names: Names = None) -> Target:
     """Check y, and take the family from its type where none is given."""
     is_named = getattr(y, "ndim", 1) == 1 and getattr(y, "name", None) not in (None, "")
-    names = column_names(y) or ((y.name,) if is_named else None)
+    names = names or column_names(y) or ((y.name,) if is_named else None)
     if family is not None:
         check_choice(family, "family", FAMILIES)
     is_plain = isinstance(y, np.ndarray) and y.dtype.kind in "iufc"
@@ -73,14 +73,15 @@ def _two_classes(column: Any, names: Names, n_samples: int) -> Target:
             phrase("{y} contains NaN at index [{}]; drop those samples.", gaps.argmax())
         )
     classes = find_levels(column) or find_levels(column.astype("category")) or ()
+    target = f"The target {listing(names)}" if names else argument("y")
     if len(classes) > 2:
-        fault = "{y} has {:,} classes ({}), and logistic regression takes two; {}."
+        fault = "{} has {:,} classes ({}), and logistic regression takes two; {}."
         remedy = "compare one class with the rest, or pass amounts as numbers"
-        raise ValueError(phrase(fault, len(classes), listing(classes), remedy))
+        raise ValueError(phrase(fault, target, len(classes), listing(classes), remedy))
     values = _per_sample(level_codes(column, classes), "y", (1,), n_samples).astype(np.float64)
     if values.min() == values.max():
-        fault = "{y} has only one class, {}; pass samples of both."
-        raise ValueError(phrase(fault, listing([classes[int(values[0])]])))
+        fault = "{} has only one class, {}; pass samples of both."
+        raise ValueError(phrase(fault, target, listing([classes[int(values[0])]])))
     return Target(values, "binomial", names, (classes[0], classes[1]))
 
 
@@ -108,23 +109,6 @@ def _per_sample(values: Any, name: str, ndim: tuple[int, ...], n_samples: int) -
         raise ValueError(phrase(fault, argument(name), counted(len(array), "row"), n_samples))
     check_finite(array, name, remedy="drop those samples")
     return array
-
-
-def check_row_order(**tables: Any) -> None:
-    """Refuse pandas objects that have the same row labels in different orders.
-
-    Matching them by position and by label would give different answers.
-    """
-    indexes = [(name, t.index) for name, t in tables.items() if hasattr(type(t), "infer_objects")]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
-        is_alike = len(index) == len(first) and index.nlevels == first.nlevels
-        if is_alike and not index.equals(first) and not len(index.symmetric_difference(first)):
-            fault = (
-                "{} has the row labels of {} in another order; pass {}.loc[{}.index] to match them "
-                "by label, or {}.to_numpy() to match them by position."
-            )
-            raise ValueError(phrase(fault, *map(argument, (name, first_name) * 2), argument(name)))
 
 
 def mean_of(family: str, linear: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from sparsecert.inputs._arrays import (
 )
 from sparsecert.inputs._factors import Factor, encode, find_levels, get_column, term_counts
 from sparsecert.inputs._variables import Names, name_columns
-from sparsecert.messages._errors import phrase, warn
+from sparsecert.messages._errors import argument, phrase, warn
 from sparsecert.runtime._memory import require_memory
 
 if TYPE_CHECKING:
@@ -151,3 +151,20 @@ def _refuse_numerals(levels: tuple[Any, ...], where: str) -> None:
             "astype('category') if they are codes."
         )
         raise ValueError(phrase(fault, where))
+
+
+def check_row_order(**tables: Any) -> None:
+    """Refuse pandas objects that have the same row labels in different orders.
+
+    Matching them by position and by label would give different answers.
+    """
+    indexes = [(name, t.index) for name, t in tables.items() if hasattr(type(t), "infer_objects")]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        is_alike = len(index) == len(first) and index.nlevels == first.nlevels
+        if is_alike and not index.equals(first) and not len(index.symmetric_difference(first)):
+            fault = (
+                "{} has the row labels of {} in another order; pass {}.loc[{}.index] to match them "
+                "by label, or {}.to_numpy() to match them by position."
+            )
+            raise ValueError(phrase(fault, *map(argument, (name, first_name) * 2), argument(name)))
