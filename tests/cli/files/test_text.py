@@ -215,7 +215,7 @@ RISING = "400,402,404,406,408,410,412,414\n" + "3,1,4,1,5,9,2,6\n" * 3
         ("a:b\n1:2\n", "no row of numbers", "--sep", {"sep": ":"}, [1, 2]),
     ],
 )
-def test_a_doubtful_file_names_the_cause_and_a_flag_that_works(
+def test_an_ambiguous_file_names_the_cause_and_a_flag_that_works(
     text, cause, flag, options, first_row
 ):
     message = refusal(text)

@@ -129,7 +129,7 @@ def _oriented(path: Path, table: Table, reading: Reading) -> FileMatrix:
     if reading.transpose:
         names, labels = labels and column_titles(labels, 0, reading), names
         values, rows, columns = values.T, columns, rows
-    source = replace(table, values=None)  # Lest the values outlive a copy of some of them.
+    source = replace(table, values=None)  # So that dropping some values frees the rest.
     parts = values, names, labels, np.arange(len(columns)), rows, columns, reading.transpose
     aside = tuple(note for note in table.notes if isinstance(note, Aside))
     data = FileMatrix(path, *parts, reading, source, table.apart, table.titles, (), aside)

@@ -94,8 +94,11 @@ def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
 
 
 def _stands_apart(code: float, rest: np.ndarray, is_nines: bool, recurs: bool) -> bool:
-    gap, spread = np.abs(rest - code).min(), rest.std()
+    gap, spread = np.abs(rest - code).min(), rest.std() * (1 + 10 / len(rest))  # Few may cluster.
     if code > 0:
         return bool(gap > (3 if recurs else 6) * spread > 0)
-    signs = np.count_nonzero([is_nines, recurs, code <= -9 and rest.min() >= 0])
-    return bool(signs == 3 or (signs and gap > 3 * spread and (spread or is_nines)))
+    is_only_negative = code <= -9 and rest.min() >= 0
+    if is_nines and is_only_negative and (recurs or code <= -99):
+        return True
+    is_marked = recurs or (code <= -99 and (is_nines or is_only_negative))
+    return bool(is_marked and gap > 3 * spread and (spread or is_nines))
