@@ -206,9 +206,8 @@ def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
     """Find the header and the first row of data, past titles, remarks and units."""
     if not any(map(extent, rows)):
         raise Unreadable("it is empty; pass a file that holds a table of numbers.")
-    if reading.predictors and not any(
-        is_number(c) for row in rows for c in (*row[:40], *row[-10:])
-    ):
+    may_be_factors = reading.predictors and (reading.every_row or max(map(extent, rows)) > 1)
+    if may_be_factors and not any(is_number(c) for row in rows for c in (*row[:40], *row[-10:])):
         return _layout_of_text(rows, reading)
     head, flag = _first_table(rows, reading), f"{reading.prefix}header"
     notes: list[Note] = []
