@@ -9,8 +9,7 @@ from sparsecert.messages._wording import counted, listing
 
 Data = TypeVar("Data", bound=FileMatrix)
 
-DROPPING_RULES = ("error", "drop_rows", "drop_columns")
-MISSING_RULES = (*DROPPING_RULES, "mean", "median", "pairwise")
+MISSING_RULES = ("error", "drop_rows", "drop_columns", "mean", "median", "pairwise")
 
 
 def _describe(data: FileMatrix, found: Nonfinite) -> str:
