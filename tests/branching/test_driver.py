@@ -1,11 +1,9 @@
-"""The shared loop and ladder, on a solver whose course is known."""
-
-import math
+"""The shared loop, on a solver whose course is known."""
 
 import pytest
 
 from sparsecert.branching._budget import Budget
-from sparsecert.branching._driver import Ladder, Solver, closing_level
+from sparsecert.branching._driver import Solver, closing_level
 
 
 class Halving(Solver):
@@ -54,15 +52,3 @@ def test_only_a_small_difference_passes_for_rounding(difference, rounding, statu
     solver.gap, solver.rounding = difference, rounding
     found = solver.certify(Budget(gap_tol=0), "test")
     assert (found.status, found.gap == 0) == (status, status == "optimal")
-
-
-def test_the_ladder_settles_on_rungs_of_steadily_growing_cost():
-    ladder, level, costs = Ladder(1.0), 100.0, []
-    while len(costs) < 12:
-        lower = ladder.next_level(0.0, level)
-        if not ladder.gives_up(cost := math.exp(100 - lower)):
-            ladder.finished(cost)
-            level = lower
-            costs.append(cost)
-    assert costs[-1] / costs[-2] == pytest.approx(2.5, rel=0.05)
-    assert ladder.log_work_at(level) == pytest.approx(100)

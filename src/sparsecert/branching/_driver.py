@@ -17,9 +17,6 @@ from sparsecert.inputs._checks import EPS
 from sparsecert.messages._progress import progress_bar
 from sparsecert.runtime._threads import Workers, workers
 
-# Tuning: the work of a rung as a multiple of the one before, and how far it may overrun that.
-_GROWTH, _OVERRUN = 2.5, 8
-
 
 class Solver(ABC):
     """A value that is attained and a bound that is proved, which steps bring together.
@@ -127,41 +124,3 @@ def closing_level(
     It stays clear of the value by the allowance, since nothing nearer can be proved.
     """
     return value + max(0.9 * min(gap_tol, 1.0) * (unit or abs(value)) - allowance, allowance)
-
-
-class Ladder:
-    """Falling levels whose proofs give a bound long before the search ends.
-
-    Each level follows from the cost of the last ones, which grows about exponentially. Work is in
-    the solver's own unit, and rungs that cost less than ``trivial_work`` all count as that.
-    """
-
-    def __init__(self, trivial_work: float) -> None:
-        self._stride = math.inf
-        self._work = self._trivial_work = trivial_work
-        self._slope = 0.0  # The rise of log(work) for a unit fall of the level.
-
-    def next_level(self, target: float, proved: float) -> float:
-        """Return the level to prove next, at most half way from ``proved`` down to ``target``."""
-        self._stride = min(self._stride, (proved - target) / 2)
-        return proved - self._stride
-
-    def finished(self, work: float) -> None:
-        """Record that the last level was proved with this much work."""
-        work = max(work, self._trivial_work)
-        rise = math.log(max(work / self._work, 1.0))
-        self._slope = rise / self._stride
-        self._stride *= min(2.0, max(0.3, math.log(_GROWTH) / max(rise, 1e-3)))
-        self._work = work
-
-    def gives_up(self, work: float) -> bool:
-        """Say whether the rung has proved too long a stride, and if so shorten the next."""
-        if work < _OVERRUN * _GROWTH * self._work:
-            return False
-        self._stride /= 3
-        self._work *= _GROWTH  # So that a wall is climbed in the end.
-        return True
-
-    def log_work_at(self, distance: float) -> float:
-        """Estimate the logarithm of the work for a level ``distance`` below the last rung."""
-        return math.log(self._work) + self._slope * distance

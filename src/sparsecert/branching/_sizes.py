@@ -8,9 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sparsecert.branching._folds import Split as Split
-from sparsecert.branching._folds import apply_splitter as apply_splitter
-from sparsecert.branching._folds import make_splits as make_splits
 from sparsecert.inputs._checks import check_choice, check_count
 from sparsecert.messages._errors import argument, phrase, warn
 from sparsecert.models._frozen import Frozen

@@ -33,7 +33,7 @@ class Search(CutoffSolver[Candidate]):
 
     Construction finds a good support. ``value`` is attained and ``bound`` is proved at all times.
     ``positive`` allows only non-negative vectors, and ``n_best`` ranks that many supports.
-    ``ceiling`` is a bound that was proved earlier for the same problem. ``work`` counts all proofs.
+    ``work`` counts the work of all its trees.
     """
 
     def __init__(
@@ -46,7 +46,6 @@ class Search(CutoffSolver[Candidate]):
         starts: Iterable[Indices] = (),
         positive: bool = False,
         n_best: int = 1,
-        ceiling: float = math.inf,
     ) -> None:
         assert n_best == 1 or not positive
         fixed = np.unique(np.asarray(include, dtype=np.int64))
@@ -65,13 +64,13 @@ class Search(CutoffSolver[Candidate]):
         row_peaks = problem.neighbours.magnitude[:, 0]
         self.typical = typical_size(matrix.diagonal) or typical_size(row_peaks)
         self._candidates = Candidates(matrix, k, fixed, positive=positive, n_best=n_best)
-        super().__init__(self._candidates, min(problem.row_bound, ceiling), problem.allowance)
+        super().__init__(self._candidates, problem.row_bound, problem.allowance)
         self._wide = Wide(problem)
         self._root = RootBounds(problem, self._candidates)
         self._first_root = self._root.state.copy()
         self._ladder = Ladder(self._new_proof, head_start=_HEAD_START, trivial_work=_TRIVIAL_WORK)
         self._begin_main()
-        self.work = 0.0
+        self.work, self._ladder_leads = 0.0, False
         self._question: tuple[float, EigenProof] | None = None
         with serial_blas:
             self._start(given, budget)
@@ -111,15 +110,18 @@ class Search(CutoffSolver[Candidate]):
         if target == -math.inf:  # An earlier time limit left the ranking incomplete.
             self._candidates.fill(budget)
             return self.proved
-        share = min(self._ladder.side_share(target, self.proved), 1.0)
+        # Tuning: the root bounds get less work only while the ladder holds the best bound.
+        share = self._ladder.side_share(target, self.proved) / 3 if self._ladder_leads else 1.0
         if self._root.is_due((self.work - _HEAD_START) * share):
             proved = self._root.step(target, self.proved)
+            self._ladder_leads &= proved >= self.proved
             if 2 * np.count_nonzero(self._root.state == FREE) < self._n_free:
                 self._begin_main()  # Begin again each time that the root halves.
             return proved
         before = self._ladder.work
         proved = self._ladder.step(target, self.proved, budget, pool)
         self.work += self._ladder.work - before
+        self._ladder_leads |= proved < self.proved
         return proved
 
     def advance(self, budget: Budget, on_step: Callable[[], None] = lambda: None) -> None:

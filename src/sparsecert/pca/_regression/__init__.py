@@ -1,6 +1,6 @@
 """The regression objective: Behdin and Mazumder's integer program for sparse PCA."""
 
-from sparsecert.pca._regression._fit import begin_regression, fit_regression
+from sparsecert.pca._regression._fit import begin_regression
 from sparsecert.pca._regression._problem import GainSolver
 
-__all__ = ["GainSolver", "begin_regression", "fit_regression"]
+__all__ = ["GainSolver", "begin_regression"]

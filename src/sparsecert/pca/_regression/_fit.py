@@ -1,11 +1,9 @@
 """One component under the regression objective, by either solver."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
-from sparsecert._certificate import Certificate
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
 from sparsecert.pca._regression._branch import BranchAndBound
@@ -39,12 +37,3 @@ def begin_regression(
     from sparsecert.pca._regression._outer import OuterApproximation  # Loads HiGHS.
 
     return OuterApproximation(problem)
-
-
-def fit_regression(
-    matrix: Matrix, k: int, budget: Budget, **options: Any
-) -> tuple[np.ndarray, np.ndarray, Certificate]:
-    """Return the support, the loadings and the certificate of :func:`begin_regression`."""
-    search = begin_regression(matrix, k, budget, **options)
-    certificate = search.certify(budget, "regression")
-    return search.support, search.vector, certificate
