@@ -213,3 +213,17 @@ def test_a_model_of_factors_reads_levels_and_names_an_unseen_one(run, rng):
 def test_a_model_of_no_variable_predicts_the_mean_for_each_row(run, table):
     sc.BestSubsetRegression(0).fit(table[["a"]], table["b"]).save("m.json")
     assert_allclose(predicted(run, "z\n1\n2\n").json["values"], [[table["b"].mean()]] * 2)
+
+
+def test_a_classifier_ends_with_the_probability_of_the_second_class(run, table):
+    X, y = table[["a", "b"]], np.where(table["d"] > 0, "sick", "well")
+    fit_on(run, X.assign(y=y).to_csv(index=False))
+    values = np.array(predicted(run, X.to_csv(index=False)).json["values"])
+    assert_allclose(values[:, -1], sc.best_subset(X, y, 1).predict(X))
+    assert values[y == "well", -1].mean() > 0.5
+
+
+def test_escape_codes_in_the_names_of_several_targets_stay_text(run, table):
+    table.rename(columns={"b": "\x1b[2J[red]b"}).to_csv("t.csv", index=False)
+    out = run("subset t.csv --target 2,4 -k 1").out
+    assert "\x1b" not in out and out.count("\\x1b[2J[red]b") > 1

@@ -198,3 +198,9 @@ def test_a_target_of_text_and_a_table_with_no_number():
     assert "row 3 has '<5'" in refusal("a,y\n1,2\n3,<5\n4,4\n", regression)
     classes = samples(FRAME.assign(Class=[1, 2, 3] * 4), set_apart={"class": "--target"})
     assert classes.class_codes == ["class"]
+
+
+def test_a_row_of_codes_above_dates_that_are_numbers_can_be_left_out():
+    frame = labelled(["Codes:", *range(200101, 200112)]).rename(columns={"name": "date"})
+    assert "--ignore-row 2 if it is no sample" in refusal(frame)
+    assert_array_equal(samples(frame, ignore_rows=["2"]).values, FRAME[1:])

@@ -40,6 +40,7 @@ def _convert(
         is_gap = reading.na and str(cell).strip() in reading.na
         if (number := parse(None if is_gap else cell, reading.decimal or ".")) is None:
             remedy = f"pass --na {quoted(str(cell))} if it means missing"
+            remedy += f", --ignore-row {row} if it is no sample" * reading.samples
             if parse_either(cell):
                 remedy = "use one decimal mark throughout and name it with --decimal"
             elif row - rows[0] < 10:

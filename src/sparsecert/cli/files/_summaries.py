@@ -48,12 +48,18 @@ def without_footer(cells: Cells, reading: Reading, notes: list[Note]) -> Cells:
 def without_summaries(cells: Cells, reading: Reading, notes: list[Note]) -> Cells:
     """Drop the rows that the numbers show to be totals. Stop at one that may or may not be."""
     labels = _labels(cells, reading)
-    totals, unsure = ([], []) if reading.keep_totals else _find_totals(cells, labels, reading)
-    undated = _undated(labels) if reading.samples and not reading.transpose else []
-    faults = dict.fromkeys(undated, "has no date, unlike the others")
+    keeps_totals = reading.keep_totals or reading.every_row
+    totals, unsure = ([], []) if keeps_totals else _find_totals(cells, labels, reading)
+    has_dated_samples = reading.samples and not (reading.transpose or reading.every_row)
+    faults = dict.fromkeys(_undated(labels) * has_dated_samples, "has no date, unlike the others")
     faults |= dict.fromkeys(unsure, "is labelled as a summary, and is not the others' sum or mean")
+    # A row with a word among its numbers must go before they are converted.
+    numbers = [int(word) for word in reading.ignore_rows if word.isdecimal()]
+    named = np.flatnonzero(np.isin(cells.rows, numbers))
+    numeric = [c for c in cells.columns if len(named) and not is_text(c, reading.na)]
+    worded = [i for i in named.tolist() if not all(parse_either(column[i]) for column in numeric)]
     gone: dict[str, list[int]] = defaultdict(list)
-    for i in sorted({*totals, *faults}):
+    for i in sorted({*totals, *faults, *worded}):
         row = cells.rows[i]
         if {str(row), labels[i]} & set(reading.ignore_rows):
             gone["--ignore-row"].append(i)

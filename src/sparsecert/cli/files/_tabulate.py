@@ -21,7 +21,7 @@ def tabulate(cells: Cells, layout: Layout, reading: Reading) -> Table:
     labels, first = None, 0
     if reading.only and reading.transpose:
         cells, labels, first = _needed_rows(cells, reading)
-    elif not reading.every_row:
+    else:
         cells = without_summaries(cells, reading, notes)
     columns = SortedColumns(cells, titles, reading, first, layout.factors)
     notes += columns.explain()
