@@ -53,9 +53,17 @@ MUTANTS = [
         ("rebased columns", "losses = (k + 1) *", "losses = 0 *"),
     ),
     *_in("_frames.py", TREE, ("error of the sums", "(error + 8 *", "(8 *")),
-    *_in("_tree.py", BOUNDS, ("node given up", "self._incumbent.give_up()", "pass")),
     *_in(
-        "_tree.py", TREE, ("root's full fit", "max(0.0, float(path", "max(0.0, 1.01 * float(path")
+        "_tree.py",
+        BOUNDS,
+        (
+            "node given up",
+            "else:\n                self._incumbent.give_up()",
+            "else:\n                pass",
+        ),
+    ),
+    *_in(
+        "_roots.py", TREE, ("root's full fit", "max(0.0, float(path", "max(0.0, 1.01 * float(path")
     ),
     *_in(
         "_search.py",
@@ -79,12 +87,12 @@ MUTANTS = [
     *_in(
         "_frames.py",
         DEPENDENCE,
-        ("inexact group", "list(factored.exact_circuit(members))", "list(members)"),
+        ("inexact group", "list(factored.exact_circuit(needed))", "list(needed)"),
     ),
     *_in(
         "_tree.py",
         DEPENDENCE,
-        ("one part of a node", "free) for part in parts]", "free) for part in parts[:1]]"),
+        ("one part of a node", "for part in found.parts)", "for part in found.parts[:1])"),
     ),
     *_in(
         "_level.py",

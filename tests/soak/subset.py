@@ -6,7 +6,16 @@ from scipy import sparse
 import sparsecert as sc
 from sparsecert.subset import prepare
 from tests.soak.exact import residuals
-from tests.subset.oracles import DESIGNS, ROUNDED_DESIGNS, assert_sound, draw, forced, stacked
+from tests.subset.oracles import (
+    DESIGNS,
+    ROUNDED_DESIGNS,
+    assert_criterion_sound,
+    assert_sound,
+    draw,
+    factors,
+    forced,
+    stacked,
+)
 
 _DESIGNS = [*DESIGNS, *ROUNDED_DESIGNS, *ROUNDED_DESIGNS]
 
@@ -35,6 +44,7 @@ def _case(rng, most_variables=9, one_target=False):
         "n_threads": 1,
         "node_limit": int(rng.integers(0, 12)),
     }
+    choices["scale"] = True
     return X, y, k, {name: value for name, value in choices.items() if rng.random() < 0.25}
 
 
@@ -73,6 +83,39 @@ def check_perspective_on_tall_data(rng):
     if prepare(X, y, **options).objective.regression.all_ridges.min() > 0:
         with forced("perspective", poor=rng.random() < 0.7):
             assert_sound(X, y, k, **{"node_limit": 60, **options})
+
+
+def _block_case(rng):
+    """Factors, or any design with its columns grouped at random."""
+    X, y, _, options = _case(rng)
+    blocks = np.unique(rng.integers(5, size=X.shape[1]), return_inverse=True)[1]
+    if rng.random() < 0.6:
+        X, y, blocks = factors(rng, len(X), rng.integers(2, 7), rng.choice([0, 1e-7, 0.3, 1, 3]))
+        X, blocks = X[:, :10], np.unique(blocks[:10], return_inverse=True)[1]
+    order, k = rng.permutation(blocks.max() + 1), int(rng.integers(1, blocks.max() + 2))
+    chosen = {
+        "include": order[: rng.integers(k + 1)],
+        "exclude": order[k:][:1],
+        "start": order[-k:],
+    }
+    for name in chosen.keys() & options.keys():
+        options[name] = np.flatnonzero(np.isin(blocks, chosen[name])).tolist()
+    return X, y, k, {**options, "blocks": blocks, "positive": False, "sum_to_one": False}
+
+
+def check_blocks(rng):
+    X, y, k, options = _block_case(rng)
+    with forced("blocks", poor=rng.random() < 0.7, ladder=rng.random() < 0.2):
+        assert_sound(X, y, k, **options)
+
+
+def check_criteria(rng):
+    has_blocks, name = rng.random() < 0.5, rng.choice(["aic", "bic", "ebic"])
+    X, y, k, options = _block_case(rng) if has_blocks else _case(rng, 7)
+    bounds = ["blocks", "blocks", "tree", "level" if y.ndim == 1 else "dominance"]
+    options = {"max_nonzero": k, **options} if rng.random() < 0.5 else options
+    with forced("blocks" if has_blocks else rng.choice(bounds), poor=rng.random() < 0.6):
+        assert_criterion_sound(X, y, str(name), **{"node_limit": 500, **options})
 
 
 def check_planted_in_wide_data(rng):

@@ -14,13 +14,16 @@ import numpy as np
 
 import sparsecert as sc
 from sparsecert.branching._ladder import Ladder
-from sparsecert.subset.squares._bounds import SizeBounds
+from sparsecert.subset import prepare
+from sparsecert.subset.squares import _bounds
+from sparsecert.subset.squares._bounds import AllSizesBounds, SizeBounds
 from sparsecert.subset.squares._dominance import Dominance
 from sparsecert.subset.squares._level import LevelTest
 from sparsecert.subset.squares._perspective import Perspective
+from sparsecert.subset.squares._roots import BlockRoot, SubsetRoot
 from sparsecert.subset.squares._search import SubsetSearch
 from sparsecert.subset.squares._starts import LocalSearch
-from sparsecert.subset.squares._tree import SubsetRoot, SubsetTree
+from sparsecert.subset.squares._tree import SubsetTree
 from tests.soak.exact import subsets, widen
 
 
@@ -44,14 +47,15 @@ def _least_squares(A, B):
     return (np.abs(left) ** 2).sum(axis=1), coef
 
 
-def stacked(X, y, fit_intercept=True, ridge=0.0, sample_weight=None, **_):
+def stacked(X, y, fit_intercept=True, sample_weight=None, **penalty):
     """Return centred, weighted X and y, over the rows of the ridge."""
     p = X.shape[1]
     both = widen(np.column_stack([X, y]))
     w = widen(np.ones(len(X)) if sample_weight is None else sample_weight)
     for _ in range(2 * fit_intercept):
         both = both - w @ both / w.sum()
-    both = np.vstack([both * np.sqrt(w)[:, None], np.sqrt(widen(ridge)) * np.eye(p, both.shape[1])])
+    roots = np.sqrt(_penalties(X, fit_intercept, sample_weight=sample_weight, **penalty))
+    both = np.vstack([both * np.sqrt(w)[:, None], roots[:, None] * np.eye(p, both.shape[1])])
     return both[:, :p], both[:, p:]
 
 
@@ -87,26 +91,54 @@ def _margins(X, A, B, sum_to_one, sample_weight=None, **_):
     return 2e-13 * lengths + 2e-15 * raw + 1e-300
 
 
-def enumerate_residuals(
-    X, y, k, include=(), exclude=(), positive=False, sum_to_one=False, margin=1.0, **rest
-):
-    """Return for each allowed support the least residual of its clearly independent parts."""
+def least_residuals(X, y, most, exclude=(), positive=False, sum_to_one=False, margin=1.0, **rest):
+    """Map each set of at most so many columns to its clearly independent parts' least residual.
+
+    Return also the size of the largest such part of each.
+    """
     A, B = stacked(X, y, **rest)
     margins = margin * _margins(X, A, B, sum_to_one, **rest)
     allowed = [j for j in range(X.shape[1]) if j not in exclude]
     least = {(): np.full(B.shape[1], np.inf) if sum_to_one else (np.abs(B) ** 2).sum(axis=0)}
-    for size in range(1, k + 1):
+    ranks = {(): 0}
+    for size in range(1, min(most, len(allowed)) + 1):
         supports = subsets(allowed, size)
         values, coef = _fits(A, B, supports, sum_to_one, margins)
+        is_clear = np.isfinite(values[:, 0])
         if positive:  # A non-negative fit is the plain fit on the variables that it uses.
             values[(coef < 0).any(axis=1)] = np.inf
-        for support, value in zip(map(tuple, supports.tolist()), values, strict=True):
-            parts = [value, *(least[each] for each in itertools.combinations(support, size - 1))]
+        for i, support in enumerate(map(tuple, supports.tolist())):
+            fewer = list(itertools.combinations(support, size - 1))
+            parts = [values[i], *(least[each] for each in fewer)]
             least[support] = np.min(parts, axis=0) if positive else min(parts, key=np.sum)
-    return {s: float(least[s].sum()) for s in map(tuple, subsets(allowed, k, include).tolist())}
+            ranks[support] = size if is_clear[i] else max(ranks[each] for each in fewer)
+    return {support: float(each.sum()) for support, each in least.items()}, ranks
 
 
-def objective(X, y, found, ridge=0.0, sample_weight=None, sum_to_one=False, **_):
+def supports_of(X, sizes, blocks=None, include=(), exclude=(), **_):
+    """Map the columns of each allowed support to its number of variables."""
+    labels = np.arange(X.shape[1]) if blocks is None else np.asarray(blocks)
+    allowed, required = sorted({*labels} - {*labels[[*exclude]]}), labels[[*include]]
+    chosen = (each for k in sizes for each in subsets(allowed, k, required))
+    return {tuple(np.flatnonzero(np.isin(labels, each)).tolist()): len(each) for each in chosen}
+
+
+def enumerate_residuals(X, y, k, **options):
+    """Return for each allowed support the least residual of its clearly independent parts."""
+    supports = supports_of(X, [k], **options)
+    least = least_residuals(X, y, max(map(len, supports)), **options)[0]
+    return {support: least[support] for support in supports}
+
+
+def _penalties(X, fit_intercept=True, ridge=0.0, scale=False, sample_weight=None, **_):
+    if not scale:
+        return np.full(X.shape[1], widen(ridge))
+    w = np.ones(len(X)) if sample_weight is None else sample_weight
+    centred = stacked(X, X[:, 0], fit_intercept, sample_weight=w)[0]
+    return ridge * (abs(centred) ** 2).sum(axis=0) / w.sum()
+
+
+def objective(X, y, found, sample_weight=None, sum_to_one=False, **rest):
     """Return the objective of the returned coefficients, and what their own rounding can add."""
     w = np.ones(len(X)) if sample_weight is None else sample_weight
     errors = (widen(y) - found.intercept - widen(X) @ found.coef).reshape(len(X), -1)
@@ -115,7 +147,8 @@ def objective(X, y, found, ridge=0.0, sample_weight=None, sum_to_one=False, **_)
         sizes = (
             sizes + (abs(y).ravel() * abs(found.coef).sum() + abs(X).max() * (not y.any()))[:, None]
         )
-    value = (w @ abs(errors) ** 2).sum() + ridge * (abs(found.coef) ** 2).sum()
+    penalties = _penalties(X, sample_weight=sample_weight, **rest)
+    value = (w @ abs(errors) ** 2).sum() + (penalties @ abs(found.coef) ** 2).sum()
     return float(value), 1e-14 * float(np.sqrt((w @ sizes**2).sum()))
 
 
@@ -154,13 +187,81 @@ def assert_sound(X, y, k, convert=np.asarray, **options):
     return found
 
 
+def _criterion(name, X, y, options):
+    """Return the textbook criterion as a function of a residual, its coefficients and its size."""
+    weights, n_targets = options.get("sample_weight"), y.size // len(y)
+    n, i = len(X) if weights is None else np.count_nonzero(weights), options["fit_intercept"]
+    sizes = list(supports_of(X, range(X.shape[1] + 1), **options).values())
+    floor = prepare(X, y, **options).objective.exact_loss
+    null = max(float((abs(stacked(X, y, **options)[1]) ** 2).sum()), floor)
+
+    def value(residual, c, size):
+        residual, m = max(residual, floor), n * n_targets
+        if name != "ebic":
+            return m * np.log(residual / m) + (c + i) * n_targets * (
+                2 if name == "aic" else np.log(m)
+            )
+        fit = max(n - i - c, 1e-9) * np.log(residual / null) + c * np.log(m)
+        return n_targets * fit + 2 * np.log(sizes.count(size))
+
+    return value, n * n_targets
+
+
+def assert_criterion_sound(X, y, name, **options):
+    """Solve under a criterion, check every claim against enumeration, and return the answer."""
+    options = {"fit_intercept": True, **options}
+    found = sc.best_subset(X, y, name, **options)
+    proof, (value, n) = found.certificate, _criterion(name, X, y, options)
+    sum_to_one, own = options.get("sum_to_one", False), tuple(found.support.tolist())
+    supports = supports_of(X, range(sum_to_one, found.max_nonzero + 1), **options)
+    most = max(map(len, supports))
+    least, ranks = (
+        least_residuals(X, y, most, **options)[0],
+        least_residuals(X, y, most, margin=0.01, **options)[1],
+    )
+    if options.get("ridge") and not sum_to_one:
+        is_zero = ~stacked(X, y, **{**options, "ridge": 0.0})[0].any(axis=0)
+        ranks = {support: len(support) - is_zero[[*support]].sum() for support in ranks}
+    loss, noise = objective(X, y, found, **options)
+    fixed = min(supports, key=len) if options.get("include") else ()
+    labels = np.asarray(options.get("blocks", range(X.shape[1])))
+
+    def is_useful(support):
+        rests = (tuple(i for i in support if labels[i] != labels[j]) for j in {*support} - {*fixed})
+        return all(ranks[rest] < ranks[support] for rest in rests)
+
+    def raised(support, by):
+        return value(
+            (np.sqrt(least[support]) + by) ** 2, ranks[support] - sum_to_one, supports[support]
+        )
+
+    truth = {support: raised(support, 1e-3 * noise) for support in supports if is_useful(support)}
+    assert proof.bound <= min(proof.value, min(truth.values()) + 1e-10 * n)
+    if np.sqrt(loss) > 1e6 * noise:
+        c = found.coef.reshape(len(labels), -1).any(axis=1).sum() - sum_to_one
+        assert proof.value >= value(loss, c, supports[own]) - 1e-5 * n
+        assert proof.value <= value(loss, ranks[own] - sum_to_one, supports[own]) + 1e-5 * n
+    if proof.status == "optimal":
+        best = min(raised(support, 50 * noise) for support in truth)
+        assert proof.value <= best + (options.get("gap_tol", 1e-6) + 1e-7) * n
+    if options.get("n_best", 1) > 1 and not options.get("positive"):
+        listed = {own, *(other.support for other in found.runners_up)}
+        assert len(listed) == 1 + len(found.runners_up) <= options["n_best"]
+        rest = min(
+            (each for support, each in truth.items() if support not in listed), default=np.inf
+        )
+        assert found.runners_up_bound <= rest + 1e-10 * n
+    return found
+
+
 def _poor_start(search, given, budget):
     """Take the given support as it is, or else the first k variables."""
     incumbent = search._incumbent
-    incumbent.offer(incumbent.complete(given[0] if given else incumbent.include, incumbent.k))
+    incumbent.offer(search._complete(given[0] if given else incumbent.include))
 
 
 _PROOFS = {
+    "blocks": lambda incumbent, k: partial(SubsetTree, BlockRoot(incumbent)),
     "tree": lambda incumbent, k: partial(SubsetTree, SubsetRoot(incumbent, k)),
     "level": lambda incumbent, k: partial(LevelTest, incumbent, k),
     "dominance": lambda incumbent, k: partial(Dominance, incumbent, k),
@@ -182,10 +283,12 @@ def forced(bound, poor=True, ladder=False):
         def patch(*what):
             patches.enter_context(mock.patch.object(*what))
 
-        patch(SizeBounds, "_choose", choose)
+        patch(AllSizesBounds if bound == "blocks" else SizeBounds, "_choose", choose)
+        if bound != "blocks":  # A criterion then has a proof for each size.
+            patch(_bounds, "_NARROW", 0)
         if poor:
             patch(LocalSearch, "start", _poor_start)
-            patch(SubsetSearch, "_restart_share", 0.0)
+            patch(SubsetSearch, "_restart_share", lambda *_: 0.0)
         if ladder:
             patch(
                 Ladder,
@@ -250,15 +353,36 @@ DESIGNS = {
 ROUNDED_DESIGNS = {"timestamps": _timestamps, "totals": _totals}
 
 
+def factors(rng, n, n_variables, noise=1.0, n_targets=None, is_complex=False):
+    """Return columns, a target and blocks: numbers, and factors that may be nested or full."""
+    parts, codes = [], rng.integers(4, size=n)
+    for _ in range(n_variables):
+        codes = codes // 2 if rng.random() < 0.3 else rng.integers(rng.integers(2, 5), size=n)
+        dummies = np.eye(codes.max() + 2)[codes][:, rng.choice([0, 1, 1]) : rng.choice([-1, -1, 9])]
+        numbers = rng.standard_normal((n, rng.choice([1, 1, 2])))
+        parts.append(dummies[:, :3] if dummies.size and rng.random() < 0.6 else numbers)
+    blocks = np.repeat(np.arange(n_variables), [part.shape[1] for part in parts])
+    order = rng.permutation(len(blocks))
+    return (
+        *_with_target(rng, np.hstack(parts)[:, order], noise, n_targets, is_complex),
+        blocks[order],
+    )
+
+
 def draw(rng, design, n, p, noise=1.0, n_targets=None, is_complex=False):
     """Return a design, and a target that about half of its columns explain up to ``noise``."""
     X = (DESIGNS | ROUNDED_DESIGNS)[design](rng, n, p)
+    return _with_target(rng, X, noise, n_targets, is_complex, design == "timestamps")
+
+
+def _with_target(rng, X, noise, n_targets, is_complex, by_differences=False):
+    n, p = X.shape
     shape = () if n_targets is None else (n_targets,)
     coef = (rng.integers(-2, 4, (*shape, p)) * (rng.random(p) < 0.5)).T
     errors = rng.standard_normal((n, *shape))
     if is_complex:
         X = X * rng.choice([1, 1j, 1 + 1j, 2 - 1j], (n, 1)) * rng.choice([1, 1j, 1 - 1j], p)
         errors = errors + 1j * rng.standard_normal(errors.shape)
-    if design == "timestamps":  # Differences between close columns then matter.
+    if by_differences:  # Those between close columns then matter.
         return X, np.linalg.qr(X - X[0])[0] @ coef[: min(n, p)] + noise * errors
     return X, X @ coef + noise * errors

@@ -158,7 +158,7 @@ class Criterion:
         penalty = self.penalty(n_coefficients, size)
         if self.objective.design.family != "gaussian":
             return loss + penalty
-        multiplier, unit = self._logarithm(n_coefficients)
+        multiplier, unit = self.logarithm(n_coefficients)
         return multiplier * math.log(max(loss, self.objective.exact_loss) / unit) + penalty
 
     def loss_at(self, value: float, n_coefficients: int, size: int) -> float:
@@ -166,7 +166,7 @@ class Criterion:
         rest = value - self.penalty(n_coefficients, size)
         if self.objective.design.family != "gaussian":
             return rest
-        multiplier, unit = self._logarithm(n_coefficients)
+        multiplier, unit = self.logarithm(n_coefficients)
         loss = unit * math.exp(min(rest / multiplier, 700.0))
         return loss if loss > self.objective.exact_loss else 0.0
 
@@ -180,7 +180,7 @@ class Criterion:
         n_supports = math.comb(len(design.kept) - n_fixed, size - n_fixed)
         return each * n_coefficients * design.n_targets + 2 * math.log(n_supports)
 
-    def _logarithm(self, n_coefficients: int) -> tuple[float, float]:
+    def logarithm(self, n_coefficients: int) -> tuple[float, float]:
         """Return (a, b) such that a least squares criterion's first term is a log(L / b)."""
         objective, design = self.objective, self.objective.design
         if self.name != "ebic":

@@ -1,4 +1,4 @@
-"""The choice among the bounds for one size, and the sharing of work between them."""
+"""The choice among the bounds for each size, and the sharing of work between them."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,8 @@ from sparsecert.subset.squares._incumbent import SubsetIncumbent
 from sparsecert.subset.squares._level import LevelTest
 from sparsecert.subset.squares._perspective import Perspective
 from sparsecert.subset.squares._proof import ResidualProof
-from sparsecert.subset.squares._tree import SubsetRoot, SubsetTree
+from sparsecert.subset.squares._roots import BlockRoot, SubsetRoot
+from sparsecert.subset.squares._tree import SubsetTree
 
 # Tuning: the supports that are enumerated in a moment, and in a few minutes; and the most variables
 # on which the tree goes first whatever their correlations.
@@ -34,8 +35,11 @@ class SizeBounds:
 
     Attributes
     ----------
-    proved
-        No such support has a lower residual, but those that the incumbent has scored.
+    proved, bound
+        No such support has a lower residual, or a lower value, but those that the incumbent has
+        scored.
+    level
+        The residual whose proof meets the search's target.
     trial_work
         The work after which a bound near zero is likely to stay there.
     """
@@ -44,29 +48,38 @@ class SizeBounds:
         self, incumbent: SubsetIncumbent, k: int, polish: Callable[[np.ndarray, Budget], None]
     ) -> None:
         self._incumbent, self.k, self._polish = incumbent, k, polish
+        self._counts = set(incumbent.coefficient_range(k))  # A value is monotonic between these.
         self._shares: Shares = {}
-        self.proved, self.trial_work = 0.0, math.inf
+        self.level = self.trial_work = math.inf
+        self.work = self.proved = 0.0
+        self._prove(0.0)
+
+    def _prove(self, residual: float) -> None:
+        self.proved = max(self.proved, residual)
+        self.bound = min(self._incumbent.goal.bound(self.proved, c, self.k) for c in self._counts)
+
+    def aim(self, target: float, most: float) -> None:
+        """Lower the level to the residual at which the value is ``target``, and to ``most``."""
+        level = max(self._incumbent.goal.residual_at(target, c, self.k) for c in self._counts)
+        self.level = min(self.level, level, most)
 
     @property
-    def work(self) -> float:
-        return sum(each.work for each in self._shares)
+    def is_open(self) -> bool:
+        return self.proved < self.level and not any(each.done for each in self._shares)
 
-    def is_open(self, level: float) -> bool:
-        return self.proved < level and not any(each.done for each in self._shares)
-
-    def step(self, level: float, budget: Budget, pool: Workers) -> None:
+    def step(self, budget: Budget, pool: Workers) -> None:
         if not self._shares:
             with budget.paused():  # A factorisation costs less than forming the matrix did.
                 self._shares = self._choose()
         ladder = min(self._shares, key=lambda each: (each.work + _HEAD_START) / self._shares[each])
-        ladder.step(level, self.proved, budget, pool)
-        self.proved = max(self.proved, ladder.last.proved)
+        ladder.step(self.level, self.proved, budget, pool)
+        self.work = sum(each.work for each in self._shares)
+        self._prove(ladder.last.proved)
 
     def _choose(self) -> Shares:
         """Return the bounds that suit the data, each with its share of the work."""
         incumbent, k, regression = self._incumbent, self.k, self._incumbent.regression
-        root, size, n_fixed = SubsetRoot(incumbent, k), regression.size, len(incumbent.include)
-        n_supports = math.comb(size - n_fixed, k - n_fixed)
+        root, size, n_supports = SubsetRoot(incumbent, k), regression.size, incumbent.n_supports(k)
         tree = _ladder(lambda: SubsetTree(root))
         if n_supports <= _FEW_SUPPORTS and root.fits_in_memory:
             return {tree: 1.0}
@@ -94,6 +107,37 @@ class SizeBounds:
         squares = np.abs(regression.rows(support)) ** 2 / diagonal[support, None] / diagonal
         nearest = np.sort(squares, axis=1)[:, -len(support) : -1]
         return bool(np.median(nearest.sum(axis=1)) < 0.6)
+
+
+class AllSizesBounds(SizeBounds):
+    """One tree for all of the goal's sizes. Its residuals are those of the smallest support."""
+
+    def __init__(
+        self, incumbent: SubsetIncumbent, polish: Callable[[np.ndarray, Budget], None]
+    ) -> None:
+        super().__init__(incumbent, incumbent.goal.sizes[0], polish)
+        self._counts = {incumbent.coefficient_range(self.k)[0]}
+        self._prove(0.0)
+
+    def _choose(self) -> Shares:
+        root = BlockRoot(self._incumbent)
+        return {_ladder(lambda: SubsetTree(root)): 1.0}
+
+
+def bounds_for(
+    incumbent: SubsetIncumbent, polish: Callable[[np.ndarray, Budget], None]
+) -> list[SizeBounds]:
+    """Return provers that between them cover the goal's sizes."""
+    regression, sizes = incumbent.regression, incumbent.goal.sizes
+    has_full_fit = regression.size < min(_NARROW, regression.observations.n_samples)
+    is_free = not (regression.positive or regression.sum_to_one)
+    if sizes[-1] > len(incumbent.include) and (
+        regression.has_blocks or (len(sizes) > 1 and has_full_fit and is_free)
+    ):
+        return [AllSizesBounds(incumbent, polish)]
+    if sizes[0] == len(incumbent.include):  # There is one such support, so it needs no proof.
+        incumbent.offer(tuple(incumbent.include.tolist()))
+    return [SizeBounds(incumbent, k, polish) for k in sizes if k > len(incumbent.include)]
 
 
 def _ladder(begin: Callable[[], ResidualProof], head_start: float = 2e8) -> Ladder[ResidualProof]:

@@ -27,13 +27,14 @@ class Parts(NamedTuple):
 
     If ``is_complete``, they cover every independent part. With ``spans_all`` there is one, whose
     span holds all the columns exactly. ``dependent`` is a small dependent set, or empty if the
-    columns are independent.
+    columns are independent, and ``involved`` holds all that seem to be in a dependence.
     """
 
     parts: list[np.ndarray]
     is_complete: bool
     spans_all: bool
     dependent: np.ndarray
+    involved: np.ndarray
 
 
 class DependenceRule:
@@ -84,7 +85,7 @@ class DependenceRule:
         With ``by_span`` it is enough that a part's span contains another's exactly.
         """
         everything = np.arange(len(self._resolution))
-        pending, parts, first = [everything], [], everything[:0]
+        pending, parts, first, involved = [everything], [], everything[:0], everything[:0]
         seen: set[bytes] = set()
         while pending and len(seen) < _MOST_SETS:
             members = pending.pop(0)  # The largest first, so that too many sets are seen early.
@@ -93,7 +94,8 @@ class DependenceRule:
                 continue
             basis = self.basis(members)
             sets = sorted(self.dependences(members, basis), key=len)
-            first = first if len(first) else self._dependent_set(sets[0], members)
+            if not seen:
+                first, involved = self._dependent_set(sets[0], members), np.concatenate(sets)
             inexact = next(
                 (each for each in sets if not (by_span and self.exact_circuit(each))), None
             )
@@ -104,7 +106,9 @@ class DependenceRule:
                 if (fewer := members[members != j]).tobytes() not in seen:
                     seen.add(fewer.tobytes())
                     pending.append(fewer)
-        return Parts([self.basis(everything)] if pending else parts, not pending, not seen, first)
+        return Parts(
+            [self.basis(everything)] if pending else parts, not pending, not seen, first, involved
+        )
 
     def _dependent_set(self, likely: np.ndarray, certain: np.ndarray) -> np.ndarray:
         return certain if self.is_independent(likely := np.sort(likely)) else likely

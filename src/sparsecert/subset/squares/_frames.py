@@ -18,6 +18,9 @@ The last term is one more γ in δ. Forming P and eliminating on it each add a �
 however ill-conditioned C is. They only lose strength.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
@@ -34,7 +37,18 @@ _LEAST_PIVOT, _LEAST_RESIDUAL = 16, 1e5
 _LARGEST_ERROR = 0.01  # Tuning: the relative error beyond which a new frame is of no use.
 _MOST_INEXACT = 16  # Tuning: the dependences that may prove inexact before the rest go untried.
 
-Groups = tuple[np.ndarray, np.ndarray]  # Each variable's group or -1, and whether it is basic.
+
+class Groups(NamedTuple):
+    """The exact dependences among all the columns.
+
+    Those that share one have the same ``label``, and the others have -1. A group's basic members
+    span it. A redundant column is in the span of others of its block, so these have a group with
+    no basis.
+    """
+
+    label: np.ndarray
+    is_basic: np.ndarray
+    is_redundant: np.ndarray
 
 
 def allowance(error: float, n_nonzero: int, depth: int) -> float:
@@ -51,7 +65,7 @@ def _frame(
     k: int,
     bordered: tuple[np.ndarray, np.ndarray, float],
     error: float,
-    groups: Groups | None = None,
+    groups: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Frame:
     """Take the allowances from (C, b, ‖y‖²), whose entries are at most 1 and err by ``error``."""
     matrix, border, total = bordered
@@ -83,38 +97,57 @@ def _frame(
     )
 
 
-def root_frame(regression: StandardForm, k: int, order: np.ndarray) -> Frame:
-    """Return the frame of all the variables, in the ``order`` given."""
-    matrix, groups = regression.matrix.block(order), None
-    if regression.size <= WIDEST_COVER and not _is_clearly_definite(matrix, k * regression.error):
-        groups = _find_groups(regression, order)
-    bordered = matrix, regression.border[order], regression.total
-    return _frame(regression, k, bordered, regression.error, groups)
+def root_frame(
+    regression: StandardForm, k: int, order: np.ndarray, groups: Groups | None = None
+) -> Frame:
+    """Return the frame of all the columns, in the ``order`` given, for supports of k columns."""
+    bordered = regression.matrix.block(order), regression.border[order], regression.total
+    ordered = (groups.label[order], groups.is_basic[order]) if groups else None
+    return _frame(regression, k, bordered, regression.error, ordered)
 
 
-def _is_clearly_definite(matrix: np.ndarray, error: float) -> bool:
+def factorise_if_singular(regression: StandardForm) -> FactoredColumns | None:
+    """Factorise all the columns from the data, unless they are many or clearly independent."""
+    if regression.size > WIDEST_COVER:
+        return None
+    matrix = regression.matrix.block(everything := np.arange(regression.size))
+    shifts = np.where(matrix.diagonal() == 0, 1.0, -regression.size * regression.error)
     try:
-        np.linalg.cholesky(matrix + np.diag(np.where(matrix.diagonal() == 0, 1.0, -error)))
+        np.linalg.cholesky(matrix + np.diag(shifts))
     except np.linalg.LinAlgError:
-        return False
-    return True
+        return FactoredColumns(regression, everything)
+    return None
 
 
-def _find_groups(regression: StandardForm, order: np.ndarray) -> Groups | None:
+def find_groups(regression: StandardForm) -> Groups | None:
     """Group each exactly dependent column with the columns of a basis that it needs."""
-    everything, n_inexact = np.arange(regression.size), 0
-    factored = FactoredColumns(regression, everything)
-    basis = factored.basis(everything)
-    if len(basis) >= regression.most_rank:
+    if (factored := factorise_if_singular(regression)) is None:
+        return None
+    if factored.rank(factored.index) >= regression.most_rank:
         return None  # Nothing is dependent, or the full fit is exact and says nothing.
-    group = np.full(regression.size, -1)
-    for label, members in enumerate(factored.dependences(everything, basis)):
-        if len(circuit := list(factored.exact_circuit(members))) > 1:
-            group[np.isin(group, group[circuit]) & (group >= 0)] = group[circuit] = label
-        if (n_inexact := n_inexact + (not circuit)) > _MOST_INEXACT:
-            break
-    group, is_basic = group[order], ((group >= 0) & np.isin(everything, basis))[order]
-    return np.unique(np.append(group, -1), return_inverse=True)[1][:-1] - 1, is_basic
+
+    def exact_circuits(members: np.ndarray, basis: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+        n_inexact = 0
+        for needed in factored.dependences(members, basis):
+            if len(circuit := list(factored.exact_circuit(needed))) > 1:
+                yield needed[-1], circuit
+            if (n_inexact := n_inexact + (not circuit)) > _MOST_INEXACT:
+                return
+
+    label, is_redundant = np.full(regression.size, -1), np.zeros(regression.size, dtype=bool)
+    for variable in np.flatnonzero(regression.widths > 1):
+        if not factored.is_independent(
+            members := np.flatnonzero(regression.variable_of == variable)
+        ):
+            is_redundant[[j for j, _ in exact_circuits(members, factored.basis(members))]] = True
+    basis = factored.basis(members := np.flatnonzero(~is_redundant))
+    for j, circuit in exact_circuits(members, basis):
+        label[np.isin(label, label[circuit]) & (label >= 0)] = label[circuit] = j
+    is_basic = (label >= 0) & np.isin(factored.index, basis)
+    label[is_redundant] = regression.size
+    return Groups(
+        np.unique(np.append(label, -1), return_inverse=True)[1][:-1] - 1, is_basic, is_redundant
+    )
 
 
 def rebased_frame(

@@ -235,6 +235,8 @@ class Observations:
 
         The columns are centred and weighted, and ``index`` is sorted.
         """
+        if not len(index):  # A pass needs a column, so read one and give it no weight.
+            index, mix = np.zeros(1, np.intp), np.zeros((1, mix.shape[1]), mix.dtype)
         shifts, weighted = (self.x.shift[index], self.y.shift), self._weights is not None
         term = partial(_triangle, shifts, (mix, y_mix), self.has_intercept, weighted)
         first = int(self.has_intercept)

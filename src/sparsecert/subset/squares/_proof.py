@@ -18,8 +18,8 @@ class ResidualProof(LevelProof):
     def __init__(self, incumbent: SubsetIncumbent, k: int) -> None:
         self._incumbent, self._regression, self._k = incumbent, incumbent.regression, k
 
-    def _refit(self, chosen: np.ndarray) -> None:
-        """Give the incumbent a support that cannot be pruned."""
+    def _refit(self, chosen: np.ndarray, size: int | None = None) -> None:
+        """Give the incumbent a support that cannot be pruned, of k variables by default."""
         before = self._incumbent.work
-        self._incumbent.offer(self._incumbent.complete(chosen, self._k))
+        self._incumbent.offer(self._incumbent.complete(chosen, self._k if size is None else size))
         self.work += 1e4 + self._incumbent.work - before

@@ -18,23 +18,29 @@ _SATURATED = 0.999
 class SupportFit(NamedTuple):
     """The best coefficients on some sorted columns, in standard units.
 
-    They attain ``residual``, which is ``value`` in the user's units, and no independent part of the
-    columns gets below ``bound`` in those units. ``dependent`` is a small dependent set among the
-    columns, or empty if they are independent.
+    They attain ``residual``, which is the penalised ``loss`` in the user's units. ``value`` is
+    that too, unless the incumbent puts a criterion there. No independent part of the columns has a
+    value below ``bound``. ``dependent`` is a small dependent set among the
+    columns, or empty if they are independent. ``is_needed`` marks those that surely add one to
+    ``n_coefficients``, which counts as an ``Estimate`` does.
     """
 
     columns: np.ndarray
     coefficients: np.ndarray
     residual: float
+    loss: float
     value: float
     bound: float
     dependent: np.ndarray
+    n_coefficients: int
+    is_needed: np.ndarray
 
 
 class _ByTarget(NamedTuple):
     coefficients: np.ndarray
     residual: np.ndarray
     lower: np.ndarray
+    is_used: np.ndarray
 
 
 def sensitivity(triangle: np.ndarray, error: float) -> float:
@@ -101,7 +107,10 @@ def _fit_part(
         left = R[:, size:]
         left_error = regression.mixing_error(beta) + error * np.linalg.norm(left, axis=0)
     lower = _lower_bounds(R[:size, :size], left, positive & (beta == 0), error, left_error)
-    return _ByTarget(coefficients, np.linalg.norm(left, axis=0) ** 2, lower)
+    is_used = np.zeros(width, dtype=bool)
+    is_used[basis] = ~regression.is_zero[support[basis]]
+    coefficients[~is_used] = 0
+    return _ByTarget(coefficients, np.linalg.norm(left, axis=0) ** 2, lower, is_used)
 
 
 def _fit_span(regression: StandardForm, factored: FactoredColumns, found: Parts) -> _ByTarget:
@@ -123,12 +132,11 @@ def _fit_cone(regression: StandardForm, factored: FactoredColumns, found: Parts)
         used = _solve(factored.R, len(factored.index), positive=True).T
         parts = [factored.basis(np.flatnonzero(each)) for each in np.unique(used > 0, axis=0)]
     fits = [_fit_part(regression, factored, part, positive=True) for part in parts]
-    coefficients, residuals, lowers = map(np.array, zip(*fits, strict=True))
+    coefficients, residuals, lowers, _ = map(np.array, zip(*fits, strict=True))
     best = coefficients[residuals.argmin(axis=0), :, np.arange(regression.n_targets)].T
-    if found.is_complete:
-        return _ByTarget(best, residuals.min(axis=0), lowers.min(axis=0))
-    unsigned = _fit_span(regression, factored, factored.independent_parts())
-    return _ByTarget(best, residuals.min(axis=0), unsigned.lower)
+    if not found.is_complete:
+        lowers = _fit_span(regression, factored, factored.independent_parts()).lower[None]
+    return _ByTarget(best, residuals.min(axis=0), lowers.min(axis=0), np.asarray(best.any(axis=1)))
 
 
 def refit(regression: StandardForm, columns: np.ndarray) -> SupportFit:
@@ -136,13 +144,18 @@ def refit(regression: StandardForm, columns: np.ndarray) -> SupportFit:
     factored = FactoredColumns(regression, columns)
     found = factored.independent_parts(by_span=not regression.positive)
     fit = _fit_cone if regression.positive else _fit_span
-    coefficients, residuals, lowers = fit(regression, factored, found)
+    coefficients, residuals, lowers, is_used = fit(regression, factored, found)
     residual = float(residuals.sum())
-    value = regression.in_user_units(residual)
+    value = regression.in_user_units(residual) if len(columns) else regression.null_loss
     if regression.sum_to_one and residual > _SATURATED:  # Scale the fit to a sum of one instead.
         if not (coefficients[:, 0] / regression.lengths[columns]).sum():
             coefficients[:] = EPS * np.eye(len(columns), 1)
         weights = coefficients[:, 0] / (coefficients[:, 0] / regression.lengths[columns]).sum()
         value = float(np.linalg.norm(factored.R[:, :-1] @ weights)) ** 2 - regression.unit**2
     bound = min(value, regression.lower_in_user_units(float(lowers.sum())))
-    return SupportFit(columns, coefficients, residual, value, bound, columns[found.dependent])
+    n_coefficients, is_needed = max(0, int(is_used.sum()) - regression.sum_to_one), is_used.copy()
+    is_needed[found.involved] = False
+    dependent = columns[found.dependent]
+    return SupportFit(
+        columns, coefficients, residual, value, value, bound, dependent, n_coefficients, is_needed
+    )

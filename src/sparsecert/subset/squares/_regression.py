@@ -3,7 +3,7 @@
 That is to minimise ‖B − Aβ‖² over the β with few nonzero rows. A and B are the centred and weighted
 X and Y, over two more kinds of row:
 
-* For a ridge, √ridge · I under A, and zeros under B.
+* For a ridge, a diagonal of the roots of the ``penalties`` under A, and zeros under B.
 * For weights that sum to one, A's columns become y − xⱼ and B becomes 0, over one row that is ω in
   both. The least of ‖Aβ‖² + ω²(1 − Σβ)² along a ray is ω²R / (ω² + R), where R is the residual at
   the ray's point with Σβ = 1. That rises with R, so the two problems rank supports alike.
@@ -20,6 +20,7 @@ import numpy as np
 from sparsecert.covariance import Matrix, RowCache
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import interruptible
+from sparsecert.subset._objective import Design
 from sparsecert.subset.squares._exact import ExactCircuits
 from sparsecert.subset.squares._gram import Rescaled, fewer_targets, least_eigenvalue
 from sparsecert.subset.squares._observations import Observations, triangular_factor
@@ -33,6 +34,13 @@ class StandardForm:
 
     Attributes
     ----------
+    variable_of, widths
+        Each column's variable, as a position among the design's kept ones, and the number of
+        columns of each.
+    has_blocks
+        Whether the variables are anything but the columns in order.
+    is_zero
+        Whether each column is zero once it is centred, and so never has a coefficient.
     matrix, border, total
         AᴴA, AᴴB and ‖B‖², each entry within ``error`` of the true one. For the border that holds
         of whole rows, after a rotation of the targets that may leave fewer than ``n_targets``.
@@ -54,23 +62,24 @@ class StandardForm:
         No more columns than this are independent.
     """
 
-    def __init__(
-        self,
-        observations: Observations,
-        kept: np.ndarray,
-        *,
-        ridge: float,
-        positive: bool,
-        sum_to_one: bool,
-    ) -> None:
-        x, y = observations.x, observations.y
+    def __init__(self, observations: Observations, design: Design) -> None:
+        x, y, kept = observations.x, observations.y, design.columns_of(design.kept)
+        positive, sum_to_one = design.positive, design.sum_to_one
         self.observations, self.kept, self.dtype = observations, kept, observations.dtype
-        self.ridge, self.positive, self.sum_to_one = ridge, positive, sum_to_one
+        self.ridge, self.positive, self.sum_to_one = design.ridge, positive, sum_to_one
         self.size, self.n_targets = len(kept), len(y.squares)
+        self.variable_of = np.searchsorted(design.kept, design.variable_of[kept])
+        self.n_variables, self.widths = len(design.kept), np.bincount(self.variable_of)
+        self.has_blocks = bool((self.variable_of != np.arange(self.size)).any())
         n_rows = observations.n_samples - observations.has_intercept + sum_to_one
-        self.most_rank = self.size if ridge else min(self.size, n_rows)
+        self.most_rank = self.size if design.ridge else min(self.size, n_rows)
 
         squares, total = observations.centred_squares(x), observations.centred_squares(y).sum()
+        self.null_loss, self.is_zero = float(total), (squares[kept] == 0) & (not sum_to_one)
+        ridge = np.full(len(squares), design.ridge)
+        if design.scale:  # A penalty on a column of zeros changes no fit.
+            ridge *= np.where((squares > 0) | sum_to_one, squares / observations.weight, 1.0)
+        self.penalties = ridge[kept]
         cross = x.cross - np.outer(x.linear.conj(), y.linear / observations.weight)
         base, is_centred = observations.unit_gram()
         scale = np.sqrt(squares if is_centred else x.squares)
@@ -80,7 +89,7 @@ class StandardForm:
         raw_target = float(np.linalg.norm(observations.raw_norms(y)))
         if sum_to_one:
             b, squares = cross[:, 0].conj(), squares - 2 * cross[:, 0].real + total
-            least = max(squares[kept].min(), 1e-6 * total) + ridge
+            least = max(squares[kept].min(), 1e-6 * total) + self.penalties.min()
             omega = math.sqrt(least if least > 0 else squares[kept].max() or 1.0)
             root = math.sqrt(total + omega**2)
             terms += [(1, root - b / root), (-1, b / root)]
@@ -106,7 +115,7 @@ class StandardForm:
         self.rows = RowCache(self.matrix.rows, (self.size,) * 2, self.dtype, n_bytes).rows
         self.diagonal = np.where(self.matrix.diagonal == 0, 1.0, self.matrix.diagonal)
         self.total = float(total) / self.unit**2
-        self.ridges = ridge / self.lengths**2 * (1 - 8 * EPS)
+        self.ridges = self.penalties / self.lengths**2 * (1 - 8 * EPS)
         noise = min(max(observations.n_samples, 16), 256)
         self.resolution = EPS * (noise + 2 * raw[kept] / self.lengths)
         if sum_to_one:  # Any one column is a fit, so it always counts as independent.
@@ -124,6 +133,12 @@ class StandardForm:
         np.fill_diagonal(K, self.diagonal - self.ridges)
         return self.ridges + interruptible(lambda: least_eigenvalue(K, self.error))
 
+    def columns_of(self, variables: np.ndarray) -> np.ndarray:
+        """Return the columns of some variables. With blocks they are sorted."""
+        return (
+            np.flatnonzero(np.isin(self.variable_of, variables)) if self.has_blocks else variables
+        )
+
     def factor(self, index: np.ndarray, mix: np.ndarray | None = None) -> np.ndarray:
         """Return a triangular R with RᴴR = MᴴM for M = A[:, index] · mix + [0, B], from the data.
 
@@ -133,7 +148,7 @@ class StandardForm:
         size = len(index)
         mix = np.eye(size, size + self.n_targets, dtype=self.dtype) if mix is None else mix
         mix, y_mix = mix / self.lengths[index, None], np.full(self.n_targets, 1 / self.unit)
-        below = [math.sqrt(self.ridge) * mix] if self.ridge else []
+        below = [np.sqrt(self.penalties[index, None]) * mix] if self.ridge else []
         if self.sum_to_one:
             mix, y_mix = -mix, mix.sum(axis=0)
             below.append(self.unit * y_mix + np.eye(1, len(y_mix), len(y_mix) - 1))
