@@ -52,3 +52,9 @@ def test_only_a_small_difference_passes_for_rounding(difference, rounding, statu
     solver.gap, solver.rounding = difference, rounding
     found = solver.certify(Budget(gap_tol=0), "test")
     assert (found.status, found.gap == 0) == (status, status == "optimal")
+
+
+def test_a_large_allowance_cannot_hide_a_gap_in_a_small_objective():
+    solver = Halving(floor=1.0)
+    solver.value, solver.typical, solver.gap, solver.rounding = 1e-6, 1e-6, 1e-9, 1.0
+    assert solver.certify(Budget(), "test").status == "precision"

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from sparsecert.branching._budget import Budget
+from sparsecert.branching._driver import Solver
 from sparsecert.branching._folds import make_splits, score_folds
 from sparsecert.branching._incumbent import CutoffSolver, Incumbent
 from sparsecert.branching._ladder import Ladder, LevelProof
-from sparsecert.branching._nodes import FREE, TAKEN, Frontier, Lane, branch
+from sparsecert.branching._nodes import FREE, N_LANES, TAKEN, Frontier, Lane, branch
 from sparsecert.branching._path import solve_path
 from sparsecert.branching._sizes import HeldOutScores, list_sizes
+from sparsecert.runtime._threads import workers
 
 WEIGHTS = np.sort(np.random.default_rng(0).uniform(1, 2, 11))  # The first supports are the worst.
 
@@ -172,3 +174,116 @@ def test_a_rare_class_is_spread_over_the_folds():
     for seed in range(3):
         splits = make_splits(5, 50, seed, strata=is_rare)
         assert [(len(test), is_rare[test].sum()) for _, test in splits] == [(10, 1)] * 5
+
+
+class Exponential(LevelProof):
+    """A proof whose cost grows by a factor e for each unit that its level falls below 100."""
+
+    def __init__(self, sign, finished):
+        self.sign, self.finished, self.levels = sign, finished, []
+
+    def step(self, level, budget, pool):
+        self.levels.append(self.sign * level)
+        cost = math.exp(100 - self.sign * level)
+        self.work = min(max(cost, self.work), 1.3 * self.work + 1)
+        self.done = self.work >= cost
+        self.finished += [self] * self.done
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rungs_grow_steadily_in_cost_and_prove_only_their_own_levels(sign):
+    rungs, proved = [], sign * 100.0
+    ladder = Ladder(lambda: Exponential(sign, rungs), sign=sign, head_start=0, trivial_work=1)
+    for _ in range(1500):
+        level = ladder.step(sign * 10.0, proved, None, None)
+        assert sign * level == (rungs[-1].levels[-1] if rungs else 100)
+        assert ladder.last.levels == sorted(ladder.last.levels)
+        proved = level
+    assert len(rungs) > 12
+    assert rungs[-1].work / rungs[-2].work == pytest.approx(2.5, rel=0.05)
+    assert 2 < ladder.work / ladder.main.work < 5  # The main proof is far from its end.
+
+
+def test_a_rung_is_abandoned_once_the_target_passes_it():
+    """A solver may have cut the root down to the supports that beat its target."""
+    ladder = Ladder(lambda: Exponential(1, []), head_start=0, trivial_work=1e9)
+    for target in [10.0] * 40 + [60.0] * 40:
+        ladder.step(target, 100.0, None, None)
+        assert ladder.last.levels[-1] >= target
+    assert ladder.work > ladder.main.work
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_target_follows_the_cutoff_and_the_bounds_keep_their_allowance(sign):
+    solver = SumSolver(3, 2, sign)
+    assert solver.target(0.1) == -sign * math.inf
+    solver.incumbent.offer((8, 9, 10))
+    solver.allowance, cutoff = 0.01, total(range(3))
+    assert sign * solver.target(0.1) == pytest.approx(1.09 * cutoff - 0.01)
+    assert sign * solver.target(0) == pytest.approx(cutoff + 0.01)
+    solver.gap_unit = 2.0
+    assert sign * solver.target(0.1) == pytest.approx(cutoff + 0.17)
+    for level in (11.0, 11.5, math.nan):
+        solver.prove(sign * level)
+    assert solver.bound == sign * solver.runners_up_bound == 11.01
+    assert solver.rounding < 0.04
+    found = solver.certify(Budget(node_limit=0), "sum", sign)
+    assert found.gap == pytest.approx((11.01 - total((8, 9, 10))) / 2)
+
+
+def test_shallow_nodes_are_split_until_every_lane_has_work():
+    calls = []
+
+    def explore(nodes, max_work, max_nodes):
+        calls.append(max_nodes)
+        state = nodes.pop()
+        return Lane([*nodes, *branch(state, np.argmax(state == FREE))], (), 1, 1)
+
+    frontier = Frontier([np.full(40, FREE, np.int8)], split_depth=5)
+    frontier.work = 1e6
+    with workers(1) as pool:
+        frontier.run_round(explore, Budget(), pool)
+    assert sum(max_nodes > 1 for max_nodes in calls) == N_LANES
+
+
+class Countdown(Solver):
+    """Needs some steps for its proof, and finds its best value only at the last of them."""
+
+    rounding, typical = 0.0, 1.0
+
+    def __init__(self, k, n_steps, first):
+        self.k, self.left, self.first = k, n_steps, first
+
+    value = property(lambda self: self.first if self.left else max(self.first, self.k))
+    bound = property(lambda self: self.k + self.left)
+
+    def is_open(self, gap_tol):
+        return self.left > 0
+
+    def step(self, budget, pool):
+        self.left -= 1
+        budget.spend(1)
+
+
+def countdown_path(n_steps, node_limit):
+    """Here a support is a one-element list that holds its value."""
+
+    def begin(k, budget, starts):
+        return Countdown(k, n_steps[k], max([0, *(start[0] for start in starts)]))
+
+    def finish(search, budget):
+        certificate = search.certify(budget, "test")
+        return Found([certificate.value], certificate)
+
+    path = solve_path(list(n_steps), begin, finish, Budget(node_limit=node_limit, n_threads=1))
+    return [(c.status, c.value, c.bound, c.n_nodes) for _, c in path]
+
+
+def test_a_path_resumes_and_passes_a_better_support_upwards():
+    """Size 1 needs 60 nodes. It has 20 at first, and the last 40 end it only if it resumes."""
+    assert countdown_path({1: 60, 2: 500}, 80) == [("optimal", 1, 1, 60), ("node_limit", 1, 482, 0)]
+
+
+def test_a_path_longer_than_the_searches_that_it_keeps_is_finished():
+    path = countdown_path(dict.fromkeys(range(1, 7), 30), 330)
+    assert [each[:2] for each in path] == [("optimal", k) for k in range(1, 7)]

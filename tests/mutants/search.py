@@ -38,6 +38,16 @@ MUTANTS = [
         ("non-negative relaxation", "np.maximum(rows, 0.0,", "np.maximum(0.9 * rows, 0.0,"),
     ),
     *_in(
+        "search/_proof.py",
+        "tests/search/test_search.py -k other_branches",
+        ("root of the open nodes", "if not self._wide_nodes:", "if True:"),
+    ),
+    *_in(
+        "search/_root.py",
+        f"{LARGE} -k fixed_variables",
+        ("level of the fixed variables", "max(level, bound * scale)", "bound * scale"),
+    ),
+    *_in(
         "search/_wide.py",
         CLIQUE,
         ("wide Gershgorin", "sums + v * largest", "sums + 0.999 * v * largest"),
@@ -141,6 +151,7 @@ MUTANTS = [
         "branching/_ladder.py",
         FRAMEWORK,
         ("proof of a rung", "return self._level", "return target"),
+        ("rung below the target", "not target < self._level <", "not self._level <"),
     ),
     *_in(
         "_certificate.py",

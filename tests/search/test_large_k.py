@@ -15,7 +15,7 @@ from sparsecert.search._frobenius import FrobeniusBound
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._spectral import SpectralBound, _cover
 from tests.search.courses import COURSES, FACTOR_ROUTES, forced
-from tests.search.oracles import KINDS, clique, draw, unformed
+from tests.search.oracles import KINDS, clique, draw, maximum, unformed
 from tests.soak import exact
 
 
@@ -171,3 +171,19 @@ def test_a_large_support_is_proved_through_the_variables_that_the_root_fixes(rng
         search = Search(dense(np.cov(gene_like(rng, p=300).T)), 100, Budget())
         assert search.certify(Budget(node_limit=20_000), "test").status == "optimal"
     assert np.count_nonzero(search._root.state == FREE) < 100
+
+
+def test_a_bound_that_rests_on_fixed_variables_proves_no_more_than_their_level():
+    """Fixing may rule out the best support when the level is above it."""
+    n_fixed = 0
+    for seed in range(6):
+        M, k, _ = draw("uneven", seed, (8, 12))
+        truth = maximum(M, k := min(max(k, 2), len(M) - 2))
+        for excess in (1.001, 1.03):
+            with forced(COURSES["root bounds"]):
+                search = Search(dense(M), k, Budget(n_threads=1))
+                root = search._root
+                for _ in range(30):
+                    assert not root.is_due(np.inf) or root.step(excess * truth, np.inf) >= truth
+            n_fixed += np.count_nonzero(root.state != FREE)
+    assert n_fixed > 0

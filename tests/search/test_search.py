@@ -6,6 +6,7 @@ import pytest
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
 from sparsecert.search import Search, _problem, _proof, _search
+from tests.search.courses import forced
 from tests.search.oracles import KINDS, REAL_KINDS, all_values, draw, maximum, positive_maximum
 
 FEW_KINDS = ["uneven", "singular", "negated", "repeated", "signs", "near ties", "hermitian"]
@@ -134,6 +135,26 @@ def test_going_back_to_the_root_loses_no_open_node(monkeypatch):
         search, _ = solve(M, 3, n_best=n_best)
         assert [value for _, value in search.runners_up] == pytest.approx(values[1:n_best])
         assert search.runners_up_bound >= values[n_best]
+
+
+@pytest.mark.parametrize("n_wide_steps", [2, 5])
+def test_going_back_to_the_root_keeps_the_other_branches(n_wide_steps, poor_start):
+    """The best set lacks the strongest variables, so it is not under the node at hand."""
+    settings = {"_proof._WIDE_STEPS": n_wide_steps, "_problem._SMALL_SIZE": 0}
+    for seed in range(12):
+        M = np.corrcoef(np.random.default_rng(seed).normal(size=(22, 30)))
+        M = (M + M.T) / 2
+        with forced({**settings, "_proof._FIRST_WIDTH": 0}):
+            check_optimal(M, 4, *solve(M, 4), maximum(M, 4))
+
+
+def test_a_ranking_that_a_time_limit_cut_short_is_completed_later(rng):
+    M = np.corrcoef(rng.normal(size=(32, 60)))
+    search = Search(dense(M), 30, Budget(time_limit=0), n_best=40)
+    assert len(search.runners_up) < 39
+    assert search.certify(Budget(n_threads=1), "test").status == "optimal"
+    values = np.sort(all_values(M, 30)[1])[::-1]
+    assert [value for _, value in search.runners_up] == pytest.approx(values[1:40])
 
 
 def test_non_negative_vectors_refuse_many_included_variables():

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._nodes import OUT, TAKEN
 from sparsecert.covariance import build_covariance, dense
@@ -100,3 +101,56 @@ def check_bounds_for_large_k(rng):
     for support in supports[values > level + allowance]:
         assert np.isin(np.flatnonzero(root.state == TAKEN), support).all()
         assert (root.state[support] != OUT).all()
+
+
+def _wide_problem(rng):
+    """Return a matrix too wide to enumerate, k, and a support that hides among stronger rows."""
+    p, k = int(rng.integers(70, 140)), int(rng.integers(3, 7))
+    X = rng.normal(size=(int(rng.integers(20, 200)), p))
+    planted, decoys = np.split(rng.permutation(p)[: k + 12], [k])
+    X[:, planted] += rng.uniform(0.5, 1.5) * rng.normal(size=(len(X), 1))
+    X[:, decoys[:6]] = X[:, decoys[6:]] + 10.0 ** rng.uniform(-9, 0) * X[:, decoys[:6]]
+    X /= X.std(axis=0) * rng.lognormal(sigma=rng.choice([0, 0.1]), size=p)
+    M = X.T @ X * 10.0 ** rng.choice([-12, 0, 12])
+    return (M + M.T) / 2, k, planted
+
+
+def _solve(rng, M, k, **options):
+    """Return a certificate from a random course, which is often stopped early."""
+    settings = {**COURSES[rng.choice(list(COURSES))], **(POOR_START if rng.random() < 0.7 else {})}
+    settings |= {
+        "_proof._WIDE_STEPS": rng.choice([2, 32]),
+        "_proof._FIRST_WIDTH": rng.choice([2, 256]),
+    }
+    limits = {"node_limit": rng.choice([3, 20, 80]), "time_limit": None, "n_threads": 1}
+    with forced(settings):
+        return sc.sparse_eigenvalue(M, k, **limits, **options).certificate
+
+
+def _assert_covers(certificate, value):
+    assert certificate.bound >= value - 1e-13 * abs(value)
+
+
+def check_a_planted_support_is_within_the_bound(rng):
+    M, k, planted = _wide_problem(rng)
+    value = exact.top_eigenvalues(M, planted[None])[0]
+    assert _solve(rng, M, k, include=planted[: rng.integers(2)]).bound >= value
+
+
+def check_a_larger_size_is_never_worse(rng):
+    M, k, _ = _wide_problem(rng)
+    _assert_covers(_solve(rng, M, k), _solve(rng, M, k - 1).value)
+
+
+def check_excluding_a_column_never_helps(rng):
+    M, k, _ = _wide_problem(rng)
+    barred = rng.choice(len(M), rng.choice([1, len(M) // 2]), replace=False)
+    _assert_covers(_solve(rng, M, k), _solve(rng, M, k, exclude=barred).value)
+
+
+def check_the_order_of_columns_does_not_matter(rng):
+    M, k, _ = _wide_problem(rng)
+    order = rng.permutation(len(M))
+    one, other = _solve(rng, M, k), _solve(rng, M[np.ix_(order, order)], k)
+    _assert_covers(one, other.value)
+    _assert_covers(other, one.value)

@@ -17,6 +17,7 @@ from sparsecert.search._wide import Wide
 _EASY_WORK = 1e8  # A block that needs less gets nothing but the tree.
 _NARROWEST_SPLIT = 192  # On narrower blocks the tree is faster.
 _WIDE_STEPS = 32  # After this many, a root that fits in a block is worth fetching.
+_FIRST_WIDTH = 256  # So few free variables make a block at the first wide step.
 
 
 class EigenProof(LevelProof):
@@ -97,11 +98,13 @@ class EigenProof(LevelProof):
             self._root = state
         self._n_wide_steps += 1
         # A large block pays only once wide steps have piled up, the more so if it is computed.
-        patience = (256 + 8 * self._n_wide_steps) * (4 if problem.matrix.in_memory else 1)
+        width = (
+            _FIRST_WIDTH * (1 + self._n_wide_steps / 32) * (4 if problem.matrix.in_memory else 1)
+        )
         if self._n_wide_steps == _WIDE_STEPS and (self._root == FREE).sum() <= problem.block_limit:
             self._wide_nodes.clear()
             self._open_block(self._root)
-        elif len(free) <= max(problem.k, min(problem.block_limit, patience)):
+        elif len(free) <= max(problem.k, min(problem.block_limit, width)):
             self._open_block(state)
         else:
             self._wide_nodes += branch(state, free[0])
