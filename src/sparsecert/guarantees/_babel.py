@@ -6,7 +6,7 @@ from sparsecert.covariance import Matrix
 from sparsecert.inputs._checks import EPS
 
 # Tuning: the rows read first; and a share above what storing a neighbour list adds to an entry, so
-# that ties are not all read. An unread row keeps its ceiling, so no proof depends on either.
+# that ties are not all read. An unread row keeps its upper bound, so no proof depends on either.
 _FIRST_BATCH, _LIST_EXCESS = 4, 1e-11
 
 

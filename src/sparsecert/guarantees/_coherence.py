@@ -26,6 +26,11 @@ def coherence(A: Any, *, n_threads: int | None = None, memory_limit: Any = None)
     memory_limit : int or str, optional
         Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed.
 
+    Returns
+    -------
+    float
+        From 0 to 1.
+
     Examples
     --------
     >>> round(coherence([[1, 3], [0, 4]]), 12)
@@ -41,10 +46,19 @@ def babel(A: Any, k: int, *, n_threads: int | None = None, memory_limit: Any = N
 
     Parameters
     ----------
-    A, n_threads, memory_limit
-        As for :func:`coherence`.
+    A : array or SciPy sparse matrix of shape (m, n)
+        Real or complex. The column norms do not matter.
     k : int
         From 0 to n. There are only n − 1 other columns, so μ₁(n) = μ₁(n − 1).
+    n_threads : int, optional
+        By default, all available cores.
+    memory_limit : int or str, optional
+        Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed.
+
+    Returns
+    -------
+    float
+        From 0 to k.
 
     Examples
     --------
@@ -61,6 +75,15 @@ def babel(A: Any, k: int, *, n_threads: int | None = None, memory_limit: Any = N
 
 def welch_bound(m: int, n: int) -> float:
     """Return √((n − m)/(m(n − 1))), below which no m × n matrix has its coherence; 0 if n ≤ m.
+
+    Parameters
+    ----------
+    m, n : int
+        The numbers of rows and of columns.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -94,8 +117,15 @@ def exact_recovery_coefficient(
         Distinct positions of linearly independent columns.
     normalize : bool
         Whether the columns are scaled to unit norm first. Use the recovery method's setting.
-    n_threads, memory_limit
-        As for :func:`coherence`.
+    n_threads : int, optional
+        By default, all available cores.
+    memory_limit : int or str, optional
+        Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed.
+
+    Returns
+    -------
+    float
+        At most 1.
 
     Notes
     -----

@@ -36,8 +36,18 @@ def rip_constant(
         The order. One above n is capped at n.
     normalize : bool
         Whether to scale the columns to unit norm first. By default A is taken as it is.
-    gap_tol, time_limit, node_limit, n_threads, progress, callback
-        As for :func:`sparse_eigenvalue`. The gap is relative to δ.
+    gap_tol : float
+        The relative gap between the value and the bound at which the search ends.
+    time_limit : float or None
+        Seconds for the search, after the pass that forms AᴴA.
+    node_limit : int, optional
+        The same limit in search nodes.
+    n_threads : int, optional
+        By default, all available cores.
+    progress : bool
+        Whether to show progress on standard error.
+    callback : callable, optional
+        Is given the certificate so far, and returns True to end the search.
     memory_limit : int or str, optional
         Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed.
 
@@ -87,8 +97,26 @@ def restricted_strong_convexity(
 
     Parameters
     ----------
-    A, k, normalize, gap_tol, time_limit, node_limit, n_threads, progress, callback, memory_limit
-        As for :func:`rip_constant`.
+    A : array or SciPy sparse matrix of shape (m, n)
+        Real or complex.
+    k : int
+        The order. One above n is capped at n.
+    normalize : bool
+        Whether to scale the columns to unit norm first. By default A is taken as it is.
+    gap_tol : float
+        The relative gap between the value and the bound at which the search ends.
+    time_limit : float or None
+        Seconds for the search, after the pass that forms AᴴA.
+    node_limit : int, optional
+        The same limit in search nodes.
+    n_threads : int, optional
+        By default, all available cores.
+    progress : bool
+        Whether to show progress on standard error.
+    callback : callable, optional
+        Is given the certificate so far, and returns True to end the search.
+    memory_limit : int or str, optional
+        Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed.
 
     Returns
     -------

@@ -15,7 +15,7 @@ from sparsecert.inputs._checks import EPS
 
 # Tuning: shares of the best margin that the witnesses allow, proved in turn. The last tenth would
 # cost more than all the rest.
-_RUNGS = (0.25, 0.5, 0.75, 0.9)
+_SHARES = (0.25, 0.5, 0.75, 0.9)
 
 
 def _isometry_margin(k: int, delta: float, scale: float) -> float:
@@ -40,14 +40,14 @@ def widen_margin(
     if judge_isometry(sensing, spectrum, rule).verdict != "proved":
         return
     rival = _babel_margin(sensing, k)
-    rungs = list(_RUNGS)
-    while rungs:
-        target = rule.threshold - rungs[0] * (rule.threshold - spectrum.lower)
+    shares = list(_SHARES)
+    while shares:
+        target = rule.threshold - shares[0] * (rule.threshold - spectrum.lower)
         worthwhile = _isometry_margin(k, target, spectrum.scale) > rival
         if worthwhile and not spectrum.narrow(target, target, budget, on_step):
             return
-        if spectrum.lower < target:  # Otherwise a better witness has moved this rung.
-            rungs.pop(0)
+        if spectrum.lower < target:  # Otherwise a better witness has moved this target.
+            shares.pop(0)
 
 
 def min_coefficient(sensing: Sensing, spectrum: Spectrum, k: int, noise: float) -> float:

@@ -74,6 +74,7 @@ def recovery_rate(
     Parameters
     ----------
     A : array, SciPy sparse matrix or linear operator of shape (m, n)
+        The measurement matrix, real or complex.
     k : int
         The number of non-zeros of each signal, from 1 to n.
     n_trials : int
@@ -81,14 +82,17 @@ def recovery_rate(
     method : callable, optional
         Called as ``method(A, Y, k, normalize=..., n_threads=...)``, like :func:`omp`, the default.
         One that takes no count, as :func:`basis_pursuit`, is called without ``k``.
-    normalize, n_threads
-        Passed to the method.
+    normalize : bool
+        Whether the method treats the columns as having unit norm.
     random_state : int or Generator, optional
         The source of the signals.
+    n_threads : int, optional
+        By default, all available cores.
 
     Returns
     -------
     RecoveryRate
+        The share that was recovered, with a confidence interval.
 
     Examples
     --------

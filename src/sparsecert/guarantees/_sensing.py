@@ -59,7 +59,7 @@ def precision(array: Any) -> float:
 
 
 def are_parallel(A: Any, pair: np.ndarray) -> bool:
-    """Whether two columns are non-zero multiples of each other, to the last digits of each entry.
+    """Whether two columns are non-zero multiples of each other, to the rounding of each entry.
 
     The Gram matrix cannot tell: it rounds an angle of 1e-8 to none.
     """

@@ -71,16 +71,23 @@ def certify_uniqueness(
     A : array or SciPy sparse matrix of shape (m, n)
         Real or complex.
     y : array of shape (m,)
-        The measurements. ``A @ coef`` must match them to half the digits of their type, and the
-        misfit is treated as rounding.
+        The measurements. ``A @ coef`` must match them to a relative error of √eps for their type,
+        and the misfit is treated as rounding.
     coef : array of shape (n,)
         The recovered signal. Every entry that is not exactly zero counts towards k.
-    time_limit, node_limit, n_threads, memory_limit
-        As for :func:`certify_recovery`.
+    time_limit : float or None
+        Seconds for the search, after the pass that forms AᴴA.
+    node_limit : int, optional
+        The same limit in search nodes.
+    n_threads : int, optional
+        By default, all available cores.
+    memory_limit : int or str, optional
+        Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed.
 
     Returns
     -------
     Uniqueness
+        The verdict, and a rival signal if it is ``"refuted"``.
 
     Examples
     --------
