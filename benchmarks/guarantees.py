@@ -5,7 +5,9 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import highspy
 import numpy as np
+import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 import sparsecert as sc
@@ -69,6 +71,50 @@ def conditions(_):
     )
 
 
+def linear_programs(A):
+    """Return the k that HiGHS proves by minimising the largest entry of each row of I − YA.
+
+    The programs differ only in their right-hand sides, so each starts from the last one's basis.
+    """
+    m, n = A.shape
+    solver, everything = highspy.Highs(), np.full(2 * n, highspy.kHighsInf)
+    solver.setOptionValue("output_flag", False)
+    solver.addVars(m + 1, -everything[: m + 1], everything[: m + 1])
+    solver.changeColCost(m, 1.0)
+    sides = scipy.sparse.csr_array(np.c_[np.r_[A.T, -A.T], -np.ones(2 * n)])
+    solver.addRows(
+        2 * n, -everything, everything, sides.nnz, sides.indptr, sides.indices, sides.data
+    )
+    rows = []
+    for unit in np.eye(n):
+        solver.changeRowsBounds(2 * n, np.arange(2 * n), -everything, np.r_[unit, -unit])
+        solver.run()
+        rows.append(unit - np.array(solver.getSolution().col_value[:m]) @ A)
+    sums = np.sort(np.abs(rows), axis=0)[::-1].cumsum(axis=0).max(axis=1)
+    return int(np.count_nonzero(sums < 0.5))
+
+
+def null_space(_):
+    warm_up()
+    rows = []
+    for m, n in ((64, 128), (96, 128), (128, 256), (230, 256), (256, 1024), (512, 1024)):
+        A = gaussian_matrix(m, n, random_state=0)
+        call = partial(sc.certify_recovery, A, time_limit=10, n_threads=THREADS)
+        found, seconds = timed(call)
+        row = [f"{m} × {n}", found.k, found.basis_pursuit_k, found.basis_pursuit_fails_at, seconds]
+        if n <= 256:
+            ours = best_times(partial(call, found.basis_pursuit_k))[0]
+            reached, theirs = timed(partial(linear_programs, A))
+            row += [ours, reached, theirs, f"{theirs / ours:,.0f}×"]
+        rows.append(row + [""] * (9 - len(row)))
+    ours = ["OMP's k", "Basis pursuit's k", "Fails at", "Seconds to find these", "Given that k"]
+    print_table(
+        "The null space property of Gaussian matrices with unit columns, within 10 s",
+        ["Shape", *ours, "HiGHS's k", "HiGHS's seconds", "Speed-up"],
+        rows,
+    )
+
+
 def memory(_):
     warm_up()
     rows = []
@@ -124,4 +170,4 @@ def exact_sizes(_):
 
 
 if __name__ == "__main__":
-    run(enumeration, conditions, memory, exact_sizes)
+    run(enumeration, conditions, null_space, memory, exact_sizes)

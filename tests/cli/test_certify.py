@@ -3,6 +3,8 @@ import pytest
 
 import sparsecert as sc
 
+BASIS_PURSUIT = ("basis_pursuit_k", "basis_pursuit_fails_at")
+
 
 @pytest.fixture
 def A():
@@ -13,8 +15,8 @@ def A():
 
 def test_json(run, A):
     document = run("certify A.csv -k 2 --json").json
-    assert list(document) == ["k", "guaranteed", "conditions"]
-    assert (document["k"], document["guaranteed"], len(document["conditions"])) == (2, True, 6)
+    assert list(document) == ["k", "guaranteed", *BASIS_PURSUIT, "conditions"]
+    assert (document["k"], document["guaranteed"], len(document["conditions"])) == (2, True, 7)
     coherence = document["conditions"]["coherence"]
     assert list(coherence) == ["verdict", "lower", "upper", "threshold"]
     assert coherence["lower"] <= 0.25 <= coherence["upper"] < coherence["threshold"] == 1 / 3
@@ -30,6 +32,17 @@ def test_words_on_a_refutation_and_a_measured_rate(run, A):
     assert f"no proof: OMP recovered {rate.n_recovered} of 40" in out
     measured = run("certify A.csv -k 6 --trials 40 --seed 3 --json").json["measured_rate"]
     assert measured["n_recovered"] == rate.n_recovered
+
+
+def test_each_method_gets_its_largest_k(run):
+    np.save("G.npy", G := sc.datasets.gaussian_matrix(96, 128, random_state=0))
+    found, document = sc.certify_recovery(G), run("certify G.npy --json").json
+    assert [document[key] for key in BASIS_PURSUIT] == [6, found.basis_pursuit_fails_at]
+    out = run("certify G.npy").out
+    assert f"OMP recovers every signal with at most {found.k} non-zeros" in out
+    assert "basis pursuit recovers every signal with at most 6 non-zeros" in out
+    assert f"can miss some signal with {found.basis_pursuit_fails_at} non-zeros" in out
+    assert "at most 8 non-zeros. It is proved for 6." in run("certify G.npy -k 8").out
 
 
 def test_noise(run, A):

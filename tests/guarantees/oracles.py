@@ -103,3 +103,33 @@ def textbook_omp(A, y, steps):
 def with_error(array, error, semidefinite=False):
     """Return a `Matrix` of these entries that admits to being wrong by ``error``."""
     return Matrix(Dense(array, np.full(len(array), np.sqrt(error)), semidefinite=semidefinite))
+
+
+def null_shares(A):
+    """Return, at index k, the most of a null vector's ℓ1 norm that k entries hold.
+
+    The share is convex, so for real A a null vector of minimal support attains it. For complex A
+    those give a lower bound, unless there is only one.
+    """
+    n, rank = A.shape[1], np.linalg.matrix_rank(A)
+    if rank == n:
+        return np.zeros(n + 1)
+    blocks = A[:, exact.subsets(range(n), rank + 1)].transpose(1, 0, 2)
+    magnitudes = np.abs(np.linalg.svd(blocks)[2][:, -1])
+    sums = np.sort(magnitudes)[:, ::-1].cumsum(axis=1)
+    return np.r_[0, (sums / sums[:, -1:]).max(axis=0), np.ones(n - rank - 1)]
+
+
+def linear_programs(A):
+    """Return R = I − YA with the least largest entry in each row, by one program a row."""
+    from scipy.optimize import linprog
+
+    m, n = A.shape
+    sides, cost = np.c_[np.r_[A.T, -A.T], -np.ones(2 * n)], np.eye(m + 1)[m]
+    rows = [linprog(cost, sides, np.r_[e, -e], bounds=(None, None)).x[:m] for e in np.eye(n)]
+    return np.eye(n) - np.array(rows) @ A
+
+
+def column_sums(R):
+    """Return, at index k, the largest sum of k magnitudes in a column."""
+    return np.r_[0, np.sort(np.abs(R), axis=0)[::-1].cumsum(axis=0).max(axis=1)]

@@ -13,7 +13,7 @@ from sparsecert.guarantees._spectrum import Spectrum
 from tests.covariance.conftest import force_tiles  # noqa: F401
 from tests.guarantees import oracles
 
-ISOMETRY = ("davenport_wakin", "sharp_rip", "candes", "cai_zhang")
+SUMS = ("coherence", "babel")
 
 
 def verdicts(guarantee):
@@ -39,7 +39,7 @@ def test_verdicts_match_enumeration(seed):
     equal_norms = np.ptp(np.linalg.norm(B, axis=0)) < 1e-9
     for name, verdict in verdicts(guarantee).items():
         assert verdict != "undecided"
-        assert (verdict == "not_applicable") == (name not in ISOMETRY and not equal_norms)
+        assert (verdict == "not_applicable") == (name in SUMS and not equal_norms)
 
     for name, order in (("sharp_rip", k + 1), ("candes", 2 * k)):
         condition = guarantee.conditions[name]
@@ -64,7 +64,7 @@ def test_the_largest_k_matches_enumeration(seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_levels_find_thresholds_close_to_the_truth_from_poor_witnesses(seed, monkeypatch):
-    monkeypatch.setattr("sparsecert.search._starts.start", lambda _, best: best.offer([0]))
+    monkeypatch.setattr("sparsecert.search._starts.start", lambda _, best: best.offer((0,)))
     monkeypatch.setattr("sparsecert.search._starts.polish", lambda *_: None)
     A = oracles.random_matrix(np.random.default_rng(seed), 14)
     truth = oracles.best_delta(A, 4)
@@ -179,7 +179,7 @@ def test_zero_and_repeated_columns(rng, normalize, k, storage):
     A[:, 4] = 0
     guarantee = sc.certify_recovery(storage(A), k, normalize=normalize)
     for name, condition in guarantee.conditions.items():
-        assert condition.verdict == ("refuted" if name in ISOMETRY else "not_applicable")
+        assert condition.verdict == ("not_applicable" if name in SUMS else "refuted")
         assert "Column 4 is zero" in condition.reason
 
 

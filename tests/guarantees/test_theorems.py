@@ -67,7 +67,7 @@ def test_coherence_and_babel_alone_guarantee_basis_pursuit():
     A = np.array([[1, 0, 0.8], [0, 1, 0.6]])
     guarantee = sc.certify_recovery(A, 1)
     proved = {name for name, c in guarantee.conditions.items() if c.verdict == "proved"}
-    assert proved == {"coherence", "babel"}
+    assert proved == {"coherence", "babel", "null_space"}
     assert guarantee.basis_pursuit_guaranteed
     assert guarantee.conditions["babel"].method == "omp"
     np.testing.assert_allclose(sc.basis_pursuit(A, A).coef, np.eye(3), atol=1e-6)

@@ -6,6 +6,7 @@ ROUNDING, SUMS, NOISE, UNIQUE, RECOVERY, ISOMETRY = (
     f"tests/guarantees/test_{name}.py"
     for name in ("rounding", "coherence", "noise", "uniqueness", "recovery", "isometry")
 )
+NULL = "tests/guarantees/test_null_space.py"
 VERDICTS = f"{RECOVERY} -k 'verdicts_match or largest_k_matches'"
 
 EDITS = {
@@ -50,6 +51,26 @@ EDITS = {
         ("Babel's counts", "[k - 1, k]", "[k - 1, k - 1]", VERDICTS),
         ("unequal norms", "upper / least", "upper / most", ROUNDING),
         ("printed bounds", "up=True", "up=False", f"{RECOVERY} -k outwards"),
+    ],
+    "_null_space.py": [
+        ("entries of R", "sums * (1 + self._error) + allowance", "sums", NULL),
+        ("columns of R", "self._B[:, index].T @ Y.T", "Y[index] @ self._B", NULL),
+        ("the k largest", "np.sort(np.abs(columns))[:, ::-1]", "np.sort(np.abs(columns))", NULL),
+        (
+            "weights of the columns",
+            "axis=0) if sensing.normalize else",
+            "axis=0) if True else",
+            NULL,
+        ),
+        ("distance to a null vector", "misfit / self.least_singular", "misfit", NULL),
+        ("dependent columns", "(len(columns) + 1) // 2", "max(len(columns) // 2, 1)", NULL),
+        ("rows against 2k", "sensing.m >= min(2 * k, sensing.n)", "sensing.m >= sensing.n", NULL),
+        (
+            "implied sparsity",
+            "self.upper[: k + 1] = np.minimum(self.upper[: k + 1]",
+            "self.upper[: k + 2] = np.minimum(self.upper[: k + 2]",
+            NULL,
+        ),
     ],
     "_noise.py": [
         ("margin by isometry", "math.sqrt(k + 1) * delta", "math.sqrt(k) * delta", NOISE),

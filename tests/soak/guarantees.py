@@ -58,12 +58,34 @@ def check_conditions(rng):
         "coherence": oracles.wide_babel(cosines, 1),
         "babel": oracles.wide_babel(cosines, k - 1) + oracles.wide_babel(cosines, k),
     }
-    for name, condition in found.conditions.items():
-        truth = truths[name]
+    for name, truth in truths.items():
+        condition = found.conditions[name]
         assert condition.lower <= truth + SLIP and truth - SLIP <= condition.upper
         assert condition.verdict != "proved" or truth < condition.threshold
         assert condition.verdict != "refuted" or truth + SLIP >= condition.threshold
     assert abs(sc.babel(A, k) - oracles.wide_babel(cosines, k)) < 1e-10
+
+
+def check_null_space(rng):
+    n, is_complex, normalize = int(rng.integers(5, 11)), rng.random() < 0.3, rng.random() < 0.5
+    A = oracles.gaussian(rng, (n - rng.integers(1, 4), n), is_complex)
+    if rng.random() < 0.5:  # Flat null vectors give the property at several sparsities.
+        null = np.sign(rng.standard_normal((n - len(A), n))) + 0.05 * A[: n - len(A)].sum(axis=0)
+        A = np.linalg.svd(null + 0.01 * rng.standard_normal(null.shape))[2][len(null) :]
+    A = A * rng.choice([1, 1.2, 10]) ** rng.uniform(-1, 1, n) * rng.choice([1, 1e-9, 1e9])
+    B = oracles.unit(A) if normalize else A
+    truth, is_exact = oracles.null_shares(B), not is_complex or len(A) == n - 1
+    A = np.vstack([A, A[:1]]) if not normalize and rng.random() < 0.2 else A
+    k = rng.choice([None, None, 1, 2, 3])
+    found = sc.certify_recovery(A, k, normalize=normalize, **_limits(rng))
+    condition, share = found.conditions["null_space"], truth[max(found.k, 1)]
+    assert share <= condition.upper + 1e-12 and truth[found.basis_pursuit_k] < 0.5
+    assert not is_exact or condition.lower <= share + 1e-12
+    if fails_at := found.basis_pursuit_fails_at:
+        z = found.null_vector
+        sizes = np.sort(np.abs(z) * (np.linalg.norm(A, axis=0) if normalize else 1))
+        assert (np.abs(A @ z) <= 1e-10 * np.abs(A) @ np.abs(z)).all()
+        assert sizes[-fails_at:].sum() >= (0.5 - 1e-12) * sizes.sum()
 
 
 def check_promised_support(rng):

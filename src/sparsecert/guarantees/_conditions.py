@@ -1,10 +1,11 @@
-"""The six sufficient conditions, and the verdict that present knowledge gives on each."""
+"""The conditions for recovery, and the verdict that present knowledge gives on each."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from sparsecert.guarantees._null_space import NullSpace
 from sparsecert.guarantees._results import Condition, Method, Verdict
 from sparsecert.guarantees._sensing import Sensing, precision
 from sparsecert.guarantees._spectrum import Spectrum
@@ -35,14 +36,19 @@ def sharp_rip(k: int, n: int) -> Isometry:
     return Isometry("sharp_rip", "omp", min(k + 1, n), 1 / math.sqrt(k + 1), f"1/√{k + 1}")
 
 
+def cai_zhang(k: int, n: int) -> Isometry:
+    """Return Cai and Zhang's condition, the weakest of its form for basis pursuit."""
+    return Isometry("cai_zhang", "basis_pursuit", min(2 * k, n), 1 / math.sqrt(2), "1/√2")
+
+
 def isometry_conditions(k: int, n: int) -> list[Isometry]:
     """Return the four conditions on δ, the cheaper to prove first within each order."""
-    sharp, double = sharp_rip(k, n), min(2 * k, n)
+    sharp, double = sharp_rip(k, n), cai_zhang(k, n)
     return [
         sharp,
-        Isometry("cai_zhang", "basis_pursuit", double, 1 / math.sqrt(2), "1/√2"),
+        double,
         Isometry("davenport_wakin", "omp", sharp.order, 1 / (3 * math.sqrt(k)), f"1/(3√{k})"),
-        Isometry("candes", "basis_pursuit", double, math.sqrt(2) - 1, "√2 − 1"),
+        Isometry("candes", "basis_pursuit", double.order, math.sqrt(2) - 1, "√2 − 1"),
     ]
 
 
@@ -106,6 +112,24 @@ def judge_isometry(
         reason,
         _as_tuples(spectrum.top.support, spectrum.bottom.support),
         spectrum.scale,
+    )
+
+
+def judge_null_space(sensing: Sensing, found: NullSpace, k: int, implied_by: str) -> Condition:
+    """Return the verdict on the null space property. ``implied_by`` names a proved condition."""
+    lower, upper = float(found.lower[k]), float(found.upper[k])
+    verdict = _verdict(lower, upper, 0.5, 0.5)
+    reason = _explain(verdict, lower, upper, 0.5, found.limit)
+    if implied_by:
+        reason = f"It follows from {implied_by}."
+    elif verdict == "refuted":
+        reason = _defect(sensing, min(2 * k, sensing.n)) or reason
+    elif verdict == "undecided" and not found.limit:
+        reason = "Neither a proof nor a refuting null vector was found."
+    witnesses = _as_tuples(found.support) if verdict == "refuted" else ()
+    statement = f"share({k}) < 1/2"
+    return Condition(
+        "null_space", "basis_pursuit", statement, verdict, lower, upper, 0.5, reason, witnesses
     )
 
 

@@ -9,23 +9,28 @@ from typing import Any
 from sparsecert.branching._budget import Budget
 from sparsecert.guarantees._conditions import (
     Isometry,
+    cai_zhang,
     isometry_conditions,
     judge_babel,
     judge_coherence,
     judge_isometry,
+    judge_null_space,
     proof_level,
     sharp_rip,
 )
 from sparsecert.guarantees._noise import min_coefficient, widen_margin
+from sparsecert.guarantees._null_space import NullSpace
 from sparsecert.guarantees._results import Condition, RecoveryGuarantee, Verdict
 from sparsecert.guarantees._sensing import Sensing, check_sparsity, with_entries
 from sparsecert.guarantees._spectrum import Spectrum
 from sparsecert.inputs._checks import check_amount
 from sparsecert.messages._progress import progress_bar
+from sparsecert.runtime._blas import serial_blas
 
-_NAMES = ("davenport_wakin", "sharp_rip", "coherence", "babel", "candes", "cai_zhang")
+_NAMES = ("davenport_wakin", "sharp_rip", "coherence", "babel", "candes", "cai_zhang", "null_space")
 # Tuning: shares of the budget for a condition's first try, the largest k, and the noise margin.
 _FIRST_SHARE, _CLIMB_SHARE, _NOISE_SHARE = 0.05, 0.75, 0.5
+_NULL_SPACE_SHARE = 0.6  # Tuning: of the time left, for each side of the null space property.
 _USUAL_REACH = 16  # Tuning: the k to plan for when it is not given.
 
 
@@ -41,17 +46,19 @@ def certify_recovery(
     progress: bool = False,
     memory_limit: Any = None,
 ) -> RecoveryGuarantee:
-    """Prove or refute six sufficient conditions for recovering every k-sparse signal.
+    """Prove or refute seven sufficient conditions for recovering every k-sparse signal.
 
-    ``davenport_wakin`` and ``sharp_rip`` cover OMP, ``candes`` and ``cai_zhang`` basis pursuit, and
-    ``coherence`` and ``babel`` both. A refuted condition does not mean that recovery fails.
+    ``davenport_wakin`` and ``sharp_rip`` cover OMP; ``candes``, ``cai_zhang`` and ``null_space``
+    cover basis pursuit; and ``coherence`` and ``babel`` cover both. Only ``null_space`` is also
+    necessary, so refuting another does not mean that recovery fails.
 
     Parameters
     ----------
     A : array, SciPy sparse matrix or Dask array of shape (m, n)
         The measurement matrix, real or complex.
     k : int, optional
-        The sparsity, from 1 to n. By default, the largest at which OMP can be guaranteed.
+        The sparsity, from 1 to n. By default the call finds the largest that it can prove for
+        each method, and judges the conditions at OMP's.
     normalize : bool
         The recovery method's own setting. A guarantee holds only for the one it was proved under.
     noise : float, optional
@@ -66,11 +73,13 @@ def certify_recovery(
     progress : bool
         Whether to show progress on standard error.
     memory_limit : int or str, optional
-        Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed.
+        Bytes, or text such as ``"2GB"``. A Gram matrix that does not fit is never formed, and
+        ``null_space`` is undecided if its n × n matrix does not fit.
 
     Returns
     -------
     RecoveryGuarantee
+        Each condition's verdict, and the largest proved sparsity for each method.
 
     Notes
     -----
@@ -101,12 +110,36 @@ def certify_recovery(
     total = budget.seconds if math.isfinite(budget.seconds) else None
     with progress_bar(budget.progress, "Checking conditions", total) as show:
         prover = _Prover(sensing, lambda: show(budget.elapsed))
-        next_verdict = None
+        given, next_verdict = k, None
         if k is None:
+            prover.bracket_basis_pursuit(None, budget)
             k, next_verdict = prover.largest_sparsity(budget)
-        conditions, smallest = prover.judge_all(max(k, 1), noise, budget)
-    ordered = tuple(sorted(conditions, key=lambda condition: _NAMES.index(condition.name)))
-    return RecoveryGuarantee(k, sensing.normalize, ordered, next_verdict, noise, smallest)
+        conditions, smallest = prover.judge_all(max(k, 1), noise, budget, given is not None)
+        if given is None:
+            prover.raise_basis_pursuit_k(budget)
+        conditions.append(prover.judge_null_space(max(k, 1), conditions))
+    null_space = prover.null_space
+    return RecoveryGuarantee(
+        k,
+        sensing.normalize,
+        tuple(sorted(conditions, key=lambda condition: _NAMES.index(condition.name))),
+        next_verdict,
+        noise,
+        smallest,
+        min(null_space.proved_k, given or sensing.n),
+        null_space.refuted_k,
+        null_space.vector,
+    )
+
+
+def _largest(holds: Callable[[int], bool], most: int) -> int:
+    """Return the largest k from 0 to ``most`` that ``holds``, trying none above twice that."""
+
+    def fails(k: int) -> bool:
+        return k > most or not holds(k)
+
+    beyond = next(2**power for power in itertools.count() if fails(2**power))
+    return bisect.bisect_left(range(1, beyond), True, lo=beyond // 2, key=fails)
 
 
 class _Prover:
@@ -116,6 +149,7 @@ class _Prover:
         self.sensing = sensing
         self.on_step = on_step
         self.spectra: dict[int, Spectrum] = {}
+        self.null_space = NullSpace(sensing, on_step)
 
     def spectrum(self, order: int) -> Spectrum:
         if order not in self.spectra:
@@ -142,12 +176,7 @@ class _Prover:
     def largest_sparsity(self, budget: Budget) -> tuple[int, Verdict | None]:
         """Return the largest k that could be proved, and the verdict on the next."""
         n = self.sensing.n
-
-        def needs_search(k: int) -> bool:
-            return k > n or self.verdict_for_omp(k, budget.share(seconds=0.0)) != "proved"
-
-        beyond = next(2**power for power in itertools.count() if needs_search(2**power))
-        k = bisect.bisect_left(range(1, beyond), True, lo=beyond // 2, key=needs_search)
+        k = _largest(lambda k: self.verdict_for_omp(k, budget.share(seconds=0.0)) == "proved", n)
         # Each further k costs many times the last, so single steps waste the least.
         part = budget.share(_CLIMB_SHARE)
         while k < n:
@@ -160,14 +189,62 @@ class _Prover:
                 self.spectra.pop(k, None)  # Frees the blocks of searches that are done with.
         return k, None
 
+    def implies_null_space(self, k: int, budget: Budget) -> bool:
+        """Try the two weakest of the other conditions for basis pursuit, and note a success."""
+        if judge_babel(self.sensing, k).verdict != "proved":
+            rule = cai_zhang(k, self.sensing.n)
+            self.work_on(rule, budget)
+            if judge_isometry(self.sensing, self.spectra[rule.order], rule).verdict != "proved":
+                return False
+        self.null_space.note_implied(k)
+        return True
+
+    def bracket_basis_pursuit(self, k: int | None, budget: Budget) -> None:
+        """Decide the null space property at k, or else find where it ends, cheaply first."""
+        found, most, at_once = self.null_space, k or self.sensing.n, budget.share(seconds=0.0)
+        if k and self.implies_null_space(k, at_once):
+            return
+        proved = _largest(lambda k: self.implies_null_space(k, at_once), most)
+        if proved == most or found.refute_by_dependence(k or proved + 1):
+            return
+
+        def part() -> Budget:
+            return budget.share(seconds=_NULL_SPACE_SHARE * budget.seconds_left)
+
+        with serial_blas:  # Its own threads slow these small products down.
+            found.prove(k or proved + 1, part(), climb=k is None)
+            if found.proved_k < most:
+                found.refute(k, part())
+
+    def raise_basis_pursuit_k(self, budget: Budget) -> None:
+        """Give what is left of the budget to the largest k for basis pursuit."""
+        found, n = self.null_space, self.sensing.n
+        if found.limit == "time_limit" and found.proved_k < n:
+            with serial_blas:
+                found.prove(found.proved_k + 1, budget, climb=True)
+        part = budget.share(_FIRST_SHARE)
+        while found.proved_k < n and self.implies_null_space(found.proved_k + 1, part):
+            pass
+
+    def judge_null_space(self, k: int, others: list[Condition]) -> Condition:
+        """Return the verdict on the null space property, which the other proved ones imply."""
+        stronger = [
+            c.name for c in others if "basis_pursuit" in c.methods and c.verdict == "proved"
+        ]
+        if stronger:
+            self.null_space.note_implied(k)
+        return judge_null_space(self.sensing, self.null_space, k, "".join(stronger[:1]))
+
     def judge_all(
-        self, k: int, noise: float | None, budget: Budget
+        self, k: int, noise: float | None, budget: Budget, is_given: bool
     ) -> tuple[list[Condition], float | None]:
-        """Return the six verdicts, and the least coefficient size if there is noise."""
+        """Return the verdicts but ``null_space``'s, and the least coefficient size under noise."""
         sensing = self.sensing
         conditions = [judge_coherence(sensing, k), judge_babel(sensing, k)]
         rules, sharp = isometry_conditions(k, sensing.n), sharp_rip(k, sensing.n)
         pending = [rule for rule in rules if not self.work_on(rule, budget.share(_FIRST_SHARE))]
+        if is_given:
+            self.bracket_basis_pursuit(k, budget)
         if noise:
             part = budget.share(_NOISE_SHARE)
             self.work_on(sharp, part)

@@ -1,11 +1,14 @@
 """The verdicts on a matrix."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from sparsecert.messages._wording import in_ascii, rounded
+from sparsecert.models._frozen import Frozen
 
 Verdict = Literal["proved", "refuted", "undecided", "not_applicable"]
 Method = Literal["omp", "basis_pursuit"]
@@ -13,7 +16,7 @@ Method = Literal["omp", "basis_pursuit"]
 
 @dataclass(frozen=True, repr=False)
 class Condition:
-    """One sufficient condition for recovery, of the form "a quantity is below a threshold".
+    """One condition for recovery, of the form "a quantity is below a threshold".
 
     Attributes
     ----------
@@ -24,8 +27,8 @@ class Condition:
     statement : str
         The inequality, such as ``"δ₃ < 1/√3"``.
     verdict : str
-        ``"proved"``; ``"refuted"``, which does not mean that recovery fails; ``"undecided"``, at
-        a limit or within rounding of the threshold; or ``"not_applicable"``.
+        ``"proved"``, ``"refuted"``, ``"undecided"`` or ``"not_applicable"``. Only ``null_space``
+        is necessary for recovery, so refuting another does not mean that recovery fails.
     lower, upper : float
         The quantity lies between these. They are only as close as the verdict needed.
     threshold : float
@@ -34,7 +37,8 @@ class Condition:
         Why the verdict is what it is.
     witnesses : tuple of tuple of int
         The sets of columns that attain ``lower``: for an isometry condition those with the
-        largest and the smallest eigenvalue, and otherwise one set for each term.
+        largest and the smallest eigenvalue, for ``null_space`` the largest entries of a refuting
+        null vector, and otherwise one set for each term.
     scale : float or None
         For an isometry condition, the number by which to multiply A, with unit columns if
         ``normalize`` was set, for its constant to be at most ``upper``.
@@ -62,14 +66,21 @@ class Condition:
 
 
 @dataclass(frozen=True, repr=False)
-class RecoveryGuarantee:
+class RecoveryGuarantee(Frozen):
     """What is proved about recovering every k-sparse signal from one matrix.
 
     Attributes
     ----------
     k : int
-        The sparsity. Where the largest was asked for and none could be proved it is 0, and the
-        conditions are those for k = 1.
+        The sparsity that was given, or else the largest that is proved for OMP. If none is, it is
+        0 and the conditions are those for k = 1.
+    basis_pursuit_k : int
+        The largest sparsity that is proved for basis pursuit, and at most a k that was given.
+    basis_pursuit_fails_at : int or None
+        The smallest sparsity at which basis pursuit was shown to miss some signal, if any.
+    null_vector : ndarray of shape (n,) or None
+        The evidence for that: A maps it to zero. Keep its ``basis_pursuit_fails_at`` largest
+        entries, as weighed by basis pursuit, and that signal is not the only least solution.
     normalize : bool
         The setting of the recovery methods for which the verdicts hold.
     next_verdict : str or None
@@ -89,10 +100,18 @@ class RecoveryGuarantee:
     next_verdict: Verdict | None = None
     noise: float | None = None
     min_coefficient: float | None = None
+    basis_pursuit_k: int = 0
+    basis_pursuit_fails_at: int | None = None
+    null_vector: np.ndarray | None = field(default=None, compare=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Fill in what older pickles lack."""
+        super().__setstate__(state)
+        vars(self).setdefault("basis_pursuit_k", max(self.k, 1) * self.basis_pursuit_guaranteed)
 
     @property
     def conditions(self) -> Mapping[str, Condition]:
-        """The six conditions, by name."""
+        """The conditions at ``k``, by name."""
         return MappingProxyType({condition.name: condition for condition in self._conditions})
 
     @property
@@ -121,11 +140,17 @@ class RecoveryGuarantee:
         ]
         if self.next_verdict == "undecided":
             lines.append(f"k = {self.k + 1} is undecided.")
+        if self.basis_pursuit_k:
+            lines.append(f"Basis pursuit is proved up to k = {self.basis_pursuit_k}.")
+        if self.basis_pursuit_fails_at:
+            lines.append(f"Basis pursuit can fail from k = {self.basis_pursuit_fails_at}.")
         if self.guaranteed and self.min_coefficient is not None:
             lines.append(
                 f"Under noise of norm {self.noise:.4g}, it finds the support if every non-zero "
                 f"coefficient exceeds {rounded(self.min_coefficient, 4, up=True)}."
             )
         if any(c.verdict == "refuted" for c in self._conditions):
-            lines.append("A refuted condition does not mean that recovery fails.")
+            lines.append(
+                "Except for null_space, a refuted condition does not mean that recovery fails."
+            )
         return "\n".join(lines)

@@ -22,7 +22,7 @@ def certify(
     matrix: Annotated[Path, typer.Argument(help="A, with a column for each atom.")],
     *,
     k: Annotated[
-        int | None, option("The sparsity; by default the largest that can be proved.", "K", "-k")
+        int | None, option("The sparsity; by default each method's largest proved.", "K", "-k")
     ] = None,
     normalize: Normalize = True,
     noise: Annotated[
@@ -77,18 +77,22 @@ def print_guarantee(guarantee: "RecoveryGuarantee") -> None:
         for name, c in guarantee.conditions.items()
     ]
     print_table(("condition", "for", "needs", "verdict", "value", "limit"), rows, "<<<<<>")
-    signals = f"every signal with at most {counted(max(guarantee.k, 1), 'non-zero')}"
-    for method, proved in zip(
-        _METHODS.values(), (guarantee.guaranteed, guarantee.basis_pursuit_guaranteed), strict=True
-    ):
-        if proved:
-            say(f"Guaranteed: {method} recovers {signals}.", bold=True)
+    asked, fails_at = max(guarantee.k, 1), guarantee.basis_pursuit_fails_at
+    largest = (asked * guarantee.guaranteed, guarantee.basis_pursuit_k)
+    for method, proved in zip(_METHODS.values(), largest, strict=True):
+        claim = (
+            f"{method} recovers every signal with at most {counted(max(proved, asked), 'non-zero')}"
+        )
+        if proved >= asked:
+            say(f"Guaranteed: {claim}.", bold=True)
         else:
-            say(f"Not proved: that {method} recovers {signals}.")
+            say(f"Not proved: that {claim}." + f" It is proved for {proved}." * bool(proved))
+    if fails_at:
+        say(f"Basis pursuit can miss some signal with {counted(fails_at, 'non-zero')}.")
     if any(c.verdict == "refuted" for c in guarantee.conditions.values()):
         say(
-            "A refuted condition does not mean that recovery fails: each condition is enough for "
-            "recovery, and none is necessary."
+            "A refuted condition does not mean that recovery fails: each is enough for recovery, "
+            "and only null_space is necessary."
         )
 
 
@@ -117,7 +121,9 @@ def _print_details(guarantee: "RecoveryGuarantee", rate: "RecoveryRate | None") 
         say("--trials 1000 measures how often OMP recovers random signals, which is no proof.")
     conditions = guarantee.conditions
     for reason in dict.fromkeys(condition.reason for condition in conditions.values()):
-        if not reason.startswith("It is at "):  # The table has the figures already.
+        if not reason.startswith(
+            ("It is at ", "It follows ")
+        ):  # The table has the figures already.
             names = ", ".join(name for name in conditions if conditions[name].reason == reason)
             say(f"{names}: {in_flags(reason)}")
 
@@ -127,6 +133,8 @@ def _to_json(guarantee: "RecoveryGuarantee", rate: "RecoveryRate | None") -> dic
     document: dict[str, Any] = {
         "k": guarantee.k,
         "guaranteed": guarantee.guaranteed,
+        "basis_pursuit_k": guarantee.basis_pursuit_k,
+        "basis_pursuit_fails_at": guarantee.basis_pursuit_fails_at,
         "conditions": {
             name: {field: getattr(condition, field) for field in fields}
             for name, condition in guarantee.conditions.items()
