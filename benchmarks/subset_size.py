@@ -12,8 +12,7 @@ from benchmarks._harness import print_table, run
 
 SHAPES = ((40, 30), (50, 100), (70, 500), (100, 200), (100, 2000))
 PLANTED, N_SEEDS, NOISE, LARGEST = (0, 1, 2, 3, 4), 4, 0.5, 8
-# A limit in nodes gives the same table on any machine. Wide problems stop before their proofs do.
-LIMITS = {"time_limit": None, "node_limit": 2000}
+SECONDS = 0.5  # For each problem. Sizes above the planted one cannot be proved on wide data.
 
 
 def problems(n, p):
@@ -38,7 +37,7 @@ def tabulate(title, choose):
 
 def path(folder):
     def choose(X, y):
-        fits = sc.best_subset_path(X, y, range(1, LARGEST + 1), **LIMITS)
+        fits = sc.best_subset_path(X, y, range(1, LARGEST + 1), time_limit=SECONDS)
         return {name.upper(): fits.best(name).size for name in ("ebic", "bic", "aic")}
 
     tabulate("The planted size, from a path", choose)
@@ -47,7 +46,7 @@ def path(folder):
 def cross_validation(folder):
     def choose(X, y):
         with warnings.catch_warnings(action="ignore"):
-            model = sc.BestSubsetRegressionCV(range(LARGEST + 1), **LIMITS).fit(X, y)
+            model = sc.BestSubsetRegressionCV(range(LARGEST + 1), time_limit=SECONDS).fit(X, y)
         scores = model.cross_validation_
         return {rule: replace(scores, rule=rule).n_nonzero for rule in ("one_se", "best")}
 

@@ -151,7 +151,7 @@ class SubsetAnalysis:
 
     def path(self) -> Table:
         """Return a line for each size, and for the model with no variable."""
-        header = ["k", self.loss, "R2", "adjusted", "EBIC", "BIC", "AIC", "gap", "status"]
+        header = ["k", self.loss, "R2", "adj. R2", "EBIC", "BIC", "AIC", "gap", "status"]
         rows = [
             [
                 str(fit.size),
@@ -191,8 +191,10 @@ class SubsetAnalysis:
         """Say what the resamples chose."""
         fit, shares = selection.fit, selection.frequency
         of = RATIOS.get(fit.family, "coefficient")
+        how = f"of {counted(fit.size, 'variable')}"
+        how = how if fit.max_nonzero is None else f"by {fit.certificate.objective.upper()}"
         sentences = [
-            f"The selection was repeated on {counted(selection.n_resamples, 'bootstrap sample')} "
+            f"The choice {how} was repeated on {counted(selection.n_resamples, 'bootstrap sample')} "
             f"({selection.n_proved:,} proved optimal), and {selection.support_frequency:.0%} chose "
             f"exactly these variables. An interval holds the middle 95% of a term's {of}s, "
             "counting it as having no effect wherever it was not chosen."

@@ -92,8 +92,8 @@ def _held_out(
     known = np.isfinite(means) & (weights > 0)
     y, means, weights = design.y[known], means[known], weights[known]
     yield paragraph(
-        f"The variables were chosen and fitted again without each of {scores.scores.size} folds, "
-        f"and then predicted it. The held-out deviance is {scores.mean[0]:.4g} a sample (standard "
+        f"Each of {scores.scores.size} folds was predicted from variables that were chosen and "
+        f"fitted without it. The held-out deviance is {scores.mean[0]:.4g} a sample (standard "
         f"error {scores.standard_error[0]:.2g}), against {scores.null_score:.4g} with no variable: "
         f"{scores.r2[0]:z.1%} of it is explained."
     )
