@@ -90,7 +90,7 @@ def test_held_out_r2_is_against_no_variable(rng):
 
 def test_the_best_score_can_be_taken(rng):
     X, y = planted(rng, 60, 4, 1)
-    y += 0.2 * X[:, 1]
+    y += 0.15 * X[:, 1:].sum(axis=1)
     cautious, best = (sc.BestSubsetRegressionCV(rule=r).fit(X, y) for r in ("one_se", "best"))
     assert cautious.n_nonzero_ < best.n_nonzero_ == best.cross_validation_.mean.argmin()
 

@@ -42,7 +42,7 @@ class _Classifier(ClassifierMixin, SubsetEstimator):
     def _adopt(self, result: Subset) -> None:
         super()._adopt(result)
         self.coef_, self.intercept_ = self.coef_[None], np.array([result.intercept])
-        is_text = isinstance((result.classes or ())[0], str)
+        is_text = any(isinstance(each, str) for each in result.classes or ())
         self.classes_ = np.array(result.classes, object if is_text else None)
 
     def _formula(self) -> Formula:

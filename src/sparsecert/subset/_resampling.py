@@ -59,16 +59,25 @@ class SubsetSelection(Frozen):
         return list(pick_names(self.names, order) or order.tolist()), order
 
     def table(self) -> "pd.Series":
-        """Return the frequencies of the columns that were ever chosen, largest first."""
+        """Return the frequencies of the columns that were ever chosen, largest first.
+
+        Returns
+        -------
+        Series
+        """
         import pandas as pd
 
         labels, order = self._ranked()
         return pd.Series(self.frequency[order], labels, name="frequency")
 
     def summary(self) -> "pd.DataFrame":
-        """Return the fit's own summary, with each term's ``frequency``, ``lower`` and ``upper``.
+        """Return the summary of the fit to all the samples, with what the resamples add.
 
-        With several targets there is no interval in the table; read ``interval`` instead.
+        Returns
+        -------
+        DataFrame
+            With each term's ``frequency`` and, for one target, the ``lower`` and ``upper`` end of
+            its coefficient's interval.
         """
         table, terms = self.fit.summary(), self.fit.chosen_terms
         columns = {"frequency": self.frequency[self.fit.term_columns[terms]]}

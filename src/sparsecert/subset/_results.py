@@ -200,15 +200,15 @@ class Subset(Frozen):
             link=partial(mean_of, self.family),
         )
 
-    def finite_coefficients(self) -> tuple[np.ndarray, Any]:
+    def _finite_coefficients(self) -> tuple[np.ndarray, Any]:
         """Return ``coef`` and ``intercept``, with NaN where separation leaves no finite value."""
         coef = self.coef.copy()
         coef[list(self.diverging)] = np.nan
         return coef, np.nan if self.separated and self.intercept else self.intercept
 
-    def estimates(self) -> list[tuple[Hashable, Any]]:
+    def _estimates(self) -> list[tuple[Hashable, Any]]:
         """Return the name and the finite coefficient of any intercept and of each chosen term."""
-        terms, (coef, intercept) = self.terms, self.finite_coefficients()
+        terms, (coef, intercept) = self.terms, self._finite_coefficients()
         rows = [(terms[t], coef[t]) for t in self.chosen_terms]
         return [("(intercept)", intercept), *rows] if np.any(self.intercept) else rows
 
@@ -227,7 +227,7 @@ class Subset(Frozen):
         """
         import pandas as pd
 
-        rows, n_targets = self.estimates(), np.size(self.intercept)
+        rows, n_targets = self._estimates(), np.size(self.intercept)
         table = pd.DataFrame(
             np.reshape([value for _, value in rows], (len(rows), n_targets)),
             pd.Index([term for term, _ in rows], name="term", tupleize_cols=False),
@@ -235,12 +235,12 @@ class Subset(Frozen):
         )
         if self.family in RATIOS:
             table[RATIOS[self.family].replace(" ", "_")] = mean_of("poisson", table["coef"])
-        if any(references := self.references()):
+        if any(references := self._references()):
             table["reference"] = references
         return table
 
-    def references(self) -> list[str]:
-        """Return the level that each of the ``estimates`` is compared with, or "" if none."""
+    def _references(self) -> list[str]:
+        """Return the level that each of the ``_estimates`` is compared with, or "" if none."""
         factors = [(self.factors or {}).get(j) for j in self.term_columns[self.chosen_terms]]
         levels = [level_text(f.levels[0]) if f and f.has_reference else "" for f in factors]
         return ["", *levels] if np.any(self.intercept) else levels
@@ -253,12 +253,12 @@ class Subset(Frozen):
         ]
         if self.classes:
             lines.append(printable(f"Log odds of {self.classes[1]} against {self.classes[0]}"))
-        lines += format_rows([(term, figures(value)) for term, value in self.estimates()])
+        lines += format_rows([(term, _figures(value)) for term, value in self._estimates()])
         lines += [f"{SEPARATION}; a ridge gives them one."] * self.separated
         return "\n".join([*lines, repr(self.certificate), *format_runners_up(self)])
 
 
-def figures(values: Any) -> str:
+def _figures(values: Any) -> str:
     """Write a term's coefficient for each target."""
     return listing(np.atleast_1d(values), write=lambda x: f"{x:+.6g}" if x == x else "not finite")
 
@@ -276,7 +276,12 @@ class SubsetPath(list[Subset]):
     baseline: Subset | None = None
 
     def with_baseline(self) -> list[Subset]:
-        """Return the fits, after the baseline if that is not among them."""
+        """Return the fits, after the baseline if that is not among them.
+
+        Returns
+        -------
+        list of Subset
+        """
         return [*self] if self.baseline is None or self.baseline in self else [self.baseline, *self]
 
     def best(self, criterion: str = "ebic") -> Subset:

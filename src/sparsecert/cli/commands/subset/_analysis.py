@@ -86,7 +86,7 @@ class SubsetAnalysis:
 
     def coefficients(self, fit: "Subset") -> Table:
         """Return a fit's coefficients, with any ratios, reference levels and intervals."""
-        estimates = self.named(fit).estimates()
+        estimates = self.named(fit)._estimates()
         titles = self.targets if len(self.targets) > 1 else ["coefficient"]
         header = ["variable" if self.data.names else "position", *titles]
         rows = [[str(term), *map(_figure, np.ravel(values))] for term, values in estimates]
@@ -102,7 +102,7 @@ class SubsetAnalysis:
             shares = selection.frequency[fit.term_columns[fit.chosen_terms]]
             more["chosen"] = above + [f"{share:.0%}" for share in shares]
         align = "<" + ">" * (len(titles) + len(more))
-        if any(references := fit.references()):
+        if any(references := fit._references()):
             more["against"], align = references, align + "<"
         rows = [[*row, *(column[i] for column in more.values())] for i, row in enumerate(rows)]
         return [*header, *more], rows, align
@@ -193,8 +193,9 @@ class SubsetAnalysis:
         of = RATIOS.get(fit.family, "coefficient")
         how = f"of {counted(fit.size, 'variable')}"
         how = how if fit.max_nonzero is None else f"by {fit.certificate.objective.upper()}"
+        samples = counted(selection.n_resamples, "bootstrap sample")
         sentences = [
-            f"The choice {how} was repeated on {counted(selection.n_resamples, 'bootstrap sample')} "
+            f"The choice {how} was repeated on {samples} "
             f"({selection.n_proved:,} proved optimal), and {selection.support_frequency:.0%} chose "
             f"exactly these variables. An interval holds the middle 95% of a term's {of}s, "
             "counting it as having no effect wherever it was not chosen."

@@ -74,7 +74,7 @@ def to_json(analysis: SubsetAnalysis) -> Json:
 def _fit(analysis: SubsetAnalysis, fit: "Subset") -> Json:
     """Return a fit, with ``coef`` aligned to ``terms``. Without factors those are the support."""
     chosen, terms = fit.chosen_terms, analysis.named(fit).terms
-    coef, intercept = fit.finite_coefficients()
+    coef, intercept = fit._finite_coefficients()
     figures = ("r2", "adjusted_r2", "aic", "bic", "ebic", "deviance")
     entry = {
         **variables_json(analysis.data, fit.support),
@@ -96,4 +96,4 @@ def _fit(analysis: SubsetAnalysis, fit: "Subset") -> Json:
 
 def _finite(values: Any) -> Any:
     """Return numbers as lists, with None in place of any that JSON cannot hold."""
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
