@@ -228,8 +228,8 @@ def test_the_path_prints_a_table_and_has_a_plot(rng):
         "status",
     ]
     assert (empty.split()[0], first.split()[::8]) == ("0", ["3", "optimal"])
-    ax = sc.plot.path(path, Figure().subplots())
-    assert ax.lines[0].get_ydata().tolist() == [path[i].residual for i in (1, 0, 2)]
+    ax, rising = sc.plot.path(path, Figure().subplots()), [path.baseline, *path[1::-1], path[2]]
+    assert ax.lines[0].get_ydata().tolist() == [fit.residual for fit in rising]
 
 
 def test_a_path_shares_its_limit_and_never_rises(hard):

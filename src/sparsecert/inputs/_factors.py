@@ -72,7 +72,7 @@ def find_levels(column: "pd.Series") -> tuple[Hashable, ...] | None:
     if not isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
         kind = pd.api.types.infer_dtype(column.dropna())
-    if kind not in ("categorical", "string", "boolean"):
+    if kind not in ("categorical", "string", "boolean", "empty"):
         return None
     present = pd.Categorical(column).remove_unused_categories().categories.tolist()
     return (*([False, True] if kind == "boolean" else present), *[None][: int(column.isna().any())])

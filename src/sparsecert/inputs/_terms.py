@@ -67,6 +67,8 @@ def term_columns(size: int, factors: dict[int, Factor]) -> np.ndarray:
 
 def open_table(X: Any, limit: float | None) -> Any:
     """Return a table in memory as a pandas DataFrame, and anything else as a matrix of numbers."""
+    if is_table(X) and is_dask(X) and any(dtype.kind not in "biufc" for dtype in X.dtypes):
+        raise ValueError(phrase("{X} is a Dask table with more than numbers; compute it first."))
     if not is_table(X) or is_dask(X):
         return as_matrix(X, "X", limit=limit)
     import pandas as pd

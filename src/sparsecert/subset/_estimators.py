@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import column_or_1d
 
 from sparsecert.inputs._checks import check_choice
 from sparsecert.subset._problem import SubsetProblem
@@ -20,6 +21,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, SubsetEstimator):
         if self.family == "binomial":
             raise ValueError("family='binomial' is for two classes; use BestSubsetClassifier.")
         check_choice(self.family, "family", ("gaussian", "poisson"))
+        if self.family == "poisson" and len(getattr(y, "shape", ())) == 2:
+            y = column_or_1d(y, warn=True)
         return super()._prepare(X, y, sample_weight, **options)
 
     def predict(self, X: Any) -> np.ndarray:
