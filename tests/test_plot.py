@@ -187,3 +187,13 @@ def test_the_heat_maps_labels_stay_on_the_page(rng):
     ax = sc.plot.score_correlation(sc.SparsePCA(5, 2).fit(rng.standard_normal((30, 10))))
     ax.figure.canvas.draw()
     assert min(label.get_window_extent().x0 for label in ax.get_yticklabels()) >= 0
+
+
+@pytest.mark.parametrize(("family", "label"), [("gaussian", "Residual"), ("poisson", "Deviance")])
+def test_a_subset_path_starts_at_the_model_with_no_variable(rng, family, label):
+    X = rng.standard_normal((40, 4))
+    found = sc.best_subset_path(X, rng.poisson(np.exp(X[:, 0])), [2, 1], family=family)
+    ax = sc.plot.path(found)
+    expected = [[0, found.baseline.residual], [1, found[1].residual], [2, found[0].residual]]
+    assert_allclose(ax.lines[0].get_xydata(), expected)
+    assert ax.get_ylabel() == label

@@ -67,13 +67,14 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
 
 
 def _draw_path(ax: "Axes", found: list[Any]) -> None:
-    is_subset = isinstance(found[0], Subset)
-    measure = found[0].certificate.objective if is_subset else "variance"
-    points = [(f.size, f.residual) if is_subset else (len(f.support), f.variance) for f in found]
-    found = [found[i] for i in np.argsort([size for size, _ in points], kind="stable")]
-    sizes, values = np.array(sorted(points)).T
+    if isinstance(found[0], Subset):
+        measure = "residual" if found[0].family == "gaussian" else "deviance"
+        sizes, values = np.transpose([(fit.size, fit.residual) for fit in found])
+    else:
+        measure = "variance"
+        sizes, values = np.transpose([(len(fit.support), fit.variance) for fit in found])
     proved = np.array([fit.certificate.status == "optimal" for fit in found])
-    ax.plot(sizes, values, color="C0")
+    ax.plot(np.sort(sizes), values[np.argsort(sizes)], color="C0")
     if proved.any():
         ax.plot(sizes[proved], values[proved], "o", color="C0", label="proved optimal")
     if not proved.all():
