@@ -92,7 +92,13 @@ def test_saved_levels_predict_one_row_and_refuse_others(flats, tmp_path):
 
 def test_a_rare_level_breaks_no_fold(flats):
     X, y = flats
-    X.loc[0, "town"], X.loc[1, "town"] = "Ayr", "York"  # The reference, and another level.
+    X.loc[0, "town"], X.loc[1, "town"] = "Ayr", "York"
+    y[0] = 1000  # The reference level, which must not lend its effect to the unseen York.
+    others = np.arange(2, 90)
+    folds = [([0, *others], [1]), (others, [1])]
+    scores = sc.BestSubsetRegressionCV([5], folds).fit(X, y).cross_validation_.scores
+    assert scores.max() < 60**2
+    y[0] = y[2]
     model = sc.BestSubsetRegressionCV([2, 3, 4], cv=3).fit(X, y)
     assert model.result_.features == ("area", "town", "garden")
     assert model.transform(X).equals(X[["area", "town", "garden"]])

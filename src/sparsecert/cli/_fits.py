@@ -43,7 +43,7 @@ def swaps(data: FileMatrix, best: Iterable[int], other: Iterable[int]) -> list[s
 
 def _short(value: float, digits: int) -> str:
     """Round to some digits, and write 160 rather than 1.6e+02."""
-    return f"{float(f'{value:.{digits}g}'):.9g}"
+    return f"{float(f'{value:.{digits}g}'):.6g}"
 
 
 def _validation_table(cv: "HeldOutScores") -> tuple[list[str], Rows, str]:

@@ -48,15 +48,20 @@ class SubsetProblem:
     n_best: int
     budget: Budget
 
-    @cached_property
-    def _filled(self) -> tuple[Design, np.ndarray | None]:
+    @property
+    def _counted(self) -> Any:
+        """An index of the samples that are fitted."""
         design = self.unfilled
         rows: Any = slice(None) if design.rows is None else design.rows
-        if design.weights is not None:
-            rows = np.arange(len(design.y))[rows][design.weights[rows] > 0]
+        if design.weights is None:
+            return rows
+        return np.arange(len(design.y))[rows][design.weights[rows] > 0]
+
+    @cached_property
+    def _filled(self) -> tuple[Design, np.ndarray | None]:
         with self.budget.paused():
-            X, fill = self.terms.filled(self.missing, rows)
-        return replace(design, X=X), fill
+            X, fill = self.terms.filled(self.missing, self._counted)
+        return replace(self.unfilled, X=X), fill
 
     @property
     def design(self) -> Design:
@@ -188,10 +193,18 @@ class SubsetProblem:
         return RunnerUp(support, pick_names(self.names, support), value)
 
     def predict(self, fit: Subset, rows: np.ndarray) -> np.ndarray:
-        """Return a fit's means for any of the samples, whether or not it was fitted to them."""
-        X, terms = self.design.X, fit.chosen_terms
-        linear = np.zeros((len(rows), *fit.coef.shape[1:])) + fit.intercept
+        """Return a fit's means for any of the samples, whether or not it was fitted to them.
+
+        A level that those samples lacked takes its factor's average effect. The reference level's
+        would not do, because that may be a single extreme sample.
+        """
+        X, terms, fitted = self.design.X, fit.chosen_terms, self._counted
+        linear = np.zeros((X.shape[0], *fit.coef.shape[1:])) + fit.intercept
         if len(terms):
-            chosen = (X.tocsc() if is_sparse(X) else X)[:, terms]
-            linear = linear + dense(chosen @ fit.coef[terms])[rows]
-        return mean_of(fit.family, linear)
+            linear = linear + dense((X.tocsc() if is_sparse(X) else X)[:, terms] @ fit.coef[terms])
+        for j in self.terms.factors.keys() & fit.support.tolist():
+            own = np.flatnonzero(self.terms.column_of == j)
+            level, effect = X[:, own] @ (own + 1), X[:, own] @ fit.coef[own]
+            unseen = ~np.isin(level, level[fitted])
+            linear[unseen] += effect[fitted].mean(axis=0) - effect[unseen]
+        return mean_of(fit.family, linear[rows])

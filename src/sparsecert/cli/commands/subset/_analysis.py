@@ -77,8 +77,9 @@ class SubsetAnalysis:
         """Say how large a fit is, and how good."""
         size = counted(fit.size, "variable") if fit.size else "no variable"
         share = "R2" if fit.family == "gaussian" else "share of deviance explained"
+        least = ", the least extended BIC of these fits"
         is_least = len(self.fits) > 1 and fit is self.featured
-        return f"{size}, {share} {fit.r2:z.6g}" + ", the least extended BIC" * is_least
+        return f"{size}, {share} {fit.r2:z.6g}" + least * is_least
 
     def named(self, fit: "Subset") -> "Subset":
         """Return a fit whose columns are named as the command names them."""
