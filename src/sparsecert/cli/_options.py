@@ -153,7 +153,9 @@ class ReadingFlags:
                 f"{prefix}header {header} is not a row; pass its number from 1, or none."
             )
         row = None if header is None else 0 if header == "none" else int(header)
-        given = vars(self) | {"sep": sep, "decimal": decimal, "header": row, "prefix": prefix}
+        given: dict[str, Any] = dict(
+            vars(self), sep=sep, decimal=decimal, header=row, prefix=prefix
+        )
         for flag in ("ignore_row", "keep_row", "keep_value"):
             given[f"{flag}s"] = given.pop(flag)
         given |= settings
