@@ -205,7 +205,13 @@ def test_a_model_of_factors_reads_levels_and_names_an_unseen_one(run, rng):
     sc.BestSubsetRegression(3).fit(X, y).save("m.json")
     new = X.drop(columns="noise").to_csv(index=False).replace("True", "TRUE")
     assert_allclose(np.ravel(predicted(run, new).json["values"]), y, atol=1e-9)
-    assert "level 'Dirt' in column 'alley'" in predicted(run, "ok,alley,zip\ntrue,Dirt,7\n").error
+    assert (
+        "table has the level 'Dirt' in column 'alley'"
+        in predicted(run, "ok,alley,zip\ntrue,Dirt,7\n").error
+    )
+    gappy = "ok,alley,zip\n,Paved,7\nTrue,,7\n"
+    assert "1 missing value (NaN) in column 'ok'" in predicted(run, gappy).error
+    assert_allclose(predicted(run, gappy, "--missing drop-rows").json["values"], [[3]])
     sc.BestSubsetRegression(1).fit(X, 3.0 * X["ok"]).save("m.json")
     assert_allclose(predicted(run, "ok\nTrue\n").json["values"], [[3]])
 

@@ -39,7 +39,7 @@ REMEDIES = {
     "node_limit": "The nodes ran out; raise --node-limit.",
     "precision": "The arithmetic cannot narrow the gap further; raise --gap-tol.",
 }
-_INPUTS = {"X": "the table", "A": "A", "y": "y", "Y": "Y"}
+_INPUTS = {"X": "the table", "table": "the table", "A": "A", "y": "y", "Y": "Y"}
 
 
 def on_terminal() -> bool:

@@ -204,3 +204,10 @@ def test_a_row_of_codes_above_dates_that_are_numbers_can_be_left_out():
     frame = labelled(["Codes:", *range(200101, 200112)]).rename(columns={"name": "date"})
     assert "--ignore-row 2 if it is no sample" in refusal(frame)
     assert_array_equal(samples(frame, ignore_rows=["2"]).values, FRAME[1:])
+
+
+@pytest.mark.parametrize("other", ["NORTH", "north.", "ｎｏｒｔｈ"])
+def test_levels_that_may_be_one_stop_the_reading(other):
+    frame = FRAME.assign(zone=[other, *["north"] * 5, *["south"] * 6])
+    assert "pass --factor 'zone' if they are different levels" in refusal(frame, regression)
+    assert regression(frame, factor=["zone"]).table()["zone"].nunique() == 3

@@ -1,6 +1,7 @@
 """From a table's cells to its variables: numbers, factors, and what only labels the rows."""
 
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -187,6 +188,14 @@ class SortedColumns:
 
     def _add_factor(self, j: int) -> None:
         self.data[j], self.levels[j] = _encode(as_levels(self._cells.as_written(j), self.reading))
+        spellings: dict[str, str] = {}
+        for level in () if j in self._factors or self.reading.every_row else self.levels[j]:
+            plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+            if (other := spellings.setdefault(plain, level)) != level:
+                raise Unreadable(
+                    f"column {self._shown(j)} has both {quoted(other)} and {quoted(level)}; spell "
+                    f"them alike, or pass --factor {self._shown(j)} if they are different levels."
+                )
 
     def _role(self, j: int, values: np.ndarray, is_first: bool) -> str | None:
         """Return what a column of numbers is, if it labels the rows rather than measures them."""
