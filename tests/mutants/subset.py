@@ -5,6 +5,7 @@ from tests.mutants import Mutant
 BOUNDS, ROUNDING = "tests/subset/test_bounds.py", "tests/subset/test_rounding.py"
 FUNCTIONS = "tests/subset/test_functions.py"
 DEPENDENCE = "tests/subset/test_dependence.py"
+BLOCKS = "tests/subset/test_blocks.py"
 PLAIN = "-p tests.mutants._interpreted"
 TREE = f"{PLAIN} {BOUNDS} -k 'tree or circuit'"
 
@@ -14,6 +15,46 @@ def _in(file, tests, *edits):
 
 
 MUTANTS = [
+    *_in(
+        "kernels/_blocks.py",
+        f"{PLAIN} {BLOCKS} -k 'not wide and not keep'",
+        (
+            "cost of a block",
+            "stack.costs[g] > level - full_fit",
+            "stack.costs[g] > 0.99 * (level - full_fit)",
+        ),
+        ("gain of a block", "FIT, g) < need", "FIT, g) < 1.001 * need"),
+        ("entries within a block", "pairs[m] -= row", "pairs[m] -= 0 * row"),
+        ("pivot within a block", "pivot -= square(weight)", "pass"),
+        ("rank of a block", " and path.pivots[depth, FIT, j] > frame.least_pivot", ""),
+        ("too few blocks", "k + n_free < layout.smallest", "k + n_free <= layout.smallest"),
+        (
+            "support of blocks",
+            "residuals[depth, FIT] > level",
+            "residuals[depth, FIT] > 0.999 * level",
+        ),
+        (
+            "last block",
+            "_level(levels, k + 2, stack.ranks[k] + 2)",
+            "_level(levels, k + 3, stack.ranks[k] + 3)",
+        ),
+    ),
+    *_in(
+        "_roots.py",
+        f"{PLAIN} {BLOCKS} -k 'not wide and not keep'",
+        ("rank of a projected basis", "ranks[0] = rank", "ranks[0] = len(taken) + 1"),
+    ),
+    *_in(
+        "_goal.py",
+        BLOCKS,
+        ("levels of larger supports", "reversed(range(sizes[-1]))", "()"),
+        ("charge for the size", "(by_size - by_size[0])", "1.01 * (by_size - by_size[0])"),
+    ),
+    *_in(
+        "_incumbent.py",
+        BLOCKS,
+        ("coefficients of included columns", "k - len(self.include) + self._n_included", "k"),
+    ),
     *_in(
         "kernels/_descend.py",
         TREE,
@@ -56,11 +97,7 @@ MUTANTS = [
     *_in(
         "_tree.py",
         BOUNDS,
-        (
-            "node given up",
-            "else:\n                self._incumbent.give_up()",
-            "else:\n                pass",
-        ),
+        ("node given up", "give_up(range(size,", "give_up(range(most + 1,"),
     ),
     *_in(
         "_roots.py", TREE, ("root's full fit", "max(0.0, float(path", "max(0.0, 1.01 * float(path")

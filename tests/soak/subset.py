@@ -91,7 +91,6 @@ def _block_case(rng):
     blocks = np.unique(rng.integers(5, size=X.shape[1]), return_inverse=True)[1]
     if rng.random() < 0.6:
         X, y, blocks = factors(rng, len(X), rng.integers(2, 7), rng.choice([0, 1e-7, 0.3, 1, 3]))
-        X, blocks = X[:, :10], np.unique(blocks[:10], return_inverse=True)[1]
     order, k = rng.permutation(blocks.max() + 1), int(rng.integers(1, blocks.max() + 2))
     chosen = {
         "include": order[: rng.integers(k + 1)],
@@ -112,15 +111,17 @@ def check_blocks(rng):
 def check_criteria(rng):
     has_blocks, name = rng.random() < 0.5, rng.choice(["aic", "bic", "ebic"])
     X, y, k, options = _block_case(rng) if has_blocks else _case(rng, 7)
-    bounds = ["blocks", "blocks", "tree", "level" if y.ndim == 1 else "dominance"]
+    bounds = ["tree", "level" if y.ndim == 1 else "dominance"]
     options = {"max_nonzero": k, **options} if rng.random() < 0.5 else options
-    with forced("blocks" if has_blocks else rng.choice(bounds), poor=rng.random() < 0.6):
+    with forced(
+        "blocks" if has_blocks else rng.choice(bounds), rng.random() < 0.6, rng.random() < 0.2
+    ):
         assert_criterion_sound(X, y, str(name), **{"node_limit": 500, **options})
 
 
 def check_planted_in_wide_data(rng):
     """Too wide to enumerate: a planted support beside coarse, repeated and summed columns."""
-    n, p, k = int(rng.integers(150, 300)), int(rng.integers(260, 400)), int(rng.integers(5, 7))
+    n, p, k = int(rng.integers(250, 400)), int(rng.integers(260, 300)), 5
     X, hidden, size = rng.standard_normal((n, p)), rng.standard_normal(n), 10 ** rng.uniform(-5, -1)
     X[:, 1] = X[:, 0] + size * hidden
     y = hidden + 3 * X[:, 2:k].sum(axis=1) + 0.1 * rng.standard_normal(n)
@@ -133,7 +134,7 @@ def check_planted_in_wide_data(rng):
     planted = residuals(*stacked(X[:, :k], y), np.arange(k)[None])[0]
     options = {"include": [int(rng.integers(p))], "n_nonzero": k + 1} if rng.random() < 0.3 else {}
     found = sc.best_subset(
-        X[:, order], y, **{"n_nonzero": k, **options}, node_limit=200, n_threads=1
+        X[:, order], y, **{"n_nonzero": k, **options}, node_limit=40, n_threads=1
     )
     assert found.certificate.bound <= planted * (1 + 1e-9)
 

@@ -15,8 +15,7 @@ import numpy as np
 import sparsecert as sc
 from sparsecert.branching._ladder import Ladder
 from sparsecert.subset import prepare
-from sparsecert.subset.squares import _bounds
-from sparsecert.subset.squares._bounds import AllSizesBounds, SizeBounds
+from sparsecert.subset.squares._bounds import BlockBounds, SizeBounds
 from sparsecert.subset.squares._dominance import Dominance
 from sparsecert.subset.squares._level import LevelTest
 from sparsecert.subset.squares._perspective import Perspective
@@ -224,7 +223,7 @@ def assert_criterion_sound(X, y, name, **options):
         ranks = {support: len(support) - is_zero[[*support]].sum() for support in ranks}
     loss, noise = objective(X, y, found, **options)
     fixed = min(supports, key=len) if options.get("include") else ()
-    labels = np.asarray(options.get("blocks", range(X.shape[1])))
+    labels = np.arange(X.shape[1]) if options.get("blocks") is None else options["blocks"]
 
     def is_useful(support):
         rests = (tuple(i for i in support if labels[i] != labels[j]) for j in {*support} - {*fixed})
@@ -283,9 +282,7 @@ def forced(bound, poor=True, ladder=False):
         def patch(*what):
             patches.enter_context(mock.patch.object(*what))
 
-        patch(AllSizesBounds if bound == "blocks" else SizeBounds, "_choose", choose)
-        if bound != "blocks":  # A criterion then has a proof for each size.
-            patch(_bounds, "_NARROW", 0)
+        patch(BlockBounds if bound == "blocks" else SizeBounds, "_choose", choose)
         if poor:
             patch(LocalSearch, "start", _poor_start)
             patch(SubsetSearch, "_restart_share", lambda *_: 0.0)
@@ -353,7 +350,7 @@ DESIGNS = {
 ROUNDED_DESIGNS = {"timestamps": _timestamps, "totals": _totals}
 
 
-def factors(rng, n, n_variables, noise=1.0, n_targets=None, is_complex=False):
+def factors(rng, n, n_variables, noise=1.0, n_targets=None, is_complex=False, most_columns=9):
     """Return columns, a target and blocks: numbers, and factors that may be nested or full."""
     parts, codes = [], rng.integers(4, size=n)
     for _ in range(n_variables):
@@ -361,7 +358,7 @@ def factors(rng, n, n_variables, noise=1.0, n_targets=None, is_complex=False):
         dummies = np.eye(codes.max() + 2)[codes][:, rng.choice([0, 1, 1]) : rng.choice([-1, -1, 9])]
         numbers = rng.standard_normal((n, rng.choice([1, 1, 2])))
         parts.append(dummies[:, :3] if dummies.size and rng.random() < 0.6 else numbers)
-    blocks = np.repeat(np.arange(n_variables), [part.shape[1] for part in parts])
+    blocks = np.repeat(np.arange(n_variables), [part.shape[1] for part in parts])[:most_columns]
     order = rng.permutation(len(blocks))
     return (
         *_with_target(rng, np.hstack(parts)[:, order], noise, n_targets, is_complex),

@@ -52,9 +52,9 @@ class SizeBounds:
         self._shares: Shares = {}
         self.level = self.trial_work = math.inf
         self.work = self.proved = 0.0
-        self._prove(0.0)
+        self.prove(0.0)
 
-    def _prove(self, residual: float) -> None:
+    def prove(self, residual: float) -> None:
         self.proved = max(self.proved, residual)
         self.bound = min(self._incumbent.goal.bound(self.proved, c, self.k) for c in self._counts)
 
@@ -74,7 +74,7 @@ class SizeBounds:
         ladder = min(self._shares, key=lambda each: (each.work + _HEAD_START) / self._shares[each])
         ladder.step(self.level, self.proved, budget, pool)
         self.work = sum(each.work for each in self._shares)
-        self._prove(ladder.last.proved)
+        self.prove(ladder.last.proved)
 
     def _choose(self) -> Shares:
         """Return the bounds that suit the data, each with its share of the work."""
@@ -109,15 +109,15 @@ class SizeBounds:
         return bool(np.median(nearest.sum(axis=1)) < 0.6)
 
 
-class AllSizesBounds(SizeBounds):
-    """One tree for all of the goal's sizes. Its residuals are those of the smallest support."""
+class BlockBounds(SizeBounds):
+    """One tree for blocks, over all the goal's sizes. Residuals are the smallest support's."""
 
     def __init__(
         self, incumbent: SubsetIncumbent, polish: Callable[[np.ndarray, Budget], None]
     ) -> None:
         super().__init__(incumbent, incumbent.goal.sizes[0], polish)
         self._counts = {incumbent.coefficient_range(self.k)[0]}
-        self._prove(0.0)
+        self.prove(0.0)
 
     def _choose(self) -> Shares:
         root = BlockRoot(self._incumbent)
@@ -127,17 +127,22 @@ class AllSizesBounds(SizeBounds):
 def bounds_for(
     incumbent: SubsetIncumbent, polish: Callable[[np.ndarray, Budget], None]
 ) -> list[SizeBounds]:
-    """Return provers that between them cover the goal's sizes."""
+    """Return provers that between them cover the goal's sizes.
+
+    Single columns get one for each size, since those bounds are ten times as fast as the blocks'.
+    """
     regression, sizes = incumbent.regression, incumbent.goal.sizes
-    has_full_fit = regression.size < min(_NARROW, regression.observations.n_samples)
-    is_free = not (regression.positive or regression.sum_to_one)
-    if sizes[-1] > len(incumbent.include) and (
-        regression.has_blocks or (len(sizes) > 1 and has_full_fit and is_free)
-    ):
-        return [AllSizesBounds(incumbent, polish)]
-    if sizes[0] == len(incumbent.include):  # There is one such support, so it needs no proof.
+    n_included = len(incumbent.include)
+    if regression.has_blocks and sizes[-1] > n_included:
+        return [BlockBounds(incumbent, polish)]
+    if sizes[0] == n_included:  # There is one such support, so it needs no proof.
         incumbent.offer(tuple(incumbent.include.tolist()))
-    return [SizeBounds(incumbent, k, polish) for k in sizes if k > len(incumbent.include)]
+    provers = [SizeBounds(incumbent, k, polish) for k in sizes if k > n_included]
+    if len(provers) > 1 and regression.size <= WIDEST_COVER:  # One full fit bounds every size.
+        full_fit = SubsetRoot(incumbent, sizes[-1]).full_fit
+        for each in provers:
+            each.prove(full_fit)
+    return provers
 
 
 def _ladder(begin: Callable[[], ResidualProof], head_start: float = 2e8) -> Ladder[ResidualProof]:

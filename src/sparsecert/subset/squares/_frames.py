@@ -38,7 +38,7 @@ _LARGEST_ERROR = 0.01  # Tuning: the relative error beyond which a new frame is 
 _MOST_INEXACT = 16  # Tuning: the dependences that may prove inexact before the rest go untried.
 
 
-class Groups(NamedTuple):
+class DependentGroups(NamedTuple):
     """The exact dependences among all the columns.
 
     Those that share one have the same ``label``, and the others have -1. A group's basic members
@@ -98,7 +98,7 @@ def _frame(
 
 
 def root_frame(
-    regression: StandardForm, k: int, order: np.ndarray, groups: Groups | None = None
+    regression: StandardForm, k: int, order: np.ndarray, groups: DependentGroups | None = None
 ) -> Frame:
     """Return the frame of all the columns, in the ``order`` given, for supports of k columns."""
     bordered = regression.matrix.block(order), regression.border[order], regression.total
@@ -119,7 +119,7 @@ def factorise_if_singular(regression: StandardForm) -> FactoredColumns | None:
     return None
 
 
-def find_groups(regression: StandardForm) -> Groups | None:
+def find_groups(regression: StandardForm) -> DependentGroups | None:
     """Group each exactly dependent column with the columns of a basis that it needs."""
     if (factored := factorise_if_singular(regression)) is None:
         return None
@@ -145,7 +145,7 @@ def find_groups(regression: StandardForm) -> Groups | None:
         label[np.isin(label, label[circuit]) & (label >= 0)] = label[circuit] = j
     is_basic = (label >= 0) & np.isin(factored.index, basis)
     label[is_redundant] = regression.size
-    return Groups(
+    return DependentGroups(
         np.unique(np.append(label, -1), return_inverse=True)[1][:-1] - 1, is_basic, is_redundant
     )
 

@@ -63,11 +63,16 @@ class SubsetIncumbent(Incumbent[SupportFit]):
         members = dict.fromkeys([*self.include.tolist(), *chosen.tolist(), *range(k)])
         return tuple(sorted(list(members)[:k]))
 
-    def give_up(self) -> None:
-        """Record that floating-point precision leaves some residuals with no bound above 0."""
-        sizes = self.goal.sizes
-        lowest = (self.goal.bound(0.0, self.coefficient_range(k)[0], k) for k in sizes)
-        self.unranked_bound = min(self.unranked_bound, *lowest)
+    def give_up(self, sizes: range, n_taken: int, rank: int) -> None:
+        """Record that floating-point precision leaves a node's residuals with no bound above 0.
+
+        Its supports have these sizes, and hold ``n_taken`` variables whose columns have this rank.
+        """
+        for k in sizes:
+            least = (
+                rank + k - n_taken if self.regression.has_blocks else self.coefficient_range(k)[0]
+            )
+            self.unranked_bound = min(self.unranked_bound, self.goal.bound(0.0, least, k))
 
     def _refit(self, support: np.ndarray) -> SupportFit:
         fit = refit(self.regression, self.regression.columns_of(support))

@@ -9,7 +9,7 @@ from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.inputs._checks import EPS
 from sparsecert.messages._errors import phrase
 from sparsecert.runtime._memory import require_memory
-from sparsecert.subset.squares._frames import WIDEST_COVER, Groups, find_groups, root_frame
+from sparsecert.subset.squares._frames import WIDEST_COVER, DependentGroups, find_groups, root_frame
 from sparsecert.subset.squares._incumbent import SubsetIncumbent
 from sparsecert.subset.squares.kernels._blocks import BlockLayout, BlockStack, descend_blocks
 from sparsecert.subset.squares.kernels._descend import descend
@@ -39,7 +39,7 @@ class SubsetRoot:
         return (np.abs(regression.border) ** 2).sum(axis=1) / (regression.matrix.diagonal + EPS)
 
     @cached_property
-    def _groups(self) -> Groups | None:
+    def _groups(self) -> DependentGroups | None:
         return find_groups(self._regression)
 
     @cached_property
@@ -73,9 +73,13 @@ class SubsetRoot:
         return state
 
     @cached_property
+    def launch(self) -> Launcher:
+        return self.launcher(self.frame, 1.0, self.order[:0], 0)
+
+    @cached_property
     def full_fit(self) -> float:
         """A bound from the fit on all the variables together, or 0 where there is none."""
-        descent, path = self.launcher(self.frame, 1.0)(self.circuits(), 0.0)
+        descent, path = self.launch(self.circuits(), 0.0)
         descent(self.state, *np.empty((2, self.sizes.stop + 2, len(self.state)), np.int8), 0, 1)
         return max(0.0, float(path.residuals[np.count_nonzero(self.state == TAKEN), COST]))
 
@@ -91,12 +95,10 @@ class SubsetRoot:
         """Return the number of variables that each node has taken."""
         return np.count_nonzero(np.array(nodes) == TAKEN, axis=1)
 
-    def launcher(
-        self, frame: Frame, unit: float, projected: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> Launcher:
+    def launcher(self, frame: Frame, unit: float, taken: np.ndarray, rank: int) -> Launcher:
         """Return the kernel for a frame whose residuals are in ``unit``s.
 
-        ``projected`` holds the taken columns that a rebased frame leaves out, and their basis.
+        The columns ``taken``, which have this rank, were projected out of it.
         """
 
         def launch(circuits: np.ndarray, level: float) -> Descent:
@@ -153,12 +155,9 @@ class BlockRoot(SubsetRoot):
         first, second = np.hstack(pairs)
         return BlockLayout(starts, pair_starts, first, second, counts, least, self.sizes[0])
 
-    def launcher(
-        self, frame: Frame, unit: float, projected: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> Launcher:
-        taken, basis = projected or (self.order[:0],) * 2
+    def launcher(self, frame: Frame, unit: float, taken: np.ndarray, rank: int) -> Launcher:
         layout = self._layout(frame, self._counts[self.order] & ~np.isin(self.order, taken))
-        rank, n_rows = np.count_nonzero(~self._regression.is_zero[basis]), self.sizes.stop
+        n_rows = self.sizes.stop
 
         def launch(circuits: np.ndarray, level: float) -> Descent:
             path, scratch = allocate(frame, self.n_columns)

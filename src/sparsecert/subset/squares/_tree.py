@@ -68,7 +68,7 @@ class SubsetTree(ResidualProof):
     def step(self, level: float, budget: Budget, pool: Workers) -> None:
         subtrees = self._subtrees
         if not subtrees:
-            self._open(self._root.launcher(self._root.frame, 1.0), True, self._root.state)
+            self._open(self._root.launch, True, self._root.state)
             self.proved = min(level, self._root.full_fit)
         if subtrees[-1].undecided:
             self._resolve(subtrees[-1], subtrees[-1].undecided.pop())
@@ -114,10 +114,10 @@ class SubsetTree(ResidualProof):
             subtree.frontier.nodes.append(state)  # The kernel may get past it with new circuits.
             return
         self._refit(np.append(chosen, others), size)
-        if not found.is_complete:
-            self._incumbent.give_up()
         for basis in (taken[part] for part in found.parts):
-            if rebased := rebased_frame(regression, root.n_columns, root.order, basis, free):
-                self._open(root.launcher(*rebased, (taken, basis)), found.spans_all, state)
+            rank = int(np.count_nonzero(~regression.is_zero[basis]))
+            rebased = rebased_frame(regression, root.n_columns, root.order, basis, free)
+            if rebased and found.is_complete:
+                self._open(root.launcher(*rebased, taken, rank), found.spans_all, state)
             else:
-                self._incumbent.give_up()
+                self._incumbent.give_up(range(size, most + 1), len(chosen), rank)

@@ -1,4 +1,4 @@
-"""The tree for blocks of columns, and for criteria, whose level falls with the number taken.
+"""The tree for blocks of columns, at one size or under a criterion.
 
 A block enters or leaves by a Schur step on each of its columns, so the steps and their rounding
 are those of ``_node``. To price whole blocks, each side also keeps its entries within each block.
@@ -209,7 +209,8 @@ def _choose(
     n_forced = _count_forced(layout, stack, levels, k, full_fit)
     if n_forced < 0 or k + n_free < layout.smallest:
         return -1
-    if k + 2 == len(levels) and n_forced == 0:  # One is left to choose, so try each.
+    after_two = _level(levels, k + 2, stack.ranks[k] + 2)
+    if n_forced == 0 and (after_two <= 0.0 or after_two < full_fit):  # At most one more can help.
         need = path.residuals[depth, FIT] - _level(levels, k + 1, stack.ranks[k] + 1)
         for g in range(len(costs)):
             if costs[g] >= 0.0 and not _gain(layout, path, stack, scratch, k, ZERO + FIT, g) < need:

@@ -1,0 +1,189 @@
+"""Blocks of columns and criteria under least squares, against enumeration and from poor starts."""
+
+import numpy as np
+import pytest
+
+import sparsecert as sc
+from sparsecert.subset import prepare
+from sparsecert.subset._objective import Criterion
+from sparsecert.subset.squares._goal import SearchGoal
+from tests.subset.oracles import (
+    assert_criterion_sound,
+    assert_sound,
+    draw,
+    enumerate_residuals,
+    factors,
+    forced,
+)
+
+CRITERIA = ["aic", "bic", "ebic"]
+
+
+def _proved(X, y, goal, bound="blocks", **options):
+    with forced(bound):
+        found = (assert_criterion_sound if goal in CRITERIA else assert_sound)(
+            X, y, goal, **options
+        )
+    assert found.certificate.status == "optimal"
+    return found
+
+
+def _near_ties(rng, gains, widths, n=40):
+    """Return orthogonal blocks of correlated columns with given gains, and a residual of 1."""
+    basis = np.linalg.qr(np.column_stack([np.ones(n), rng.standard_normal((n, sum(widths) + 1))]))[
+        0
+    ]
+    blocks = np.repeat(np.arange(len(widths)), widths)
+    mix = np.eye(len(blocks)) + 0.6 * np.equal.outer(blocks, blocks) * rng.random(
+        (len(blocks),) * 2
+    )
+    y = basis[:, 1:-1] @ np.sqrt(np.divide(gains, widths))[blocks] + basis[:, -1]
+    return basis[:, 1:-1] @ mix, y, blocks
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 4])
+def test_near_ties_between_blocks_are_told_apart(k, rng):
+    X, y, blocks = _near_ties(rng, 1 + 1e-4 * np.arange(5), [1, 3, 1, 2, 3])
+    assert {*blocks[_proved(X, y, k, blocks=blocks).support]} == {*range(5 - k, 5)}
+
+
+@pytest.mark.parametrize("widths", [[1, 2, 1, 3, 2], [1] * 5])
+@pytest.mark.parametrize("margin", [-1e-3, 1e-3])
+def test_blocks_that_barely_pay_for_their_coefficients_are_told_apart(widths, margin, rng):
+    """Leaving any one out multiplies the residual by about what AIC charges for it."""
+    gains = np.expm1(2 * np.array(widths) / 40 * (1 + margin))
+    X, y, blocks = _near_ties(rng, gains, widths)
+    bound = "blocks" if max(widths) > 1 else "tree"
+    for start in ([], np.flatnonzero(blocks < 4)):
+        _proved(X, y, "aic", bound, blocks=blocks, start=start)
+
+
+def test_the_best_blocks_are_found_from_the_runner_up(rng):
+    for k in (2, 3, 3, 3):
+        X, y, blocks = factors(rng, 16, 5, noise=3.0, most_columns=11)
+        truth = enumerate_residuals(X, y, k, blocks=blocks)
+        worse = [s for s in truth if truth[s] > 1.00001 * min(truth.values())] or truth
+        _proved(X, y, k, blocks=blocks, start=min(worse, key=truth.get))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ridge": 3.0, "scale": True, "sample_weight": np.arange(24) % 3},
+        {"fit_intercept": False, "include": [0]},
+        {"n_best": 4, "exclude": [1]},
+    ],
+    ids=lambda options: "-".join(options),
+)
+def test_each_option_is_proved_with_factors(options, rng):
+    X, y, blocks = factors(rng, 24, 5)
+    for goal in (3, *CRITERIA):
+        _proved(X, y, goal, blocks=blocks, **options)
+
+
+def test_blocks_take_several_targets(rng):
+    X, Y, blocks = factors(rng, 20, 4, n_targets=3)
+    for goal in (2, "bic"):
+        _proved(X, Y, goal, blocks=blocks)
+
+
+def test_excluding_the_only_block_leaves_the_others_in_any_order(rng):
+    X, y = draw(rng, "gaussian", 20, 6)
+    assert_sound(X, y, 2, blocks=[3, 1, 2, 0, 0, 4], exclude=[3])
+
+
+@pytest.mark.parametrize("name", CRITERIA)
+def test_a_nested_factor_is_charged_only_for_its_new_levels(name, rng):
+    """The coarse factor has two levels of its own, and the others are sums of the fine one's."""
+    fine = np.arange(60) % 6
+    coarse = np.where((fine == 0) & (np.arange(60) < 30), 3, fine // 2)
+    X = np.column_stack([np.eye(6)[fine][:, 1:], np.eye(4)[coarse][:, 1:], rng.random(60)])
+    noise = rng.standard_normal(60)
+    for effect in (0.5, 0.8):
+        y = 4 * (fine % 2) + effect * (coarse == 3) + 0.5 * noise
+        _proved(X, y, name, blocks=[0] * 5 + [1] * 3 + [2], start=[0])
+
+
+def test_a_factor_that_adds_no_level_is_not_chosen(rng):
+    fine = np.arange(40) % 4
+    X = np.column_stack([fine // 2, np.eye(4)[fine][:, 1:], np.zeros(40), rng.random(40)])
+    y = np.array([0, 3, 9, 20])[fine] + rng.standard_normal(40)
+    found = _proved(X, y, "bic", blocks=[0, 1, 1, 1, 2, 3], start=range(5), n_best=2)
+    assert found.support.tolist() == [1, 2, 3]
+    assert found.runners_up[0].support == (1, 2, 3, 5)
+
+
+def test_full_sets_of_dummies_in_blocks_keep_their_costs(rng):
+    X = np.column_stack([np.eye(3)[rng.integers(3, size=400)] for _ in range(24)])
+    y = X[:, :36:3].sum(axis=1) + 0.5 * rng.standard_normal(400)
+    found = sc.best_subset(X, y, 12, blocks=np.arange(72) // 3, node_limit=100)
+    assert (found.support.tolist(), found.certificate.status) == ([*range(36)], "optimal")
+
+
+def test_blocks_with_rounded_dependences_are_proved(rng):
+    for design in ("timestamps", "totals"):
+        X, y = draw(rng, design, 20, 7, noise=0.1)
+        for goal in (3, "bic"):
+            _proved(X, y, goal, blocks=[0, 0, 1, 2, 2, 3, 4])
+
+
+@pytest.mark.parametrize("bound", ["tree", "level", "dominance", "perspective"])
+def test_each_bound_serves_a_criterion(bound, rng):
+    for name, options in zip(CRITERIA, [{}, {"include": [1], "n_best": 3}, {}], strict=True):
+        _proved(*draw(rng, "gaussian", 16, 5, 2.0), name, bound, ridge=2.0, **options)
+
+
+@pytest.mark.parametrize("constraint", ["positive", "sum_to_one"])
+def test_a_criterion_counts_only_free_coefficients(constraint, rng):
+    for include in ([], [0, 1]):
+        X, y = draw(rng, "gaussian", 20, 6, 3.0)
+        _proved(X, y, "aic", "tree", include=include, **{constraint: True})
+
+
+@pytest.mark.parametrize("blocks", [None, [0, 0, 1, 2, 2, 3, 4]])
+@pytest.mark.parametrize("noise", [0.0, 1e-7])
+def test_an_exact_or_nearly_exact_fit_takes_no_spare_variable(blocks, noise, rng):
+    X = rng.standard_normal((200, 7))
+    y = X[:, [2, 5]] @ [3.0, -1.0] + noise * rng.standard_normal(200)
+    found = _proved(X, y, "ebic", "blocks" if blocks else "tree", blocks=blocks)
+    assert found.support.tolist() == [2, 5]
+
+
+@pytest.mark.parametrize("goal", [3, "bic"])
+def test_an_early_stop_leaves_a_valid_bound_that_rises(goal, rng):
+    X, y = draw(rng, "gaussian", 60, 9, noise=3.0)
+    check, blocks = (
+        assert_sound if goal == 3 else assert_criterion_sound,
+        [0, 0, 1, 2, 2, 3, 4, 5, 6],
+    )
+    with forced("blocks", ladder=True):
+        stops = [check(X, y, goal, blocks=blocks, node_limit=n).certificate for n in (0, 3, 60)]
+    assert stops[1].status == "node_limit"
+    assert stops[0].bound < stops[1].bound < stops[2].bound
+
+
+def test_the_gap_of_a_criterion_ignores_the_units_of_y(rng):
+    X, y = draw(rng, "gaussian", 80, 30, noise=5.0)
+    gaps = [sc.best_subset(X, c * y, "aic", node_limit=3).certificate.gap for c in (1, 2.0**-40)]
+    assert gaps[0] == pytest.approx(gaps[1]) and gaps[0] > 0.01
+
+
+def test_wide_data_are_proved_up_to_max_nonzero(rng):
+    X = rng.standard_normal((60, 300))
+    found = sc.best_subset(
+        X, X[:, 7] - X[:, 90] + 0.3 * rng.standard_normal(60), "ebic", max_nonzero=3
+    )
+    assert (found.support.tolist(), found.certificate.status) == ([7, 90], "optimal")
+
+
+@pytest.mark.parametrize("name", CRITERIA)
+def test_the_table_of_levels_covers_every_larger_support(name, rng):
+    """With 12 samples the extended BIC charges less for all 9 variables than for 8."""
+    objective = prepare(*draw(rng, "gaussian", 12, 9), include=[0]).objective
+    goal = SearchGoal(objective.regression, range(1, 10), Criterion(name, 9, objective))
+    for residual in (0.9, 1e-3):
+        table, value = goal.levels(residual, 1), goal.value(residual, 1, 1)
+        for k, c in zip(*np.triu_indices(10), strict=True):
+            larger = [(j, d) for j in range(max(k, 1), 10) for d in range(c + j - k, 10)]
+            needed = max((goal.residual_at(value, d, j) for j, d in larger), default=0)
+            assert min(needed, 1) <= table[k, c]
