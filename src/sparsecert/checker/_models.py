@@ -1,0 +1,216 @@
+"""The claims that a fitted estimator makes.
+
+A model is trusted for what it claims: its options, coefficients and certificates. Its means, scales
+and variances are worked out again from the data.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sparsecert._certificate import Certificate
+from sparsecert.checker._components import ComponentData, judge_component
+from sparsecert.checker._covariance import deflate, deflated, has_variance, restricted
+from sparsecert.checker._judge import Choices, Limits, Verification
+from sparsecert.checker._subsets import ONE_REAL_TARGET, SubsetData, block_labels
+from sparsecert.inputs._arrays import check_columns
+from sparsecert.inputs._factors import encode
+from sparsecert.inputs._terms import check_row_order, open_table
+from sparsecert.inputs._variables import Columns
+from sparsecert.messages._errors import phrase
+from sparsecert.models._training import Training, hash_values
+
+# A stated value is computed in floating point. It may miss by this share of itself, and a variance
+# also by this share of the largest one, from which deflation subtracts.
+_VALUE_TOLERANCE, _DEFLATION_TOLERANCE = 1e-8, 1e-11
+_ZERO_GAP = 2e-8  # The share of the data's scale that a certificate may report as no gap.
+
+
+def verify(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    time_limit: float | None = 60.0,
+    *,
+    sample_weight: Any = None,
+    memory_limit: Any = None,
+) -> Verification:
+    """Check a model's certificates against the data, with no code of the solvers.
+
+    It checks that the model attains each stated value, and proves each bound again. Where a status
+    is ``"optimal"``, it also proves that no support beats the value by more than ``gap_tol``.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted or loaded :class:`SparsePCA`, :class:`BestSubsetRegression`, or CV form of either.
+    X : array, table, SciPy sparse array or Dask array
+        What ``fit`` was given. It is read into memory.
+    y : array of shape (n_samples,), optional
+        The target of a regression.
+    time_limit : float or None
+        Seconds for all the searching, which leave out forming the matrices and compiling.
+    sample_weight : array of shape (n_samples,), optional
+        The weights that ``fit`` was given. A model does not store them.
+    memory_limit : int or str, optional
+        Bytes, or text such as ``"2GB"``. A matrix with a row and a column for each of X's columns
+        must fit about three times.
+
+    Returns
+    -------
+    Verification
+        It is ``"not_applicable"`` for the regression objective, ``positive``, ``sum_to_one``,
+        several targets, a likelihood, and a size that a criterion chose.
+
+    Examples
+    --------
+    >>> import sparsecert as sc
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> sc.verify(sc.BestSubsetRegression(3).fit(X, y), X, y).verdict
+    'proved'
+    """
+    limits = Limits(time_limit, memory_limit)
+    if is_components := hasattr(model, "certificates_"):
+        y = sample_weight = None
+    if reason := _obstacle(model):
+        found = Verification("not_applicable", reason)
+    else:
+        check_columns(X, model._formula().names, model._formula().size)
+        check = _verify_components if is_components else partial(_verify_subset, y, sample_weight)
+        found = check(model, X, limits)
+    if (recorded := getattr(model, "_training", Training()).values_hash) is None:
+        return found
+    return replace(found, is_training_data=recorded == hash_values(X, y, sample_weight))
+
+
+def _obstacle(model: Any) -> str | None:
+    """Return why the checker does not cover a model, if it does not."""
+    from sklearn.utils.validation import check_is_fitted
+
+    if hasattr(model, "certificate"):
+        return "A function's result lacks its options; use verify_component or verify_subset."
+    check_is_fitted(model)
+    if hasattr(model, "certificates_"):
+        if model.objective != "variance":
+            return "The checker covers the variance objective, and not the regression objective."
+    elif not hasattr(model, "certificate_"):
+        return "The checker covers sparse components and best subsets."
+    elif model.result_.family != "gaussian" or np.size(model.result_.intercept) > 1:
+        return ONE_REAL_TARGET
+    elif model.result_.max_nonzero is not None:
+        return "The checker covers a subset of a given size, and not a criterion over all sizes."
+    for option in ("positive", "sum_to_one"):
+        if getattr(model, option, False):
+            return f"The checker does not cover the constraint {option}."
+    return None
+
+
+def _claimed_bound(proof: Certificate, gap_tol: float, scale: float, sign: int) -> float:
+    """Return the certificate's bound, or the tighter one that its status implies."""
+    if proof.status != "optimal" or gap_tol >= 1:
+        return proof.bound
+    implied = proof.value + sign * (abs(proof.value) * gap_tol / (1 - gap_tol) + _ZERO_GAP * scale)
+    return sign * min(sign * proof.bound, sign * implied)
+
+
+def _not_attained(what: str, actual: float, stated: float) -> Verification:
+    return Verification(
+        "refuted", f"Its {what} is {actual:.10g}, and not the stated {stated:.10g}."
+    )
+
+
+_INFEASIBLE = Verification("refuted", "Its coefficients break the model's own constraints.")
+
+
+def _verify_components(model: Any, X: Any, limits: Limits) -> Verification:
+    names, fill = model._formula().names, model.missing_ and model.missing_.fill
+    options = getattr(model, "precomputed", False), model.scale, model.center, model.missing
+    data = ComponentData(X, names, *options, limits, fill)
+    include, exclude = Columns(data.size, names).find_constraints(model.include, model.exclude)
+    every = data.choices(include, exclude)
+    supports = [np.asarray(each.support) for each in model.results_]
+    loadings = np.array(model.components_, np.float64)
+
+    def work() -> Verification:
+        M, choices, reasons = data.covariance(every.terms), every, []
+        U, is_schur, is_faint = loadings[:, every.terms], model.deflation == "schur", False
+        used, peak = np.flatnonzero(U.any(axis=0)), float(M.matrix.diagonal().max())
+        block = M.matrix[np.ix_(used, used)]  # It gives the values, with no allowance added.
+        for t, (proof, support) in enumerate(zip(model.certificates_, supports, strict=True)):
+            if t and model.deflation == "disjoint":
+                choices = data.choices(include[:0], np.concatenate([exclude, *supports[:t]]))
+            elif t and (data.is_semidefinite or not is_schur or has_variance(M, U[t - 1])):
+                M = deflated(M, U[t - 1], is_schur, len(used) + max(map(len, supports)))
+                deflate(block, U[t - 1, used], None if is_schur else U[t - 1, used])
+            off_unit = (
+                abs(np.linalg.norm(loadings[t]) - 1) + np.abs(np.delete(loadings[t], support)).sum()
+            )
+            if not (choices.admits(support) and off_unit < _VALUE_TOLERANCE):
+                return replace(_INFEASIBLE, component=t)
+            value, bound = (
+                U[t, used] @ block @ U[t, used],
+                _claimed_bound(proof, model.gap_tol, peak, 1),
+            )
+            tolerance = _VALUE_TOLERANCE * abs(value) + _DEFLATION_TOLERANCE * peak * len(used)
+            is_attained = abs(value - proof.value) <= tolerance
+            if not is_attained and is_faint:
+                raise FloatingPointError  # The fit may have skipped a step that rounding hid.
+            is_faint |= is_schur and value < _ZERO_GAP * peak
+            if is_attained or value > bound + tolerance:
+                left = M if len(supports) == 1 else restricted(M, every.places(choices.terms))
+                suspect = support if value > bound else None
+                found = judge_component(left, choices, len(support), bound, limits, suspect)
+            else:
+                found = _not_attained("variance", value, proof.value)
+            reasons.append(f"Component {t + 1}: " * (len(supports) > 1) + found.reason)
+            if found.verdict == "refuted":
+                return replace(found, reason=reasons[-1], component=t)
+        return Verification("proved", " ".join(reasons))
+
+    return limits.run(work)
+
+
+def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: Limits) -> Verification:
+    if y is None:
+        raise ValueError(phrase("A regression is checked against its target; pass {y}."))
+    check_row_order(X=X, y=y, sample_weight=weights)
+    fit, proof, X = model.result_, model.certificate_, open_table(X, limits.memory_limit)
+    include, exclude = Columns(fit.n_features, fit.names).find_constraints(
+        model.include, model.exclude
+    )
+    exclude, block_of = (
+        np.union1d(exclude, fit.excluded).astype(np.intp),
+        block_labels(model.blocks, fit.n_features),
+    )
+    read = np.flatnonzero(~np.isin(block_of, block_of[exclude]))  # The others may hold anything.
+    own = np.flatnonzero(np.isin(fit.term_columns, read))
+    limits.require(8.0 * X.shape[0] * len(own))
+    terms = encode(X, read.tolist(), [(fit.factors or {}).get(j) for j in read], "X")
+    choices = Choices(fit.names, block_of, fit.term_columns[own], include, exclude)
+    center = model.fit_intercept is None or bool(model.fit_intercept)
+    data = SubsetData(terms, y, weights, choices, center, model.ridge, model.scale, limits)
+    data.settle_gaps(model.missing, None if fit.fill is None else fit.fill[own[choices.terms]])
+
+    coef, intercept = np.ravel(model.coef_), float(np.ravel(model.intercept_)[0])
+    support, size = np.asarray(model.support_), len(np.unique(block_of[model.support_]))
+    if (
+        not choices.admits(support)
+        or coef[~np.isin(fit.term_columns, support)].any()
+        or (intercept and not center)
+    ):
+        return _INFEASIBLE
+
+    def work() -> Verification:
+        value, rounding = data.residual(coef[own[choices.terms]], intercept)
+        bound = _claimed_bound(proof, model.gap_tol, data.null_residual(), -1)
+        tolerance = _VALUE_TOLERANCE * value + rounding * (2 * np.sqrt(value) + rounding)
+        if abs(value - proof.value) <= tolerance or value < bound - tolerance:
+            found = data.judge(size, bound, support if value < bound else None)
+            if found.verdict != "proved" or abs(value - proof.value) <= tolerance:
+                return found
+        return _not_attained("residual", value, proof.value)
+
+    return limits.run(work)
