@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from sparsecert import datasets as datasets
     from sparsecert import plot as plot
     from sparsecert._certificate import Certificate as Certificate
+    from sparsecert.checker import Verification as Verification
+    from sparsecert.checker import verify as verify
+    from sparsecert.checker import verify_component as verify_component
+    from sparsecert.checker import verify_subset as verify_subset
     from sparsecert.guarantees import Condition as Condition
     from sparsecert.guarantees import RecoveryGuarantee as RecoveryGuarantee
     from sparsecert.guarantees import Uniqueness as Uniqueness
@@ -112,6 +116,10 @@ _EXPORTS = {
     "SubsetSelection": "subset",
     "SubsetValidation": "subset",
     "Factor": "inputs._factors",
+    "verify": "checker",
+    "verify_component": "checker",
+    "verify_subset": "checker",
+    "Verification": "checker",
 }
 _MODULES = ("compat", "datasets", "plot")
 

@@ -15,13 +15,14 @@ from sparsecert.cli.commands._apply import apply
 from sparsecert.cli.commands._certify import certify
 from sparsecert.cli.commands._demo import demo
 from sparsecert.cli.commands._learn import learn
+from sparsecert.cli.commands._verify import verify
 from sparsecert.cli.commands.pca._command import pca
 from sparsecert.cli.commands.recover._command import recover
 from sparsecert.cli.commands.subset._command import subset
 from sparsecert.messages._wording import printable
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for _command in (demo, pca, subset, apply, recover, certify, learn):
+for _command in (demo, pca, subset, apply, verify, recover, certify, learn):
     app.command()(with_groups(_command))
 
 
