@@ -14,10 +14,14 @@ LIMIT = 1.15 * SIDE * SIGMA
 
 
 def images(folder):
-    if folder is None:
-        return {"china": load_sample_image("china.jpg").mean(axis=2)[:256, 100:356]}
-    with np.load(folder / "images.npz") as stored:
-        return {name: stored[name].astype(float) for name in ("house", "barbara")}
+    found = {
+        "china": load_sample_image("china.jpg").mean(axis=2)[:256, 100:356],
+        "flower": load_sample_image("flower.jpg").mean(axis=2)[80:336, 180:436],
+    }
+    if folder is not None:
+        with np.load(folder / "images.npz") as stored:
+            found |= {n: stored[n].astype(float) for n in ("cameraman", "house", "barbara")}
+    return found
 
 
 def learn(patches, **options):

@@ -177,3 +177,16 @@ WITH_NAN = np.where(np.arange(40).reshape(4, 10) == 17, np.nan, 1)
 def test_bad_input(bad, message):
     with pytest.raises((TypeError, ValueError, MemoryError), match=message):
         learn(**{"Y": np.ones((4, 9)), "n_atoms": 6, **bad})
+
+
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
+def test_a_residual_limit_spreads_the_atoms_in_proportion_to_the_noise(rng, shape):
+    Y, start = (gaussian(rng, (shape[0], n), True) for n in (300, shape[1]))
+    D, limit = unit(start), 0.5 * np.linalg.norm(Y, axis=0).min()
+    C = sc.omp(D, Y, 2, max_residual=1.1 * limit).coef
+    for j in range(shape[1]):
+        D[:, j] = unit((Y - D @ C + np.outer(D[:, j], C[j])) @ C[j].conj())
+    U, s, Vh = np.linalg.svd(D, full_matrices=False)
+    power = 1 - _online._FLATTENING * limit**2 / np.mean(np.linalg.norm(Y, axis=0) ** 2)
+    found = learn(Y, shape[1], max_residual=limit, start=start, max_iter=1)
+    np.testing.assert_allclose(found.atoms, unit(U * s**power @ Vh), atol=1e-12)

@@ -13,6 +13,7 @@ import scipy.sparse
 
 from sparsecert.pursuit import omp
 from sparsecert.runtime._jit import kernel
+from sparsecert.runtime._threads import interruptible
 
 # Tuning: round t scales the old sums by (1 − 1/t) to this power, since worse atoms made them.
 _FORGETTING = 4
@@ -25,6 +26,8 @@ _SWEEP_WORK = 5 * 10**7  # Tuning: the products between two looks for Ctrl-C.
 _FAIR_USES = 8
 # Tuning: the cosine of duplicates, and the rounds between two renewals of the atoms.
 _DUPLICATE, _RENEWAL_ROUNDS = 0.99, 3
+# Tuning: the atoms' singular values lose this power, times the noise's share of the energy.
+_FLATTENING = 0.38
 _LARGEST_NORM = 1e100  # Tuning: keeps the sums of squares far from overflow and underflow.
 
 
@@ -50,6 +53,7 @@ class CodedBatch(NamedTuple):
     signals: np.ndarray
     codes: Any
     objective: float
+    noise: float  # The norm that the limit allows each residual, or 0.
 
 
 class OnlineLearner:
@@ -58,12 +62,14 @@ class OnlineLearner:
     The first ``n_rough_rounds`` fit them to codes that stop short of the limits.
     """
 
+    _knows_noise = False  # For pickles from before a residual limit was taken for the noise.
+
     def __init__(self, start: np.ndarray, n_rough_rounds: int = 0) -> None:
         n = len(start)
         self.atoms = _unit_rows(start)
         self.n_rounds, self._n_rough_rounds = 0, n_rough_rounds
         self._P, self._Q = np.zeros((n, n), self.atoms.dtype), np.zeros_like(self.atoms)
-        self._fair_uses = np.zeros(n)
+        self._fair_uses, self._knows_noise = np.zeros(n), True
 
     def code(self, batch: np.ndarray, limits: CodingLimits, n_threads: int) -> CodedBatch:
         """Code the signals of a batch that need atoms, and measure the objective on it."""
@@ -86,7 +92,8 @@ class OnlineLearner:
         if n_full < len(usable):
             found = solve(signals[:, n_full:], max_residual=rough[n_full:])
             codes = scipy.sparse.hstack([codes[:, :n_full], found.sparse_coef])
-        return CodedBatch(signals, codes.astype(self.atoms.dtype, copy=False), total / len(norms))
+        codes, noise = codes.astype(self.atoms.dtype, copy=False), limits.max_residual or 0.0
+        return CodedBatch(signals, codes, total / len(norms), noise * self._knows_noise)
 
     @property
     def _roughness(self) -> float:
@@ -101,7 +108,8 @@ class OnlineLearner:
     def learn(self, coded: CodedBatch, is_everything: bool = False) -> None:
         """Take one round: add the batch to the sums, refit each atom, and replace the idle ones.
 
-        A batch that holds every signal makes the old sums obsolete.
+        A batch that holds every signal makes the old sums obsolete. Greedy codes of noisy signals
+        draw the atoms together, so they are spread again, the more the stronger the noise.
         """
         if not coded.codes.nnz:
             return
@@ -116,6 +124,9 @@ class OnlineLearner:
             _refit(self.atoms, self._P, self._Q, first, min(first + step, len(self.atoms)))
         if self.n_rounds % _RENEWAL_ROUNDS == 1:
             self._renew(coded, judged=is_everything | (self._fair_uses >= _FAIR_USES))
+        if coded.noise:
+            share = coded.noise**2 / np.mean(_norms(coded.signals.T) ** 2)
+            self.atoms = _unit_rows(_flattened(self.atoms, _FLATTENING * share))
 
     def _renew(self, coded: CodedBatch, judged: np.ndarray) -> None:
         """Replace unused and duplicate atoms; failing those, challenge the weakest.
@@ -143,6 +154,15 @@ class OnlineLearner:
     def _replace(self, index: np.ndarray, directions: np.ndarray) -> None:
         self.atoms[index] = _unit_rows(directions)
         self._P[index] = self._P[:, index] = self._Q[index] = self._fair_uses[index] = 0
+
+
+def _flattened(rows: np.ndarray, power: float) -> np.ndarray:
+    """Divide each singular value by itself to this power: a step towards a tight frame."""
+    if len(rows) < rows.shape[1]:
+        return _flattened(rows.T, power).T
+    squares, vectors = interruptible(lambda: np.linalg.eigh(rows.conj().T @ rows))
+    factors = np.maximum(squares, 1e-3) ** (-power / 2)
+    return rows @ ((vectors * factors) @ vectors.conj().T)
 
 
 def _challenger(residuals: np.ndarray, first: int, n_users: int) -> tuple[np.ndarray, float]:
