@@ -8,6 +8,7 @@ import scipy.io
 import scipy.sparse
 from numpy.testing import assert_allclose
 
+import sparsecert as sc
 from sparsecert.cli.files import Reading, read
 
 
@@ -191,3 +192,16 @@ def test_one_line_with_k_serves_basis_pursuit_too(run, system):
     result = run("recover A.npy y.npy -k 3 --method basis-pursuit --json")
     assert result.json["signals"][0]["support"] == [3, 17, 30]
     assert "-k is not used" in result.err
+
+
+@pytest.mark.parametrize("flags", ["", "--method basis-pursuit --max-residual auto"])
+def test_with_no_limit_the_noise_is_estimated_and_left_out(run, rng, flags):
+    matrix = sc.datasets.gaussian_matrix(60, 90, random_state=0)
+    np.save("wide.npy", matrix)
+    np.savetxt("noisy.csv", [0, *matrix[:, [3, 50]] @ [1, -1] + 0.01 * rng.standard_normal(60)])
+    document = run(f"recover wide.npy noisy.csv {flags} --json").json
+    (signal,) = document["signals"]
+    assert signal["noise_level"] == pytest.approx(0.01, rel=0.2)
+    assert flags or (sorted(signal["support"]), signal["stop"]) == ([3, 50], "noise")
+    assert document["set_aside"]["measurements"][0]["reason"] == "column numbers"
+    assert "Estimated noise" in run(f"recover wide.npy noisy.csv {flags}").out

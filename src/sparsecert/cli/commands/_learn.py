@@ -66,6 +66,7 @@ def learn(
     output.write("A", found.atoms, history=found.history)
     if output.as_json:
         results = {"history": found.history.tolist(), "atoms": found.atoms.T.tolist()}
+        results["set_aside"] = [each.as_json() for each in Y.set_aside]
         print_json({"objective": found.objective, "stop": found.stop, **results})
         return
     say(f"{signals.name}: {read}")

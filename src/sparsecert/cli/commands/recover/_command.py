@@ -156,7 +156,8 @@ def recover(
     options |= {"normalize": normalize, "n_threads": n_threads, "progress": on_terminal()}
     A = load(matrix, reading.checked(usual_keys=["A"]))
     find_missing(A, "the matrix needs every entry")
-    y = _measurements(y_reading.load(measurements, reading), A, pursuit.observed)
+    y_file = _without_column_numbers(y_reading.load(measurements, reading), A)
+    y = _measurements(y_file, A, pursuit.observed)
     if pursuit.observed:
         options["observed"] = ~np.isnan(y)
     if isinstance(size := options.get("blocks"), int):
@@ -171,7 +172,9 @@ def recover(
         output.write("coef", result.sparse_coef, **others)
     note_early_stops(result, certificates)
     if output.as_json:
-        print_json({"signals": signals_json(result, certificates)})
+        files = {"matrix": A, "measurements": y_file}
+        aside = {key: [each.as_json() for each in file.set_aside] for key, file in files.items()}
+        print_json({"signals": signals_json(result, certificates), "set_aside": aside})
     else:
         print_recovery(result, A.names, certificates)
 
@@ -184,6 +187,15 @@ def _method(name: str) -> Callable[..., Any]:
     return best_subsets
 
 
+def _without_column_numbers(y: FileMatrix, A: FileMatrix) -> FileMatrix:
+    """Set aside a first row of 0, 1, 2, ... if y has one row more than A."""
+    n_rows, n_signals = y.values.shape
+    if n_rows != A.values.shape[0] + 1 or y.names or (dense(y.values)[0] != range(n_signals)).any():
+        return y
+    y = y.noting(f"{y.path.name}: took its first row for column numbers, as pandas writes them.")
+    return y.without(np.array([0]), "column numbers", variables=False)
+
+
 def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarray:
     """Return the measurements as (m,) or (m, signals)."""
     find_missing(y, None if skip_missing else "pass --skip-missing to fit the others")
@@ -191,9 +203,6 @@ def _measurements(y: FileMatrix, A: FileMatrix, skip_missing: bool) -> np.ndarra
     m, (n_rows, n_signals) = A.values.shape[0], values.shape
     if n_rows == 1 and n_signals == m:
         values = values.T
-    elif n_rows == m + 1 and not y.names and (values[0] == np.arange(n_signals)).all():
-        note(f"{y.path.name}: took its first row for column numbers, as pandas writes them.")
-        values = values[1:]
     elif n_rows != m:
         if n_signals == m:
             remedy = "if each row is a signal, pass --y-transpose"
