@@ -1,11 +1,15 @@
 """An image from a third of its cosine coefficients, beside spgl1: python -m benchmarks.image"""
 
+import subprocess
+import sys
+from functools import partial
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 from sklearn.datasets import load_sample_image
 
 import sparsecert as sc
-from benchmarks._harness import in_fresh_process, print_table, run, timed
+from benchmarks._harness import best_times, in_fresh_process, print_table, run, timed
 from examples.compressed_image import measure
 
 SIDE = 256
@@ -50,10 +54,23 @@ def basis_pursuit(folder):
     rows = [["spgl1", 1 - bound / abs(x).sum(), theirs, "", seconds]]
     for gap_tol, target in [(1e-2, 2 * theirs), (1e-6, 3000)]:
         A.n_products = 0
-        options = {"max_residual": noise, "normalize": False, "gap_tol": gap_tol}
+        options = {"max_residual": noise, "gap_tol": gap_tol}
         result, seconds = timed(lambda options=options: sc.basis_pursuit(A, y, **options))
         rows.append([f"gap_tol={gap_tol:g}", result.duality_gap, A.n_products, target, seconds])
     print_table("basis_pursuit on an image", ["Solver", "Gap", "Products", "Target", "s"], rows)
+
+
+def busy_core(folder):
+    """Time basis pursuit while another process spins."""
+    A, y, noise = problem(folder)
+    solve = partial(sc.basis_pursuit, A, y, max_residual=noise, gap_tol=1e-2)
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinning:
+        try:
+            default, serial = best_times(solve, partial(solve, n_threads=1))
+        finally:
+            spinning.kill()
+    header = ["Seconds", "With n_threads=1", "Ratio (target 1.2)"]
+    print_table("basis_pursuit beside a busy core", header, [[default, serial, default / serial]])
 
 
 def _threshold(method, folder):
@@ -73,4 +90,4 @@ def thresholding(folder):
 
 
 if __name__ == "__main__":
-    run(basis_pursuit, thresholding)
+    run(basis_pursuit, busy_core, thresholding)

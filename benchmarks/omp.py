@@ -4,6 +4,7 @@ import functools
 import re
 import tracemalloc
 import warnings
+from unittest import mock
 
 import numba
 import numpy as np
@@ -24,6 +25,13 @@ from benchmarks._harness import (
 from sparsecert.runtime._threads import workers
 
 SHAPES = [(64, 256, 8, 50_000), (256, 1024, 32, 4000), (1024, 4096, 64, 500)]
+GROUPS = [
+    (64, 256, 8, 20_000, 10),
+    (256, 1024, 32, 4000, 20),
+    (256, 1024, 32, 100, 100),
+    (256, 1024, 32, 1000, 1000),
+    (64, 256, 8, 5000, 5000),
+]
 
 
 def gaussian_problem(m, n, n_signals, dtype=np.float64):
@@ -211,13 +219,7 @@ def shared(_):
     import spams
 
     rows = []
-    for m, n, k, n_signals, size in [
-        (64, 256, 8, 20_000, 10),
-        (256, 1024, 32, 4000, 20),
-        (256, 1024, 32, 100, 100),
-        (256, 1024, 32, 1000, 1000),
-        (64, 256, 8, 5000, 5000),
-    ]:
+    for m, n, k, n_signals, size in GROUPS:
         A, Y = gaussian_problem(m, n, n_signals)
         labels, firsts = np.arange(n_signals) // size, np.arange(0, n_signals, size, dtype=np.int32)
         times = race(
@@ -229,6 +231,26 @@ def shared(_):
     print_table(
         "Shared supports (target: 1.2 × SPAMS's somp)",
         ["Signals in a group", "m, n, k, signals", "Seconds", "SPAMS", "× SPAMS"],
+        rows,
+    )
+
+
+def shared_kernel(_):
+    """Set the kernel for shared supports beside the general form, which it spares."""
+    from sparsecert.pursuit.residual import _shared
+
+    rows = []
+    for m, n, k, n_signals, size in GROUPS:
+        A, Y = gaussian_problem(m, n, n_signals)
+        options = {"groups": np.arange(n_signals) // size, "n_threads": THREADS}
+        ours = functools.partial(sc.simultaneous_omp, A, Y, k, **options)
+        general = mock.patch.object(_shared, "_MOST_STEPS", 0)(ours)
+        general()
+        times = race(ours, general)
+        rows.append([size, (m, n, k, n_signals), *times, times[1] / times[0]])
+    print_table(
+        "Shared supports with their kernel and without (target: a gain of 1.5)",
+        ["Signals in a group", "m, n, k, signals", "Seconds", "Without", "Gain"],
         rows,
     )
 
@@ -313,6 +335,6 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended prematurely")
     with threadpool_limits(THREADS):
         run(
-            batches, machine_limit, vector_width, one_signal, patches, shared, masked, fourier,
-            memory,
+            batches, machine_limit, vector_width, one_signal, patches, shared, shared_kernel,
+            masked, fourier, memory,
         )  # fmt: skip

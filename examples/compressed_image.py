@@ -72,9 +72,8 @@ def main(folder, side=256):
     truth = draw_shapes(side, rng)
     A, y = measure(truth, rng)
 
-    # With normalize=False, no products go to measuring the operator's columns.
     noise = np.sqrt(len(y))
-    result = sc.basis_pursuit(A, y, max_residual=noise, normalize=False, gap_tol=1e-3)
+    result = sc.basis_pursuit(A, y, max_residual=noise, gap_tol=1e-3)
     panels = {
         "Zeros for the rest": from_wavelets(A.rmatvec(y), side),
         "Basis pursuit": from_wavelets(result.coef, side),

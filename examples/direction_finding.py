@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 import sparsecert as sc
 
 N_ANTENNAS = 24
-DIRECTIONS = np.array([-31.0, 8.0, 17.0])
-AMPLITUDES = np.array([1.0, 0.8, 0.2])
+DIRECTIONS = np.array([-31.0, 0.0, 4.0])
+AMPLITUDES = np.array([0.2, 1.0, 0.8])
 NOISE = 0.05  # The standard deviation at each antenna.
 
 
@@ -23,7 +23,7 @@ def steering(degrees):
 
 
 def main(folder, n_snapshots=30):
-    """Draw direction_finding.png, and return the directions found from all the snapshots."""
+    """Draw direction_finding.png, and return the directions that best_subset finds."""
     rng = np.random.default_rng(0)
     sources = AMPLITUDES[:, None] * np.exp(2j * np.pi * rng.random((3, n_snapshots)))
     noise = rng.standard_normal((N_ANTENNAS, 2 * n_snapshots)).view(complex) * NOISE / np.sqrt(2)
@@ -32,16 +32,16 @@ def main(folder, n_snapshots=30):
     grid = np.arange(-60.0, 61.0)
     A = steering(grid)
     # The sources stay put while their phases change, so all the snapshots share one support.
-    shared = sc.simultaneous_omp(A, Y, 3)
-    # Basis pursuit needs the noise level in place of the number of sources.
-    single = sc.basis_pursuit(A, Y[:, 0], max_residual=1.2 * NOISE * np.sqrt(N_ANTENNAS))
+    greedy, best = sc.simultaneous_omp(A, Y, 3), sc.best_subset(A, Y, 3)
+    single = sc.best_subset(A, Y[:, 0], 3)
 
-    figure = Figure(figsize=(7.8, 4.6), layout="constrained")
+    figure = Figure(figsize=(7.8, 6), layout="constrained")
     panels = [
-        (f"simultaneous_omp on {n_snapshots} snapshots", Y, shared.coef),
-        ("basis_pursuit on one snapshot", Y[:, :1], single.coef[:, None]),
+        (f"simultaneous_omp on {n_snapshots} snapshots", Y, greedy.coef),
+        (f"best_subset on {n_snapshots} snapshots", Y, best.coef),
+        ("best_subset on one snapshot", Y[:, :1], single.coef[:, None]),
     ]
-    for axes, (title, snapshots, coef) in zip(figure.subplots(2, sharex=True), panels, strict=True):
+    for axes, (title, snapshots, coef) in zip(figure.subplots(3, sharex=True), panels, strict=True):
         beam = root_mean_square(A.conj().T @ snapshots / N_ANTENNAS)
         axes.fill_between(grid, beam, color="0.85", label="beamformer")
         axes.vlines(grid, 0, root_mean_square(coef), linewidth=2, label="recovered")
@@ -51,7 +51,7 @@ def main(folder, n_snapshots=30):
     figure.axes[0].legend()
     Path(folder).mkdir(parents=True, exist_ok=True)
     figure.savefig(Path(folder) / "direction_finding.png")
-    return np.sort(grid[shared.support[0]])
+    return {"all snapshots": grid[best.support], "one snapshot": grid[single.support]}
 
 
 def root_mean_square(rows):

@@ -39,7 +39,7 @@ def main(folder, n=2**16, n_tones=40):
     # Every entry has modulus 1. Saying so saves the m products that measuring the norms takes.
     A = sc.Dictionary(operator, column_norms=np.sqrt(m))
     results = {
-        "omp": sc.omp(A, y, max_residual=noise),
+        "omp": sc.omp(A, y),
         "subspace_pursuit": sc.subspace_pursuit(A, y, n_tones),
         "basis_pursuit": sc.basis_pursuit(A, y, max_residual=noise),
     }

@@ -14,7 +14,7 @@ import sparsecert as sc
 METHODS = {
     "basis_pursuit": lambda A, y, k: sc.basis_pursuit(A, y),
     "omp, k steps": sc.omp,
-    "omp, to an exact fit": lambda A, y, k: sc.omp(A, y),
+    "omp, to an exact fit": lambda A, y, k: sc.omp(A, y, max_residual=0),
     "subspace_pursuit": sc.subspace_pursuit,
     "cosamp": lambda A, y, k: sc.cosamp(A, y, k, max_iter=30),
 }

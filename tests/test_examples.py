@@ -34,7 +34,8 @@ def test_compressed_image(folder):
 
 
 def test_direction_finding(folder):
-    assert direction_finding.main(folder).tolist() == direction_finding.DIRECTIONS.tolist()
+    for found in direction_finding.main(folder).values():
+        assert found.tolist() == direction_finding.DIRECTIONS.tolist()
 
 
 def test_fourier_operator(folder):
@@ -54,4 +55,4 @@ def test_index_tracking(folder):
 
 def test_differential_equation(folder):
     terms = {"x": ["x", "y"], "y": ["x", "y", "x z"], "z": ["z", "x y"]}
-    assert differential_equation.main(folder) == terms
+    assert differential_equation.main(folder) == (terms, {"x": 6, "y": 6, "z": 6})
