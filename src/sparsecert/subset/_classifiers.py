@@ -173,22 +173,12 @@ class BestSubsetClassifierCV(_Classifier, ValidatedSize):
         The penalty on the squared coefficients: 1 / C in scikit-learn's ``LogisticRegression``.
     scale : bool, default True
         Whether the ridge acts on standardised columns.
-    blocks : array of shape (n_features,), optional
-        A label for each column. Columns with the same label are chosen together and count once.
-    missing : {"error", "mean", "median"}, default "error"
-        Refuse gaps in numeric columns, or fill them. A factor's gaps are always a level.
-    fit_intercept : bool, default True
-    include, exclude, start : names or positions
-        Columns that must be chosen, that must not be, and to try first.
-    max_nonzero : int, optional
-        The largest size to consider.
-    n_best : int, default 1
-        How many supports to rank in ``result_``.
-    gap_tol : float, default 1e-6
-        A fit that ends with a wider gap raises a ``ConvergenceWarning`` that states it.
-    time_limit, node_limit, memory_limit, n_threads, progress, callback
-        Limits on seconds (60), nodes, bytes and threads; a progress bar; and a function of the
-        certificate so far that returns True to stop.
+    blocks, missing, fit_intercept, include, exclude, start, max_nonzero, n_best
+        Labels that group columns; "error", "mean" or "median" for gaps; whether to fit a constant;
+        columns to require, to bar and to try first; the largest size; and the supports to rank.
+    gap_tol, time_limit, node_limit, memory_limit, n_threads, progress, callback
+        The gap that counts as optimal (1e-6); limits on seconds (60), nodes, bytes and threads; a
+        progress bar; and a function of the certificate so far that returns True to stop.
 
     Attributes
     ----------
@@ -196,16 +186,9 @@ class BestSubsetClassifierCV(_Classifier, ValidatedSize):
         The chosen size.
     cross_validation_ : SubsetValidation
         ``candidates``, ``scores``, ``mean``, ``standard_error`` and ``r2``. It prints as a table.
-    classes_ : ndarray of shape (2,)
-    coef_ : ndarray of shape (1, n_terms)
-        The change in the log odds of the second class. The terms are X's columns, if it has no
-        factor.
-    intercept_ : ndarray of shape (1,)
-    support_ : ndarray
-        The positions of the chosen columns, which ``transform`` keeps.
-    certificate_ : Certificate
-    result_ : Subset
-        All of these, with the names, the terms, ``summary()`` and any runners-up.
+    classes_, coef_, intercept_, support_, certificate_, result_
+        The fit of that size to all the samples: its coefficients, the positions of its columns, its
+        proof, and the whole :class:`Subset`.
 
     Examples
     --------
