@@ -8,15 +8,23 @@ import pytest
 from numpy.testing import assert_allclose
 
 import sparsecert as sc
-from tests.released.record import TABLE
+from sparsecert.models._training import hash_values
+from tests.released.record import TABLE, TARGET
 from tests.released.test_released import assert_holds
 
 FILES = sorted(Path(__file__).parent.glob("format_*/*.json"))
 # What the fits themselves gave for three samples. Those of the components had gaps.
-SAMPLES = {"components": TABLE[:3].mask(np.eye(3, 6, dtype=bool)), "subset": TABLE[:3]}
+SAMPLES = {
+    "components": TABLE[:3].mask(np.eye(3, 6, dtype=bool)),
+    "subset": TABLE[:3],
+    "factors": TABLE[:3].assign(kind=["low", None, "high"]),
+    "classifier": TABLE[:3],
+}
 OUTPUTS = {
     "components": [[-1.66623198, 1.66565979], [-0.8804644, 0.82476403], [-1.34476886, 0.97711214]],
     "subset": [-12.31319988, 0.11871976, -3.9954286],
+    "factors": [2.31101252, -11.21518604, -1.70986093],
+    "classifier": [[0.99999374, 6.26e-06], [0.51396848, 0.48603152], [0.99548115, 0.00451885]],
 }
 
 
@@ -27,10 +35,15 @@ def test_a_model_file_gives_the_same_outputs_and_loses_nothing(file, tmp_path):
     assert_allclose(model.apply(chosen), OUTPUTS[file.stem], atol=1e-8)
     model.save(tmp_path / "again.json")
     again, old = (json.loads(path.read_text()) for path in (tmp_path / "again.json", file))
-    assert_holds(again, old, within=0, free={"format", "checksum"})
+    assert_holds(again, old, within=0, free={"format", "version", "checksum"})
 
 
 def test_the_format_that_is_written_today_is_kept_here(tmp_path):
     sc.load(FILES[0]).save(tmp_path / "model.json")
     written = json.loads((tmp_path / "model.json").read_text())["format"]
     assert {file.stem for file in FILES if file.parent.name == f"format_{written}"} == set(OUTPUTS)
+
+
+def test_a_stored_hash_still_recognises_its_training_data():
+    model = sc.load(Path(__file__).parent / "format_2" / "subset.json")
+    assert model._training.values_hash == hash_values(TABLE, TARGET)
