@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import sparsecert as sc
 from sparsecert.models._training import hash_values
-from tests.released.record import TABLE, TARGET
+from tests.released.record import TABLE
 from tests.released.test_released import assert_holds
 
 FILES = sorted(Path(__file__).parent.glob("format_*/*.json"))
@@ -44,6 +44,6 @@ def test_the_format_that_is_written_today_is_kept_here(tmp_path):
     assert {file.stem for file in FILES if file.parent.name == f"format_{written}"} == set(OUTPUTS)
 
 
-def test_a_stored_hash_still_recognises_its_training_data():
-    model = sc.load(Path(__file__).parent / "format_2" / "subset.json")
-    assert model._training.values_hash == hash_values(TABLE, TARGET)
+def test_the_hash_that_stored_models_hold_has_not_changed():
+    found = hash_values([[1.5, 0], [-2, np.nan], [3, 4]], ["b", "a", "b"], [1, 2, 3])
+    assert found == "b41d6fdf4aba57a8c7da4ed3dc9b61d617e8d5bdd1087554fafbad21bd1eb189"
