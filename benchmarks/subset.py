@@ -6,6 +6,7 @@ one. A peer that is missing is skipped. Without `--data`, made-up tables stand i
 
 import csv
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -19,7 +20,16 @@ import abess
 import numpy as np
 
 import sparsecert as sc
-from benchmarks._harness import THREADS, best_times, print_table, run, timed
+from benchmarks._harness import (
+    SOURCE,
+    THREADS,
+    best_times,
+    geometric_mean,
+    print_table,
+    released_source,
+    run,
+    timed,
+)
 
 LEAPS = """
 table <- as.matrix(read.csv(commandArgs(TRUE)[1], header = FALSE))
@@ -209,5 +219,42 @@ def more_samples(data=None):
     print_table("50 variables at k = 8", ["Samples", "Seconds", "Working memory, MB"], rows)
 
 
+def _print_times(folder):
+    """Time plain problems with whichever sparsecert this process has imported."""
+    data = Path(folder) if folder else None
+    problems = {
+        "Planted, 100 × 12": (*_planted(100, 12, 3, 5), 3, {}),
+        f"{_label(data, 'diabetes64')}, k = 5": (*_table(data, "diabetes64"), 5, {}),
+        f"{_label(data, 'diabetes64')}, k = 10": (*_table(data, "diabetes64"), 10, {}),
+        "Planted, 256 × 1,024": (*_planted(256, 1024, 8, 100), 8, {}),
+        "Planted, 100,000 × 50": (*_planted(100_000, 50, 8, 0.1), 8, {}),
+        "Planted, 300 × 1,500, with a ridge": (*_planted(300, 1500, 8, 5, 0.5), 8, {"ridge": 100}),
+    }
+    calls = (functools.partial(_fit, X, y, k, **more) for X, y, k, more in problems.values())
+    print(json.dumps(dict(zip(problems, best_times(*calls, repeats=5), strict=True))))
+
+
+def beside_the_release(data):
+    """Target: within a tenth of the release's time."""
+    program = "import sys; from benchmarks.subset import _print_times; _print_times(sys.argv[1])"
+    command, times = [sys.executable, "-c", program, str(data or "")], []
+    with released_source() as release:
+        for source in (SOURCE, release):
+            environment = {**os.environ, "PYTHONPATH": str(source)}
+            times.append(json.loads(subprocess.check_output(command, env=environment)))
+    rows = [[name, ours, times[1][name], ours / times[1][name]] for name, ours in times[0].items()]
+    title = f"{geometric_mean(row[3] for row in rows):.2f} of the release's time in geometric mean"
+    print_table(title, ["Problem", "Seconds", "The release", "Ratio"], rows)
+
+
 if __name__ == "__main__":
-    run(known_optima, against_leaps, whole_path, planted, with_ridge, wide_tables, more_samples)
+    run(
+        beside_the_release,
+        known_optima,
+        against_leaps,
+        whole_path,
+        planted,
+        with_ridge,
+        wide_tables,
+        more_samples,
+    )

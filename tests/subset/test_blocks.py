@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
+from sparsecert.branching._budget import Budget
 from sparsecert.subset import prepare
 from sparsecert.subset._objective import Criterion
 from sparsecert.subset.squares._goal import SearchGoal
+from sparsecert.subset.squares._refit import refit
+from sparsecert.subset.squares._roots import BlockRoot
+from sparsecert.subset.squares.kernels._node import COST, FIT
 from tests.subset.oracles import (
     assert_criterion_sound,
     assert_sound,
@@ -56,6 +60,22 @@ def test_blocks_that_barely_pay_for_their_coefficients_are_told_apart(widths, ma
     bound = "blocks" if max(widths) > 1 else "tree"
     for start in ([], np.flatnonzero(blocks < 4)):
         _proved(X, y, "aic", bound, blocks=blocks, start=start)
+
+
+def test_leaving_blocks_out_gives_the_fit_and_the_inverse_of_the_rest(rng):
+    X, y = draw(rng, "correlated", 30, 12)
+    search = prepare(X, y, blocks=np.arange(12) // 2).begin(3, Budget())
+    root, regression = BlockRoot(search.incumbent), search.incumbent.regression
+    descend, path = root.launch(root.circuits(), 0.999 * search.incumbent.best.residual)
+    descend(root.state, *np.empty((2, 40, 16), np.int8), 10**9, 10**9)
+    stack = descend.args[3]
+    kept = root.order[path.pivots[0, FIT, :12] < np.inf]
+    full = refit(regression, np.sort(kept)).residual
+    assert len(kept) < 12
+    assert path.residuals[0, COST] == pytest.approx(full)
+    inverse = np.linalg.inv(regression.matrix.block(kept))
+    is_kept = path.pivots[0, FIT, :12:2] < np.inf
+    np.testing.assert_allclose(stack.pairs[0, COST, is_kept], inverse.diagonal(1)[::2], rtol=1e-6)
 
 
 def test_the_best_blocks_are_found_from_the_runner_up(rng):
