@@ -44,6 +44,13 @@ def term_counts(factors: Sequence[Factor | None]) -> np.ndarray:
     return np.array([1 if factor is None else len(factor.coded) for factor in factors], np.intp)
 
 
+def members(labels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Return the positions whose label, a number below ``len(labels)``, is among the chosen."""
+    is_chosen = np.zeros(len(labels), bool)  # Several times faster than isin on small inputs.
+    is_chosen[chosen] = True
+    return np.flatnonzero(is_chosen[labels])
+
+
 def get_column(table: Any, j: int) -> "pd.Series":
     """Return one column of a pandas, Dask, Arrow or Polars table, or of an array."""
     import pandas as pd

@@ -17,7 +17,7 @@ from sparsecert.inputs._arrays import (
     is_stored,
     is_table,
 )
-from sparsecert.inputs._factors import Factor, encode, find_levels, get_column, term_counts
+from sparsecert.inputs._factors import Factor, encode, find_levels, get_column, members, term_counts
 from sparsecert.inputs._variables import Names, name_columns
 from sparsecert.messages._errors import argument, phrase, warn
 from sparsecert.runtime._memory import require_memory
@@ -90,7 +90,7 @@ def read_terms(
     terms = Terms(X, X.shape[1], {})
     if is_table(X):
         terms = _encode_table(X.copy(deep=False), excluded, intercept, limit)
-    values, unused = terms.values, np.flatnonzero(np.isin(terms.column_of, excluded))
+    values, unused = terms.values, members(terms.column_of, excluded)
     remedy = phrase("fill or drop the gaps first, or raise {memory_limit}")
     if missing != "error":
         if values.dtype.kind == "c":

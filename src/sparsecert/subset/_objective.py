@@ -16,6 +16,7 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._driver import Solver
+from sparsecert.inputs._factors import members
 from sparsecert.inputs._variables import Names
 
 FAMILIES = ("gaussian", "binomial", "poisson")
@@ -91,7 +92,7 @@ class Design:
 
     def columns_of(self, variables: np.ndarray) -> np.ndarray:
         """Return the sorted columns of some variables."""
-        return np.flatnonzero(np.isin(self.variable_of, variables))
+        return members(self.variable_of, np.asarray(variables, np.intp))
 
 
 class Estimate(NamedTuple):

@@ -8,7 +8,7 @@ from sparsecert.branching._budget import budget_from
 from sparsecert.branching._sizes import check_includes
 from sparsecert.inputs._arrays import column_names
 from sparsecert.inputs._checks import check_amount, check_choice, check_count
-from sparsecert.inputs._factors import number_labels
+from sparsecert.inputs._factors import members, number_labels
 from sparsecert.inputs._terms import MISSING_RULES, check_row_order, open_table, read_terms
 from sparsecert.inputs._variables import Columns, Names, Variables, name_columns, pick_names
 from sparsecert.messages._errors import argument, phrase
@@ -57,25 +57,21 @@ def prepare(
     is_complex = "c" in (terms.values.dtype.kind, target.values.dtype.kind)
     block_of = np.arange(terms.size)
     if blocks is not None:
-        block_of = number_labels(blocks, "blocks", terms.size, "columns")
-    barred = np.union1d(barred, terms.row_names).astype(np.intp)
-    kept = np.setdiff1d(block_of, block_of[barred])
-    if len(lost := required[~np.isin(block_of[required], kept)]):
+        labels = number_labels(blocks, "blocks", terms.size, "columns")
+        block_of = labels if labels.max() + 1 < terms.size else block_of  # Else none is shared.
+    excluded = members(block_of, block_of[[*barred, *terms.row_names]])
+    if lost := sorted(set(required).intersection(excluded)):
         fault = "{include} holds {}, which names the rows or shares a block with {exclude}; {}."
         raise ValueError(phrase(fault, name_columns(lost, names), "drop it"))
-    if not len(kept):
+    if len(excluded) == terms.size:
         raise ValueError(phrase("{X} has no column that can be chosen; pass some variables."))
-    variable_of = block_of[terms.column_of]
-    if variable_of.max() + 1 == len(variable_of):  # Blocks of one column are no blocks.
-        kept, block_of = np.flatnonzero(np.isin(block_of, kept)), np.arange(terms.size)
-        variable_of = block_of
     design = Design(
         terms.values,
         target.values,
         read_weights(sample_weight, target),
         pick_names(names, terms.column_of) if terms.factors else names,
-        variable_of,
-        kept,
+        block_of[terms.column_of],
+        np.unique(np.delete(block_of, excluded)),
         np.unique(block_of[required]),
         target.family,
         has_intercept and not (fit_intercept is None and is_complex),
@@ -96,6 +92,7 @@ def prepare(
         target,
         missing,
         columns.find(start, "start"),
+        tuple(excluded.tolist()),
         max_nonzero,
         check_count(n_best, "n_best"),
         budget,
@@ -117,5 +114,9 @@ def _check_combination(design: Design, is_complex: bool) -> None:
             fault = "{} is for least squares, and not for {}; drop it, or pass {family}."
             raise ValueError(phrase(fault, option, family, family="gaussian"))
         if design.has_blocks:
-            fault = "{} suits neither blocks nor factors with several terms; {}."
-            raise ValueError(phrase(fault, option, phrase("drop it, or put them in {exclude}")))
+            shared = members(
+                design.variable_of, np.flatnonzero(np.bincount(design.variable_of) > 1)
+            )
+            fault = "{} suits neither blocks nor factors with several terms, as in {}; {}."
+            remedy = phrase("drop it, or put the factors in {exclude}")
+            raise ValueError(phrase(fault, option, name_columns(shared[:1], design.names), remedy))

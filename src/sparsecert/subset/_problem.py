@@ -12,10 +12,12 @@ from sparsecert.branching._budget import Budget
 from sparsecert.branching._sizes import check_includes
 from sparsecert.inputs._arrays import dense, is_sparse
 from sparsecert.inputs._checks import check_choice, check_count
+from sparsecert.inputs._factors import members
 from sparsecert.inputs._terms import Terms
 from sparsecert.inputs._variables import Names, pick_names
 from sparsecert.messages._errors import phrase, warn
 from sparsecert.messages._wording import counted
+from sparsecert.runtime._memory import require_memory
 from sparsecert.subset._objective import CRITERIA, Criterion, Design, Objective, SubsetSolver
 from sparsecert.subset._results import Subset
 from sparsecert.subset._target import Target, mean_of
@@ -33,8 +35,9 @@ _MOST_IF_WIDE = 20  # Tuning: the default of max_nonzero with more variables tha
 class SubsetProblem:
     """Everything about one call but the size.
 
-    The solvers count variables, and users count the columns of X, which ``names`` and ``start``
-    refer to. ``block_of`` holds each column's variable. ``unfilled`` is the design with its gaps.
+    The solvers count variables, and users count the columns of X, which ``names``, ``start`` and
+    ``excluded`` refer to. ``block_of`` holds each column's variable. ``unfilled`` is the design
+    with its gaps.
     """
 
     unfilled: Design
@@ -44,6 +47,7 @@ class SubsetProblem:
     target: Target
     missing: str
     start: np.ndarray
+    excluded: tuple[int, ...]
     max_nonzero: int | None
     n_best: int
     budget: Budget
@@ -96,6 +100,9 @@ class SubsetProblem:
     def resampled(self, rows: np.ndarray) -> "SubsetProblem":
         """Return the problem on a copy of some of the samples, which may repeat."""
         design = self.unfilled
+        if isinstance(design.X, np.ndarray):
+            remedy = phrase("pass fewer samples, or raise {memory_limit}")
+            require_memory(design.X.nbytes, "A bootstrap sample", remedy, self.budget.memory_limit)
         X = (design.X.tocsr() if is_sparse(design.X) else design.X)[rows]
         weights = None if design.weights is None else design.weights[rows]
         design = replace(design, X=X, y=design.y[rows], weights=weights)
@@ -126,7 +133,8 @@ class SubsetProblem:
 
     def begin(self, goal: Goal, budget: Budget, starts: Sequence[np.ndarray] = ()) -> SubsetSolver:
         """Return a search that has found a good support; ``starts`` are supports worth trying."""
-        given = (np.intersect1d(self.design.kept, self.block_of[s]) for s in (self.start, *starts))
+        kept = self.design.kept
+        given = (np.intersect1d(kept, self.block_of[s]) for s in (self.start, *starts) if len(s))
         wanted = self._criterion(goal) if isinstance(goal, str) else goal
         return self.objective.begin(wanted, budget, [s for s in given if len(s)], self.n_best)
 
@@ -154,7 +162,7 @@ class SubsetProblem:
         coef[design.columns_of(best.support)] = best.coef
         criteria = {name: self._criterion(name) for name in CRITERIA}
         size, n_free = len(best.support), design.n_samples - design.fit_intercept
-        r2 = 1 - best.loss / null_loss if null_loss else float(best.loss == 0)
+        r2 = (1 - best.loss / null_loss if size else 0.0) if null_loss else float(best.loss == 0)
         n_left = n_free - best.n_coefficients
         values: dict[str, Any] = {
             name: each.value(best.loss, best.n_coefficients, size)
@@ -162,7 +170,7 @@ class SubsetProblem:
         }
         searched = criteria.get(certificate.objective)
         return Subset(
-            self._columns(best.support),
+            members(self.block_of, best.support),
             coef,
             best.intercept,
             certificate,
@@ -180,16 +188,13 @@ class SubsetProblem:
             factors=self.terms.factors or None,
             fill=self._filled[1],
             diverging=tuple(map(int, best.diverging)),
-            excluded=tuple(np.flatnonzero(~np.isin(self.block_of, design.kept)).tolist()),
+            excluded=self.excluded,
             n_blocks=size if design.n_variables < self.terms.size else None,
             max_nonzero=searched.max_nonzero if searched else None,
         )
 
-    def _columns(self, variables: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(np.isin(self.block_of, variables))
-
     def _runner_up(self, variables: np.ndarray, value: float) -> RunnerUp:
-        support = tuple(self._columns(variables).tolist())
+        support = tuple(members(self.block_of, variables).tolist())
         return RunnerUp(support, pick_names(self.names, support), value)
 
     def predict(self, fit: Subset, rows: np.ndarray) -> np.ndarray:

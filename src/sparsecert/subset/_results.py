@@ -19,7 +19,7 @@ from sparsecert.inputs._arrays import (
     is_table,
 )
 from sparsecert.inputs._checks import check_choice
-from sparsecert.inputs._factors import Factor, level_text
+from sparsecert.inputs._factors import Factor, level_text, members
 from sparsecert.inputs._terms import term_columns
 from sparsecert.inputs._variables import Names, name_text, pick_names
 from sparsecert.messages._errors import phrase
@@ -147,7 +147,7 @@ class Subset(Frozen):
     @property
     def chosen_terms(self) -> np.ndarray:
         """The positions, in ``terms`` and ``coef``, of the terms of the chosen columns."""
-        return np.flatnonzero(np.isin(self.term_columns, self.support))
+        return members(self.term_columns, self.support)
 
     @property
     def terms(self) -> tuple[Hashable, ...]:
