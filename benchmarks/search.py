@@ -5,9 +5,13 @@ The data folder holds ``NAME.npz`` files with a ``covariance`` or ``data`` array
 """
 
 import csv
+import os
+import subprocess
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -15,7 +19,18 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import sparsecert as sc
-from benchmarks._harness import THREADS, best_times, geometric_mean, load, print_table, run, timed
+from benchmarks._harness import (
+    SOURCE,
+    THREADS,
+    best_times,
+    geometric_mean,
+    load,
+    print_table,
+    released_source,
+    run,
+    timed,
+)
+from sparsecert.search import _proof
 
 fit = partial(sc.sparse_pca, n_threads=THREADS)
 
@@ -85,7 +100,7 @@ def against_eigh(folder):
         ratios += [seconds / eigh for seconds in ours]
         rows.append([name, len(G), *(1e3 * seconds for seconds in (eigh, *ours)), f"{proved} of 3"])
     print_table(
-        f"Against eigh: geometric mean {geometric_mean(ratios):.3f} of its time (target: 0.15)",
+        f"Against eigh: geometric mean {geometric_mean(ratios):.3f} of its time",
         ["Matrix", "p", "eigh ms", "k = 5 ms", "k = 10 ms", "k = 20 ms", "Proved"],
         rows,
     )
@@ -134,6 +149,46 @@ def reach(folder):
         ["Instance", "k", "Target", "Status", "Variance", "Gap", "Seconds"],
         rows,
     )
+
+
+def leader_split(folder, seconds=20):
+    """The split on the largest entries against the tree alone, on spikes as weak as the noise."""
+    rows = []
+    for n, p in ((400, 600), (500, 2000)):
+        X, _ = sc.datasets.spiked_model(n, p, 10, loadings="equal", random_state=0)
+        rows.append([n, p])
+        for narrowest in (_proof._NARROWEST_SPLIT, p + 1):
+            with mock.patch.object(_proof, "_NARROWEST_SPLIT", narrowest):
+                component, spent = timed(partial(fit, X, 10, time_limit=seconds))
+            rows[-1] += [f"{component.certificate.gap:.1%}", spent]
+    print_table(
+        f"The split on the largest entries, at k = 10 and within {seconds} s",
+        ["n", "p", "Gap", "Seconds", "Gap without it", "Seconds without it"],
+        rows,
+    )
+
+
+_TIME_ARRHYTHMIA = f"""
+import sys, timeit, numpy as np, sparsecert as sc
+G = np.load(sys.argv[1])["covariance"]
+call = lambda: sc.sparse_pca(G, 30, precomputed=True, n_threads={THREADS})
+print(min(timeit.repeat(call, number=1, repeat=8)))
+"""
+
+
+def against_releases(folder):
+    """A search that the tree finishes, so that the bounds for large k are only a cost."""
+    if folder is None:
+        print("\nThe comparison with releases needs --data.")
+        return
+
+    def seconds(source):
+        command = [sys.executable, "-c", _TIME_ARRHYTHMIA, folder / "arrhythmia.npz"]
+        return float(subprocess.check_output(command, env={**os.environ, "PYTHONPATH": source}))
+
+    with released_source("c28b27f") as first, released_source() as last:
+        row = [seconds(source) for source in (first, last, SOURCE)]
+    print_table("arrhythmia at k = 30, in seconds", ["c28b27f", "Last release", "Now"], [row])
 
 
 # Data set, whether to standardise, k, and the value and gap to reach.
@@ -195,4 +250,13 @@ if __name__ == "__main__":
     with threadpool_limits(THREADS):
         warnings.filterwarnings("ignore", "Constant columns")
         warm_up()
-        run(optima, against_eigh, threads, reach, large_k, kinds_of_data)
+        run(
+            optima,
+            against_eigh,
+            threads,
+            reach,
+            leader_split,
+            against_releases,
+            large_k,
+            kinds_of_data,
+        )

@@ -8,7 +8,15 @@ Status = Literal["optimal"] | Stop
 
 
 class Checkpoint(NamedTuple):
-    """The interval that held the optimum after ``seconds`` of searching."""
+    """The interval that held the optimum at one moment of a search.
+
+    Attributes
+    ----------
+    seconds : float
+        The time spent searching until then.
+    lower, upper : float
+        The value and the bound, the smaller first.
+    """
 
     seconds: float
     lower: float
@@ -29,6 +37,7 @@ class Certificate:
         No support does better than this, rounding included.
     gap : float
         ``|bound - value| / max(|bound|, |value|)``, or 0 where the two differ only by rounding.
+        Under a least squares criterion, whose zero depends on y's units, the divisor is n.
     status : str
         ``"optimal"`` exactly when ``gap <= gap_tol``. Otherwise ``"time_limit"`` or
         ``"node_limit"`` (raise that limit), ``"stopped"`` (by the callback), or ``"precision"``

@@ -7,7 +7,17 @@ from sparsecert.messages._wording import format_rows, listing, printable
 
 
 class RunnerUp(NamedTuple):
-    """A next-best support, its variables' names (or None), and the objective that it attains."""
+    """A next-best support.
+
+    Attributes
+    ----------
+    support : tuple of int
+        The positions of its variables, sorted.
+    features : tuple or None
+        Their names, where the input had any.
+    value : float
+        The objective that it attains.
+    """
 
     support: tuple[int, ...]
     features: Names

@@ -59,13 +59,16 @@ class Ladder(Generic[_Proof]):
         The work that goes to the main proof alone. Most problems need no more.
     trivial_work
         Rungs that cost less than this all count as costing this.
+    side_by_side
+        Whether a step works on both the main proof and a rung, each on a thread. It suits proofs
+        that cannot use threads themselves, and whose steps write to nothing that they share.
 
     Attributes
     ----------
     main
         The proof of the target. A solver may replace it with one from a smaller root.
     last
-        The proof that the last step worked on.
+        The rung that the last step worked on, or else the main proof.
     """
 
     def __init__(
@@ -75,8 +78,10 @@ class Ladder(Generic[_Proof]):
         sign: int = 1,
         head_start: float = 2e8,
         trivial_work: float = 5e6,
+        side_by_side: bool = False,
     ) -> None:
         self._begin, self._sign, self._head_start = begin, sign, head_start
+        self._side_by_side = side_by_side
         self.main = self.last = begin()
         self._strides, self._rung_work = _Strides(trivial_work), 0.0
         self._rung: _Proof | None = None
@@ -97,11 +102,13 @@ class Ladder(Generic[_Proof]):
         become easier. Rungs run only while both levels are finite.
         """
         low, high = self._sign * target, self._sign * proved
-        due = (self.main.work - self._head_start) * self.side_share(target, proved)
-        if self._rung_work < due and -math.inf < low < high < math.inf:
-            return self._sign * self._step_rung(low, high, budget, pool)
+        share = 1.0 if self._side_by_side else self.side_share(target, proved)
+        is_due = self._rung_work < (self.main.work - self._head_start) * share
         self.last = self.main
-        self.main.step(target, budget, pool)
+        if is_due and -math.inf < low < high < math.inf:
+            proved = self._sign * self._step_rung(low, high, budget, pool)
+        else:
+            self.main.step(target, budget, pool)
         return target if self.main.done else proved
 
     def side_share(self, target: float, proved: float) -> float:
@@ -120,7 +127,14 @@ class Ladder(Generic[_Proof]):
             self._rung, self._level = self._begin(), self._strides.next_level(target, proved)
         rung = self.last = self._rung
         before = rung.work
-        rung.step(self._sign * self._level, budget, pool)
+
+        def step(proof: _Proof) -> None:
+            proof.step(self._sign * (self._level if proof is rung else target), budget, pool)
+
+        if self._side_by_side and budget.nodes_left >= 2:
+            list(pool.map(step, (rung, self.main)))
+        else:
+            step(rung)
         self._rung_work += rung.work - before
         if rung.done:
             self._strides.finished(rung.work)

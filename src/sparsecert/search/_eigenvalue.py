@@ -1,4 +1,4 @@
-"""The public face of the search."""
+"""The public function for an extreme sparse eigenvalue."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,26 +64,29 @@ def sparse_eigenvalue(
         Real symmetric or Hermitian. It need not be definite.
     k : int
         The order of the submatrices, from 1 to p.
-    which : {"largest", "smallest"}
+    which : {"largest", "smallest"}, default "largest"
+        The end of the spectrum to search.
     include, exclude : sequence of int
         Indices that the support must have, which count towards k, and must not have.
     start : sequence of int, optional
         A support to try, beside those that the search finds itself.
-    gap_tol : float
+    gap_tol : float, default 1e-6
         The relative gap at which the answer counts as optimal.
-    time_limit : float or None
+    time_limit : float or None, default 60
         Seconds of searching. Reaching a limit is a normal result, with a valid bound.
     node_limit : int, optional
+        A limit on the nodes searched, which unlike ``time_limit`` is the same on every machine.
     n_threads : int, optional
         By default, all cores. A search that finishes gives the same answer for any number.
-    progress : bool
-        Show the current gap on standard error.
+    progress : bool, default False
+        Whether to show the current gap on standard error.
     callback : callable, optional
         Gets the current Certificate several times a second, and stops the search by returning True.
 
     Returns
     -------
     SparseEigenvalue
+        The support, the eigenvector, and the certificate, whose value is the eigenvalue.
 
     Examples
     --------

@@ -14,6 +14,7 @@ from sparsecert.pca._regression._cuts import Curvature, cuts_at
 from sparsecert.pca._regression._gain import regress
 from sparsecert.pca._regression._outer import CutModel, OuterApproximation
 from sparsecert.pca._regression._problem import GainProblem
+from sparsecert.pca._regression._walk import FOUND_LEAF
 from tests.pca.regression.oracles import SAMPLES, case, gain, wide_gains
 from tests.search.conftest import poor_start  # noqa: F401
 from tests.soak import exact
@@ -91,13 +92,13 @@ def test_a_large_singular_support_is_solved_alike_on_threads(rng):
 @pytest.mark.parametrize(("kind", "seed"), CASES)
 def test_the_tree_reaches_every_support_above_its_level(kind, seed):
     problem, supports, gains = scaled_case(kind, seed)
-    reached = []
-    problem.offer = lambda support, block: reached.append(tuple(support))
+    problem.cache.hold(np.arange(problem.matrix.size))
     for level in np.quantile(gains, [0.3, 0.7, 0.95]) * (1 - 1e-8):
-        proof = GainProof(problem, tree_input(problem))
-        reached.clear()
+        proof, reached = GainProof(tree_input(problem), problem.k), []
         while not proof.done:
             proof.step(level, problem.budget, None)
+            if proof.event == FOUND_LEAF:
+                reached.append(tuple(proof.leaf()[0]))
         assert set(reached) >= set(map(tuple, supports[gains > level + problem.slack]))
         assert len(reached) == len(set(reached))
 

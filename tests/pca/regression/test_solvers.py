@@ -94,7 +94,7 @@ def test_tiled_and_sparse_samples(solver, force_tiles, rng):  # noqa: F811
 
 def test_second_component_is_proved_on_the_deflated_matrix(solver, rng):
     X = SAMPLES["factors"](rng, 7)
-    model = sc.SparsePCA(2, 3, objective="regression", solver=solver).fit(X)
+    model = sc.SparsePCA(2, 3, deflation="projection", objective="regression", solver=solver).fit(X)
     projector = np.eye(7) - np.outer(model.components_[0], model.components_[0])
     G = projector @ np.cov(X.T) @ projector
     best = max(gain(G, support) for support in itertools.combinations(range(7), 3))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparsecert.pca._regression._node import Stack, TreeInput, rounding_margin
+from sparsecert.pca._regression._node import GainStack, TreeInput, rounding_margin
 from sparsecert.runtime._jit import kernel
 
 # The rows of ``stack.packed`` that `score` leaves for `closes_with_transfers`.
@@ -38,7 +38,7 @@ def _largest(values: np.ndarray, free: np.ndarray, m: int, count: int, top: np.n
 
 
 @kernel()
-def score(data: TreeInput, stack: Stack, f: int) -> int:
+def score(data: TreeInput, stack: GainStack, f: int) -> int:
     """Bound what each free variable adds to the gain, when r ≥ 2; return the entries read."""
     k = len(stack.taken)
     others = k - f - 1
@@ -87,7 +87,9 @@ def score(data: TreeInput, stack: Stack, f: int) -> int:
 
 
 @kernel()
-def closes_with_transfers(data: TreeInput, stack: Stack, f: int, level: float) -> tuple[bool, int]:
+def closes_with_transfers(
+    data: TreeInput, stack: GainStack, f: int, level: float
+) -> tuple[bool, int]:
     """Try a costlier bound on the scores just computed; also return the entries read.
 
     The r largest scores each count on partners of their own, which are seldom each other. So let
@@ -138,7 +140,7 @@ def closes_with_transfers(data: TreeInput, stack: Stack, f: int, level: float) -
 
 
 @kernel()
-def filter_free(data: TreeInput, stack: Stack, f: int, level: float) -> int:
+def filter_free(data: TreeInput, stack: GainStack, f: int, level: float) -> int:
     """Drop the variables that no support above ``level`` has; return one to branch on, or -1.
 
     There are two bounds, each a constant plus the r largest of some values: the scores, and the

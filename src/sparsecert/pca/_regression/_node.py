@@ -28,7 +28,7 @@ class TreeInput(NamedTuple):
     slack: float
 
 
-class Stack(NamedTuple):
+class GainStack(NamedTuple):
     """The nodes on one path from the root. The first index is the depth f."""
 
     taken: np.ndarray  # The variable taken to get below depth f.
@@ -49,9 +49,9 @@ class Stack(NamedTuple):
     top: np.ndarray  # Scratch, for a few largest values.
 
 
-def new_stack(k: int, p: int) -> Stack:
+def new_stack(k: int, p: int) -> GainStack:
     """Return a stack that holds the root."""
-    stack = Stack(
+    stack = GainStack(
         taken=np.zeros(k, np.int64),
         free=np.zeros((k, p), np.uint32),
         n_free=np.full(k, p),
@@ -77,14 +77,14 @@ def _safe_pivot(variance: float, explained: float) -> float:
 
 
 @kernel(inline="always")
-def rounding_margin(data: TreeInput, stack: Stack, f: int) -> float:
+def rounding_margin(data: TreeInput, stack: GainStack, f: int) -> float:
     """What a node's bound allows for rounding in P; infinite where P cannot be trusted."""
     inflation = stack.inflation[f] / len(stack.taken)
     return data.slack * math.sqrt(1 + inflation) if inflation < 1e24 else math.inf
 
 
 @kernel(inline="always")
-def leave_out(stack: Stack, f: int) -> None:
+def leave_out(stack: GainStack, f: int) -> None:
     """Remove ``taken[f]`` from the node's free variables: one child covers all supports with it."""
     free, m = stack.free[f], 0
     for a in range(stack.n_free[f]):
@@ -95,7 +95,7 @@ def leave_out(stack: Stack, f: int) -> None:
 
 
 @kernel()
-def take(data: TreeInput, stack: Stack, f: int) -> None:
+def take(data: TreeInput, stack: GainStack, f: int) -> None:
     """Build the child that takes ``taken[f]``, which the node itself has left out."""
     k = len(stack.taken)
     j = stack.taken[f]

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsecert.pca._regression._bound import closes_with_transfers, filter_free, score
 from sparsecert.pca._regression._box import solve_box
-from sparsecert.pca._regression._node import Stack, TreeInput, leave_out, take
+from sparsecert.pca._regression._node import GainStack, TreeInput, leave_out, take
 from sparsecert.runtime._jit import kernel
 
 # Why the kernel returned.
@@ -20,7 +20,7 @@ _MIN_TRANSFERS, _MAX_LEAF_SIZE = 64, 24
 @kernel()
 def walk(
     data: TreeInput,
-    stack: Stack,
+    stack: GainStack,
     leaf: np.ndarray,
     f: int,
     chosen: bool,
@@ -61,7 +61,7 @@ def walk(
 
 
 @kernel(inline="always")
-def _choose(data: TreeInput, stack: Stack, f: int, level: float) -> tuple[int, int]:
+def _choose(data: TreeInput, stack: GainStack, f: int, level: float) -> tuple[int, int]:
     """Return the node's next variable to take, or -1 if it is closed, and the work done."""
     n_children = stack.n_children[f]
     if f < len(data.include):
@@ -88,7 +88,7 @@ def _choose(data: TreeInput, stack: Stack, f: int, level: float) -> tuple[int, i
 
 
 @kernel()
-def _leaf_is_below(data: TreeInput, stack: Stack, leaf: np.ndarray, level: float) -> bool:
+def _leaf_is_below(data: TreeInput, stack: GainStack, leaf: np.ndarray, level: float) -> bool:
     """Write the taken variables' block to ``leaf``; say if its gain is proved at most ``level``."""
     k = len(stack.taken)
     H, b, scratch = leaf[:k], leaf[k], leaf[k + 1 :]
