@@ -7,10 +7,10 @@ import numpy as np
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import SUBROUTINE
 
-# Proof: with these terms, and ten squarings, every result is within 5e-13 of itself. Series take
+# Proof: with these terms, and nine squarings, every result is within 5e-13 of itself. Series take
 # the place of the library's exp and log because they vectorise, which makes small fits much faster.
-_EXP = tuple(1 / math.factorial(i) for i in reversed(range(17)))
-_ATANH = tuple(1 / (2 * i + 1) for i in reversed(range(15)))
+_EXP = np.array([1 / math.factorial(i) for i in reversed(range(16))])
+_ATANH = np.array([1 / (2 * i + 1) for i in reversed(range(14))])
 
 
 def encode(y: np.ndarray) -> np.ndarray:
@@ -36,14 +36,14 @@ def evaluate(
     y = targets[0]
     for i in range(len(eta)):
         size = abs(eta[i])
-        t, odds = (size if size < 600.0 else 600.0) / 1024, 0.0
-        for term in _EXP:
-            odds = odds * t + term
-        for _ in range(10):
+        t, odds = (size if size < 300.0 else 300.0) / 512, 0.0  # Beyond, terms err by under 1e-129.
+        for j in range(16):
+            odds = odds * t + _EXP[j]
+        for _ in range(9):
             odds *= odds
         z, series = 1 / (2 * odds + 1), 0.0  # log(1 + 1/odds) = 2 atanh(z)
-        for term in _ATANH:
-            series = series * (z * z) + term
+        for j in range(14):
+            series = series * (z * z) + _ATANH[j]
         small = 1 / (1 + odds)
         large = odds * small
         is_right = (eta[i] > 0.0) == (y[i] > 0.0)

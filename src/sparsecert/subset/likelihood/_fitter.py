@@ -8,22 +8,16 @@ import numpy as np
 from sparsecert.runtime._threads import interruptible
 from sparsecert.subset._objective import Design, Estimate
 from sparsecert.subset.likelihood._samples import build_samples, pieces
+from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._newton import fit
 from sparsecert.subset.likelihood.kernels._workspace import (
-    BETA,
-    INDEX,
-    INVOLVED,
-    MIX,
-    VARIANCE,
     Newton,
     allocate,
 )
 from sparsecert.subset.squares._dependence import DependenceRule
 
 LONG_FIT = 2e8  # Tuning: with more samples · columns² than this, Ctrl-C should not wait for a fit.
-_LOOSE = (
-    1e-9  # Tuning: the relative gap at which a dependent support's parts are all fitted.
-)
+_LOOSE = 1e-9  # Tuning: the relative gap at which a dependent support's parts are all fitted.
 
 
 class _Part(NamedTuple):
@@ -45,6 +39,7 @@ class Fitter:
         self.space = allocate(self.samples, 1)
         null = self.newton(np.empty(0, np.intp), self.null_start())
         self.samples = self.samples._replace(null_loss=null.value)
+        self.space = allocate(self.samples, 1)
 
     def null_start(self) -> np.ndarray:
         """Return the coefficients of the fit with no variable."""
@@ -63,20 +58,23 @@ class Fitter:
         samples, size = self.samples, self.samples.n_intercepts + len(columns)
         if size > self.space.matrices.shape[1]:
             self.space = allocate(samples, min(size + 8, len(samples.columns)))
-        self.space.marks[INDEX, 0] = 0
-        self.space.marks[INDEX, samples.n_intercepts : size] = columns
+        self.space.marks[at.INDEX, 0] = 0
+        self.space.marks[at.INDEX, samples.n_intercepts : size] = columns
         limits = float(cutoff), float(tolerance), samples.negligible
-        run = functools.partial(fit, samples, self.space, size, start, *limits)
+        run = functools.partial(fit, self.space, size, start, *limits)
         return interruptible(run) if len(samples.weights) * size**2 > LONG_FIT / 10 else run()
 
-    def dependence(self, columns: np.ndarray) -> DependenceRule:
-        """Return the rule for some columns, from their QR factor once centred and weighted."""
+    def triangle(self, columns: np.ndarray) -> np.ndarray:
+        """Return the R of a QR factorisation of some columns, centred and weighted."""
         samples, R = self.samples, np.empty((0, len(columns)))
         for part in pieces(len(samples.weights), min(len(columns), 128)):
             band = samples.columns[columns, part].T - samples.means[columns]
             R = np.linalg.qr(np.vstack([R, band * np.sqrt(samples.weights[part, None])]), mode="r")
-        most_rank = len(samples.weights) - samples.n_intercepts
-        return DependenceRule(R, self._units.resolution[columns], most_rank)
+        return R
+
+    def dependence(self, columns: np.ndarray) -> DependenceRule:
+        most_rank = len(self.samples.weights) - self.samples.n_intercepts
+        return DependenceRule(self.triangle(columns), self._units.resolution[columns], most_rank)
 
     def count_coefficients(self, columns: np.ndarray) -> int:
         """Return ``Estimate.n_coefficients``."""
@@ -89,11 +87,11 @@ class Fitter:
         start, size = self.null_start(), self.samples.n_intercepts + len(columns)
         first, last = self.newton(columns, start), self.newton(columns, start)
         space, beta = self.space, np.zeros_like(start)
-        index = space.marks[INDEX, :size]
-        beta[index] = space.matrices[MIX, :size, :size] @ space.by_column[BETA, :size]
+        index = space.marks[at.INDEX, :size]
+        beta[index] = space.matrices[at.MIX, :size, :size] @ space.by_column[at.BETA, :size]
         # Columns that are independent, but not on the samples that still count, separate the rest.
-        is_diverging = (space.marks[INVOLVED, :size] > 0) & (index > 0)
-        diverging = index[is_diverging & (not space.by_sample[VARIANCE].all())]
+        is_diverging = (space.marks[at.INVOLVED, :size] > 0) & (index > 0)
+        diverging = index[is_diverging & (not space.by_sample[at.VARIANCE].all())]
         return _Part(last.point.loss, last.value, max(first.bound, last.bound), beta, diverging)
 
     def _best_independent_part(self, columns: np.ndarray) -> tuple[_Part, int]:

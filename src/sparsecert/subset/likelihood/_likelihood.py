@@ -12,11 +12,10 @@ from sparsecert.subset._objective import Criterion, Design, Objective, SubsetSol
 from sparsecert.subset.likelihood._fitter import Fitter
 from sparsecert.subset.likelihood._search import LikelihoodSearch
 from sparsecert.subset.likelihood.kernels._node import Goal
+from sparsecert.subset.likelihood.kernels._workspace import RESIDUAL, VARIANCE
 
 _ROUNDED_DOWN = 1 - 1e-12  # Proof: this covers the rounding of a penalty, and of adding it.
-# Tuning: the most columns in a cover, and the most samples · columns² of one; and the ridge, as a
-# share of a typical column's squares, from which the perspective bound adds to a cover's.
-_WIDEST_COVER, _LARGEST_COVER, _STRONG_RIDGE = 1000, 2e10, 0.02
+_WIDEST_COVER, _LARGEST_COVER = 1000, 2e10  # Tuning: a cover's columns, and samples · columns².
 
 
 class Likelihood(Objective):
@@ -66,10 +65,6 @@ class Likelihood(Objective):
         widest = min(
             max(3 * n_samples // 4, 8), _WIDEST_COVER, math.sqrt(_LARGEST_COVER / n_samples)
         )
-        strength = np.median(samples.ridges[1:] / samples.spreads[1:])
-        uses_perspective = samples.ridges[1:].all() and (
-            n_columns > widest or strength > _STRONG_RIDGE
-        )
         return Goal(
             each * _ROUNDED_DOWN,
             by_size * _ROUNDED_DOWN,
@@ -77,18 +72,26 @@ class Likelihood(Objective):
             coefficients,
             self._strengths,
             float(slope),
-            bool(uses_perspective),
             int(min(widest, n_columns)),
         )
 
     @functools.cached_property
     def _strengths(self) -> np.ndarray:
-        """Each variable's score statistic against the null model, up to a factor."""
-        samples = self._fitter.samples
-        y = samples.targets[0]
-        residual = samples.weights * (y - y @ samples.weights / samples.spreads[0])
-        scores = (samples.columns @ residual) ** 2 / (samples.spreads + samples.ridges)
-        return np.add.reduceat(scores, samples.first[:-1])
+        """About a third of each variable's Wald statistic after one step from the null model.
+
+        A ridge shares the effect among dependent columns. Wide data get marginal statistics.
+        """
+        samples, null = self._fitter.samples, self._fitter.null_start()
+        self._fitter.newton(np.empty(0, np.intp), null)
+        residual, variance = self._fitter.space.by_sample[[RESIDUAL, VARIANCE]]
+        spreads = samples.spreads * (variance.sum() / samples.spreads[0] + 1e-100)
+        scores = (samples.columns @ residual / np.sqrt(spreads))[1:]
+        if len(scores) <= min(len(residual), _WIDEST_COVER):
+            R = self._fitter.triangle(np.arange(1, len(null))) / np.sqrt(samples.spreads[1:])
+            unit = R.T @ R
+            inverse = np.linalg.inv(unit + 0.2 * np.eye(len(unit)))
+            scores = inverse @ scores / np.sqrt((inverse @ unit * inverse).sum(axis=1) + 1e-100)
+        return np.add.reduceat(0.3 * scores**2, samples.first[:-1] - 1)
 
     @functools.cached_property
     def _least_coefficients(self) -> np.ndarray:

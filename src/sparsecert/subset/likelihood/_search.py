@@ -9,11 +9,12 @@ import numpy as np
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._incumbent import CutoffSolver, Incumbent, Support
 from sparsecert.branching._ladder import Ladder
+from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._threads import Workers
 from sparsecert.subset._objective import Criterion, Estimate, SubsetSolver
 from sparsecert.subset.likelihood._fitter import Fitter
 from sparsecert.subset.likelihood._swaps import SwapSearch
-from sparsecert.subset.likelihood._tree import LikelihoodTree, widest_fit
+from sparsecert.subset.likelihood._tree import LikelihoodTree
 from sparsecert.subset.likelihood.kernels._node import Goal
 from sparsecert.subset.likelihood.kernels._workspace import allocate
 
@@ -56,10 +57,9 @@ class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
         for start in (*starts, ()):
             self.incumbent.offer(self._swaps.polish(start, budget))
         self._first_work = self._swaps.work
-        self._ladder = Ladder(
-            lambda: LikelihoodTree(samples, goal, include, self.incumbent.offer), sign=-1
-        )
-        n_bytes = sum(array.nbytes for array in allocate(samples, widest_fit(samples, goal)))
+        states, offer = self._root_states(), self.incumbent.offer
+        self._ladder = Ladder(lambda: LikelihoodTree(samples, goal, states, offer), sign=-1)
+        n_bytes = sum(array.nbytes for array in allocate(samples, self._ladder.main.widest)[1:])
         self.max_threads = max(2, (samples.columns.nbytes + _SPARE_BYTES) // n_bytes)
 
     @property
@@ -81,10 +81,7 @@ class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
         return super().is_open(gap_tol) and self._ladder.work < self.work_limit
 
     def tighten(self, target: float, budget: Budget, pool: Workers) -> float:
-        best, is_wide = (
-            self.incumbent.supports[0],
-            len(self._fitter.samples.columns) > self._goal.widest_cover,
-        )
+        best, is_wide = self.incumbent.supports[0], self._ladder.main.is_wide
         due = math.sqrt(self._ladder.work * (_WIDE_RESTARTS if is_wide else _RESTARTS))
         if self._swaps.work - self._first_work < min(due, self._ladder.work / 2):
             self.incumbent.offer(self._swaps.restart(best, budget))
@@ -95,6 +92,23 @@ class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
         if self._ladder.last is self._ladder.main:
             proved = max(proved, min(target, self._ladder.main.open_bound))
         return proved
+
+    def _root_states(self) -> np.ndarray:
+        """Take ``include``. If one support is wanted, put out the exact copies of earlier variables."""
+        samples = self._fitter.samples
+        states = np.full(len(samples.first) - 1, FREE)
+        states[list(self._include)] = TAKEN
+        seen: dict[bytes, np.ndarray] = {}
+        for g in range(
+            len(states) if self.incumbent.n_best == 1 and not samples.ridges.any() else 0
+        ):
+            part = slice(samples.first[g], samples.first[g + 1])
+            columns, key = samples.columns[part], samples.spreads[part].tobytes()
+            is_copy = key in seen and np.array_equal(seen[key], columns)
+            if is_copy and states[g] == FREE and np.count_nonzero(states) > self._goal.least_size:
+                states[g] = OUT
+            seen[key] = columns
+        return states
 
     def _score(self, support: Support) -> _Ranked:
         estimate, bound = self._fitter.estimate(support)

@@ -8,8 +8,8 @@ from sparsecert.branching._budget import Budget
 from sparsecert.branching._incumbent import Support
 from sparsecert.subset.likelihood._fitter import Fitter
 from sparsecert.subset.likelihood._samples import pieces
+from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._node import Goal
-from sparsecert.subset.likelihood.kernels._workspace import RESIDUAL, VARIANCE
 
 # Tuning: the likeliest moves that are fitted, and the precision of those fits as a share of the
 # null deviance.
@@ -115,7 +115,7 @@ class SwapSearch:
         samples, columns = fitter.samples, fitter.columns_of(now.support)
         fitter.newton(columns, beta := now.coefficients.copy(), np.inf, np.inf)
         A, n_intercepts = samples.columns, samples.n_intercepts
-        residual, variance = fitter.space.by_sample[[RESIDUAL, VARIANCE]]
+        residual, variance = fitter.space.by_sample[[at.RESIDUAL, at.VARIANCE]]
         used = np.append(np.arange(n_intercepts), columns)
         cross, squares = np.zeros((len(used), len(A))), samples.ridges + 1e-100
         for part in pieces(len(variance), len(A) // 4):

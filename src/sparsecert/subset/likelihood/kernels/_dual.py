@@ -15,27 +15,12 @@ import numpy as np
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import ANY_ORDER, SUBROUTINE
-from sparsecert.subset.likelihood.kernels._passes import combine, dot
+from sparsecert.subset.likelihood.kernels import _workspace as at
+from sparsecert.subset.likelihood.kernels._passes import combine
 from sparsecert.subset.likelihood.kernels._workspace import (
-    BETA,
-    BLUR,
-    DROPPED,
-    GRADIENT,
-    HESSIAN,
-    INDEX,
-    MAGNITUDE,
-    OTHER,
-    REACH,
-    ROOT,
-    SCALE,
-    SHIFT,
-    SKEW,
-    TILE,
-    VARIANCE,
-    VECTOR,
     Point,
-    Samples,
     Workspace,
+    dot,
 )
 
 FAMILY_ERROR = 1e-12  # Proof: the most relative error in a family's terms for one sample.
@@ -48,7 +33,11 @@ def _divergence(space: Workspace, margin: float) -> float:
     With the skew a and b = 1 − a, q is in range for au ≥ −1 and bu ≤ 1. There log(1 + t) is at most
     t(6 + t)/(6 + 4t), so 2 KL ≤ v u² [a (3 + au)/(3 + 2au) + b (3 − bu)/(3 − 2bu)].
     """
-    shift, variance, skew = space.by_sample[SHIFT], space.by_sample[VARIANCE], space.by_sample[SKEW]
+    shift, variance, skew = (
+        space.by_sample[at.SHIFT],
+        space.by_sample[at.VARIANCE],
+        space.by_sample[at.SKEW],
+    )
     total, n_outside, limit = 0.0, 0, 1 - margin
     for i in range(len(shift)):
         u, a, b = shift[i] if variance[i] > 0.0 else 0.0, skew[i], 1 - skew[i]
@@ -62,26 +51,33 @@ def _divergence(space: Workspace, margin: float) -> float:
 
 
 @kernel(**SUBROUTINE)
-def dual_bound(
-    samples: Samples, space: Workspace, point: Point, trace: float, step: np.ndarray
-) -> float:
+def dual_bound(space: Workspace, point: Point, trace: float, step: np.ndarray) -> float:
     """Return a bound for all coefficients that are 0 at the DROPPED positions, or 0 if it has none.
 
-    Any ``step`` is safe. No DROPPED position may be INVOLVED, or be part of another's replacement.
+    Any ``step`` is safe. A position in another's replacement must be INVOLVED more than once.
     """
-    size, n_samples, by_column = len(step), samples.columns.shape[1], space.by_column
-    beta, roots, blur, scales = by_column[BETA], by_column[ROOT], by_column[BLUR], by_column[SCALE]
-    slopes, errors = by_column[VECTOR], by_column[OTHER]
-    index, is_dropped, weight = space.marks[INDEX], space.marks[DROPPED], math.sqrt(point.variances)
+    size, n_samples, by_column = len(step), space.samples.columns.shape[1], space.by_column
+    beta, roots, blur, scales = (
+        by_column[at.BETA],
+        by_column[at.ROOT],
+        by_column[at.BLUR],
+        by_column[at.SCALE],
+    )
+    slopes, errors = by_column[at.VECTOR], by_column[at.OTHER]
+    index, is_dropped, weight = (
+        space.marks[at.INDEX],
+        space.marks[at.DROPPED],
+        math.sqrt(point.variances),
+    )
 
     # Proof: H_jk and its factorisation err by at most gamma · √(H_jj H_kk).
-    gamma = FAMILY_ERROR + (TILE + n_samples / TILE + 4 * size) * EPS
+    gamma = FAMILY_ERROR + (at.TILE + n_samples / at.TILE + 4 * size) * EPS
     blurring = span = reach = 0.0
     for j in range(size):
         if blur[j] > 0.0 and (scales[j] > 0.0 or step[j] != 0.0):
             blurring = max(blurring, 3 * blur[j] * weight / (roots[j] + 1e-100))
         span += abs(step[j]) * roots[j]
-        reach += abs(step[j]) * math.sqrt(by_column[REACH, j])
+        reach += abs(step[j]) * math.sqrt(by_column[at.REACH, j])
     gamma += blurring
     if not 8 * size * gamma * max(trace, 1.0) < 1:  # Else 2 · trace bounds the inverse's norm.
         return 0.0
@@ -90,16 +86,26 @@ def dual_bound(
     # each sample's u by at most `margin`.
     infeasibility = leverage = 0.0
     for j in range(size):
-        slopes[j] = by_column[GRADIENT, j] - dot(step, space.matrices[HESSIAN, j])
-        errors[j] = gamma * (by_column[MAGNITUDE, j] + roots[j] * span) + blur[j] * point.residuals
-        if samples.ridges[index[j]] == 0.0 and scales[j] > 0.0:
-            leverage += by_column[REACH, j] / roots[j] ** 2
-            if not is_dropped[j]:
-                infeasibility += ((abs(slopes[j]) + errors[j]) / roots[j]) ** 2
+        slopes[j] = by_column[at.GRADIENT, j] - dot(step, space.matrices[at.HESSIAN, j])
+        errors[j] = (
+            gamma * (by_column[at.MAGNITUDE, j] + roots[j] * span) + blur[j] * point.residuals
+        )
+        if space.samples.ridges[index[j]] == 0.0 and scales[j] > 0.0:
+            leverage += by_column[at.REACH, j] / roots[j] ** 2
+            infeasibility += ((abs(slopes[j]) + errors[j]) / roots[j]) ** 2 * (1 - is_dropped[j])
+        if is_dropped[j] and space.marks[at.INVOLVED, j] > 1:
+            return 0.0
+        if scales[j] == 0.0 and not is_dropped[j]:
+            # Its s is a combination of others', so one dropped member takes up what the rest lose.
+            relation, lost, taker = space.matrices[at.FACTOR, j], 0.0, 0.0
+            for k in range(j + 1):
+                lost += 0.0 if is_dropped[k] else abs(relation[k]) * (abs(slopes[k]) + errors[k])
+                taker = max(taker, abs(relation[k]) * roots[k]) if is_dropped[k] else taker
+            infeasibility += (lost / taker) ** 2 if taker else 0.0
     correction = math.sqrt(2 * trace * infeasibility)
     margin = correction * math.sqrt(2 * trace * leverage) + gamma * (1 + 2 * reach)
     correction += gamma * span
-    combine(samples, space, step, space.by_sample[SHIFT])
+    combine(space, step, space.by_sample[at.SHIFT])
     divergence = _divergence(space, margin)
     if not divergence < np.inf:
         return 0.0
@@ -111,7 +117,7 @@ def dual_bound(
         divergence + 7 * correction * moved + 8 * EPS * point.residuals,
     )
     for j in range(size):
-        ridge, error = samples.ridges[index[j]], errors[j] + roots[j] * correction
+        ridge, error = space.samples.ridges[index[j]], errors[j] + roots[j] * correction
         if is_dropped[j]:
             gains += max(2 * beta[j] * slopes[j], 0.0)
             charges += max(-2 * beta[j] * slopes[j], 0.0) + 2 * abs(beta[j]) * error
@@ -120,7 +126,7 @@ def dual_bound(
             gains += pull * beta[j]
             charges += (abs(slopes[j] - pull) + error + EPS * abs(pull)) ** 2 / ridge
         # The computed η differs from Xβ, and the bound's slope in η is W(y − q).
-        rounded = (size + 4) * EPS * (by_column[MAGNITUDE, j] + roots[j] * moved)
+        rounded = (size + 4) * EPS * (by_column[at.MAGNITUDE, j] + roots[j] * moved)
         charges += 2 * abs(beta[j]) * (rounded + blur[j] * (point.residuals + weight * moved))
     bound = gains - charges - (gamma + n_samples * EPS) * (gains + charges)
     return bound if bound > 0.0 else 0.0

@@ -11,34 +11,18 @@ import numpy as np
 
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import SUBROUTINE
-from sparsecert.subset.likelihood.kernels._passes import add_multiple, dot
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE
+from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._workspace import (
-    BETA,
-    BLUR,
-    FACTOR,
-    HESSIAN,
-    INDEX,
-    INVOLVED,
-    MIX,
-    OTHER,
-    RESIDUAL,
-    ROOT,
-    SCALE,
-    SCRATCH,
-    SHIFT,
-    SLOT,
-    SPARE,
-    VARIANCE,
-    VECTOR,
-    Samples,
     Workspace,
+    add_multiple,
+    dot,
 )
 
 # Tuning: the variance inflation at which a column is ill-conditioned, and the share of a
 # combination below which a term is probably an artefact of solving for it.
 _MOST_INFLATION, _ARTEFACT = 1e6, 1e-7
-_TINY = 1e-200  # Proof: above this, a pivot has lost nothing to underflow.
+_TINY = 1e-100  # Proof: above this, a pivot has lost nothing to underflow or to capped odds.
 
 
 @kernel(**SUBROUTINE)
@@ -49,20 +33,20 @@ def _leading_bits(x: float, splitter: float) -> float:
 
 
 @kernel(**SUBROUTINE)
-def _combine_precisely(samples: Samples, space: Workspace, weights: np.ndarray) -> None:
+def _combine_precisely(space: Workspace, weights: np.ndarray) -> None:
     """Combine the original columns in twice the precision, into SHIFT and SCRATCH.
 
     Each product and sum is split into its rounded value and its exact error (Dekker, Knuth). SHIFT
     has the result, and SCRATCH the sum of the errors' sizes, which is 0 if all was exact.
     """
     rows = space.by_sample
-    total, lost = rows[SHIFT], rows[SCRATCH]
+    total, lost = rows[at.SHIFT], rows[at.SCRATCH]
     errors = space.tile[0]
     for start in range(0, len(total), len(errors)):
         high, sizes = total[start : start + len(errors)], lost[start : start + len(errors)]
         high[:], sizes[:], errors[:] = 0.0, 0.0, 0.0
         for j in range(len(weights)):
-            weight, column = weights[j], samples.columns[space.marks[INDEX, j], start:]
+            weight, column = weights[j], space.samples.columns[space.marks[at.INDEX, j], start:]
             w_high = _leading_bits(weight, 2.0**27 + 1)
             w_low = weight - w_high
             for i in range(len(high) if weight != 0.0 else 0):
@@ -79,28 +63,28 @@ def _combine_precisely(samples: Samples, space: Workspace, weights: np.ndarray) 
 
 
 @kernel(**SUBROUTINE)
-def _vanishes(samples: Samples, space: Workspace, weights: np.ndarray) -> bool:
+def _vanishes(space: Workspace, weights: np.ndarray) -> bool:
     """Return whether a combination of original columns is exactly 0 on the samples that count."""
-    _combine_precisely(samples, space, weights)
+    _combine_precisely(space, weights)
     rows, n_nonzero = space.by_sample, 0
     for i in range(rows.shape[1]):
-        counts = abs(rows[RESIDUAL, i]) + rows[VARIANCE, i] > 0.0
-        n_nonzero += counts & (abs(rows[SHIFT, i]) + rows[SCRATCH, i] != 0.0)
+        counts = abs(rows[at.RESIDUAL, i]) + rows[at.VARIANCE, i] > 0.0
+        n_nonzero += counts & (abs(rows[at.SHIFT, i]) + rows[at.SCRATCH, i] != 0.0)
     return n_nonzero == 0
 
 
-@kernel(**SUBROUTINE)
-def _is_dependent(samples: Samples, space: Workspace, d: int) -> bool:
+@kernel(**STEP)
+def _is_dependent(space: Workspace, d: int) -> bool:
     """Return whether position d is proved to depend on earlier ones, and mark those INVOLVED.
 
     The combination that the factor suggests is left in VECTOR. It is tried after rounding to simple
     ratios, such as those of a factor's levels, and then as it is.
     """
-    found, simple = space.by_column[VECTOR, : d + 1], space.by_column[OTHER, : d + 1]
-    lengths, index = samples.lengths, space.marks[INDEX]
+    found, simple = space.by_column[at.VECTOR, : d + 1], space.by_column[at.OTHER, : d + 1]
+    lengths, index = space.samples.lengths, space.marks[at.INDEX]
     largest, unit = 0.0, 1.0
     for j in range(d + 1):
-        found[j] = dot(space.matrices[FACTOR, d, : d + 1], space.matrices[MIX, j])
+        found[j] = dot(space.matrices[at.FACTOR, d, : d + 1], space.matrices[at.MIX, j])
         largest = max(largest, abs(found[j]) * lengths[index[j]])
     for j in range(d + 1):
         term = abs(found[j]) * lengths[index[j]]
@@ -109,18 +93,21 @@ def _is_dependent(samples: Samples, space: Workspace, d: int) -> bool:
         unit = min(unit, abs(simple[j])) if simple[j] else unit
     for j in range(d + 1):
         simple[j] = _leading_bits(simple[j] / unit, 2.0**37 + 1)
-    is_simple = _vanishes(samples, space, simple)
-    is_proved = is_simple or _vanishes(samples, space, found)
+    is_simple = _vanishes(space, simple)
+    is_proved = is_simple or _vanishes(space, found)
+    relation = found if is_proved and not is_simple else simple
     for j in range(d + 1):
-        space.marks[INVOLVED, j] |= (found if is_proved and not is_simple else simple)[j] != 0.0
+        space.marks[at.INVOLVED, j] += relation[j] != 0.0
+        if is_proved:
+            space.matrices[at.FACTOR, d, j] = relation[j] / relation[d]
     return is_proved
 
 
-@kernel(**SUBROUTINE)
+@kernel(**STEP)
 def _replace(space: Workspace, d: int, size: int) -> bool:
     """Put the last combination tried in place of position d, if there is room, and keep Xβ."""
-    rows, slots = space.by_sample, space.marks[SLOT]
-    slot = SPARE
+    rows, slots = space.by_sample, space.marks[at.SLOT]
+    slot = at.SPARE
     for j in range(size):
         slot += slots[j] > 0
     slot = slots[d] if slots[d] else slot
@@ -128,32 +115,30 @@ def _replace(space: Workspace, d: int, size: int) -> bool:
         return False
     slots[d], lost = slot, 0.0
     for i in range(rows.shape[1]):
-        rows[slot, i], lost = rows[SHIFT, i], max(lost, rows[SCRATCH, i])
-    space.by_column[BLUR, d] = (d + 2) * EPS * lost  # Proof: only adding up the errors rounds.
+        rows[slot, i], lost = rows[at.SHIFT, i], max(lost, rows[at.SCRATCH, i])
+    space.by_column[at.BLUR, d] = (d + 2) * EPS * lost  # Proof: only adding up the errors rounds.
     for j in range(d):
-        space.matrices[MIX, j, d] = space.by_column[VECTOR, j]
-        space.by_column[BETA, j] -= space.matrices[FACTOR, d, j] * space.by_column[BETA, d]
+        space.matrices[at.MIX, j, d] = space.by_column[at.VECTOR, j]
+        space.by_column[at.BETA, j] -= space.matrices[at.FACTOR, d, j] * space.by_column[at.BETA, d]
     return True
 
 
 @kernel(**SUBROUTINE)
-def factorise(
-    samples: Samples, space: Workspace, size: int, may_replace: bool
-) -> tuple[float, bool]:
+def factorise(space: Workspace, size: int, may_replace: bool) -> tuple[float, bool]:
     """Fill in FACTOR, SCALE, ROOT and INVOLVED. The plain columns must come first.
 
     Return ``Newton.trace``, and whether columns were replaced, which outdates the Hessian. This is
     Gaussian elimination on [H, I], with the second half stored below the diagonal of the first.
     """
-    hessian, factor = space.matrices[HESSIAN], space.matrices[FACTOR]
-    roots, scales = space.by_column[ROOT], space.by_column[SCALE]
+    hessian, factor = space.matrices[at.HESSIAN], space.matrices[at.FACTOR]
+    roots, scales = space.by_column[at.ROOT], space.by_column[at.SCALE]
     for j in range(size):
         for k in range(size):
             factor[j, k] = hessian[j, k]
-        roots[j], space.marks[INVOLVED, j] = math.sqrt(hessian[j, j]), 0
+        roots[j], space.marks[at.INVOLVED, j] = math.sqrt(hessian[j, j]), 0
     trace, has_replaced = 0.0, False
     for d in range(size):
-        row, ridge = factor[d], samples.ridges[space.marks[INDEX, d]]
+        row, ridge = factor[d], space.samples.ridges[space.marks[at.INDEX, d]]
         pivot, row[d], inflation = max(row[d], 0.0) + ridge, 1.0, _TINY
         for j in range(d + 1):
             inflation += (row[j] * roots[j]) ** 2
@@ -162,7 +147,7 @@ def factorise(
             inverse = 1 / pivot
         else:
             inverse = 0.0
-            if not _is_dependent(samples, space, d):
+            if not _is_dependent(space, d):
                 trace = np.inf
                 has_replaced |= may_replace and _replace(space, d, size)
         scales[d] = math.sqrt(inverse)

@@ -7,27 +7,17 @@ at the columns' means, which changes little when a column comes or goes.
 import numpy as np
 
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import SUBROUTINE
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE
+from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._dual import dual_bound
 from sparsecert.subset.likelihood.kernels._factor import factorise
-from sparsecert.subset.likelihood.kernels._passes import add_multiple, differentiate, dot, evaluate
+from sparsecert.subset.likelihood.kernels._passes import differentiate, evaluate
 from sparsecert.subset.likelihood.kernels._workspace import (
-    BETA,
-    BLUR,
-    DROPPED,
-    FACTOR,
-    GRADIENT,
-    INDEX,
-    MIX,
-    SCALE,
-    SLOT,
-    STEP,
-    TRIAL,
-    VECTOR,
     Newton,
     Point,
-    Samples,
     Workspace,
+    add_multiple,
+    dot,
 )
 
 # Tuning: the most iterations; those of a rough fit that is already below its cutoff; the rounds of
@@ -38,67 +28,65 @@ _MOST_ITERATIONS, _ROUGH_ITERATIONS, _MOST_REPLACEMENTS, _CONVERGED = 200, 6, 8,
 @kernel(**SUBROUTINE)
 def iteration_work(n_samples: int, size: int) -> float:
     """Estimate the nanoseconds of one iteration."""
-    return n_samples * (3 + size * (0.5 + size / 50)) + size * size * (3 + size / 20) + 300
+    return n_samples * (8 + size * (0.6 + size / 32)) + size * size * (5 + size / 10) + 1000
 
 
 @kernel(**SUBROUTINE)
-def load(samples: Samples, space: Workspace, size: int, start: np.ndarray) -> None:
+def load(space: Workspace, size: int, start: np.ndarray) -> None:
     """Set BETA from ``start`` at the first positions, which hold their original columns again."""
-    beta, index = space.by_column[BETA], space.marks[INDEX]
+    beta, index = space.by_column[at.BETA], space.marks[at.INDEX]
     for j in range(size):
-        beta[j], space.by_column[BLUR, j] = start[index[j]], 0.0
-        space.marks[SLOT, j] = space.marks[DROPPED, j] = 0
-        beta[0] -= samples.means[index[j]] * beta[j]
+        beta[j], space.by_column[at.BLUR, j] = start[index[j]], 0.0
+        space.marks[at.SLOT, j] = space.marks[at.DROPPED, j] = 0
+        beta[0] -= space.samples.means[index[j]] * beta[j]
 
 
 @kernel(**SUBROUTINE)
-def store(samples: Samples, space: Workspace, step: np.ndarray, out: np.ndarray) -> None:
+def store(space: Workspace, step: np.ndarray, out: np.ndarray) -> None:
     """Write the coefficients of the original columns, after a step from BETA, into ``out``."""
-    size, index = len(step), space.marks[INDEX]
+    size, index = len(step), space.marks[at.INDEX]
     for j in range(size):
-        mix = space.matrices[MIX, j, :size]
-        out[index[j]] = dot(mix, space.by_column[BETA]) + dot(mix, step)
-        out[0] += samples.means[index[j]] * out[index[j]]
+        mix = space.matrices[at.MIX, j, :size]
+        out[index[j]] = dot(mix, space.by_column[at.BETA]) + dot(mix, step)
+        out[0] += space.samples.means[index[j]] * out[index[j]]
 
 
-@kernel(**SUBROUTINE)
-def _penalty(samples: Samples, space: Workspace, beta: np.ndarray) -> float:
+@kernel(**STEP)
+def _penalty(space: Workspace, beta: np.ndarray) -> float:
     total = 0.0
     for j in range(len(beta)):
-        total += samples.ridges[space.marks[INDEX, j]] * beta[j] * beta[j]
+        total += space.samples.ridges[space.marks[at.INDEX, j]] * beta[j] * beta[j]
     return total
 
 
 @kernel(**SUBROUTINE)
-def _try_step(
-    samples: Samples, space: Workspace, size: int, length: float, negligible: float
-) -> tuple[float, Point]:
+def _try_step(space: Workspace, size: int, length: float, negligible: float) -> tuple[float, Point]:
     """Evaluate the penalised deviance at TRIAL = BETA + length · STEP."""
-    trial = space.by_column[TRIAL, :size]
+    trial = space.by_column[at.TRIAL, :size]
     for j in range(size):
-        trial[j] = space.by_column[BETA, j] + length * space.by_column[STEP, j]
-    point = evaluate(samples, space, trial, negligible)
-    return point.loss + _penalty(samples, space, trial), point
+        trial[j] = space.by_column[at.BETA, j] + length * space.by_column[at.STEP, j]
+    point = evaluate(space, trial, negligible)
+    return point.loss + _penalty(space, trial), point
 
 
-@kernel(**SUBROUTINE)
-def _newton_step(samples: Samples, space: Workspace, size: int) -> float:
+@kernel(**STEP)
+def _newton_step(space: Workspace, size: int) -> float:
     """Set STEP, and return the fall in the deviance that the quadratic model expects of it."""
-    step, descent = space.by_column[STEP, :size], space.by_column[VECTOR]
+    step, descent = space.by_column[at.STEP, :size], space.by_column[at.VECTOR]
     step[:], decrement = 0.0, 0.0
     for j in range(size):
-        pull = samples.ridges[space.marks[INDEX, j]] * space.by_column[BETA, j]
-        descent[j] = space.by_column[GRADIENT, j] - pull
-        row, scale = space.matrices[FACTOR, j, : j + 1], space.by_column[SCALE, j]
+        pull = space.samples.ridges[space.marks[at.INDEX, j]] * space.by_column[at.BETA, j]
+        descent[j] = space.by_column[at.GRADIENT, j] - pull
+        row, scale = space.matrices[at.FACTOR, j, : j + 1], space.by_column[at.SCALE, j]
         part = scale * dot(row, descent)
         add_multiple(step[: j + 1], scale * part, row)
         decrement += part * part
     return decrement
 
 
-@kernel(**SUBROUTINE)
+@kernel(**STEP)
 def _line_search(
-    samples: Samples, space: Workspace, size: int, value: float, expected: float, negligible: float
+    space: Workspace, size: int, value: float, expected: float, negligible: float
 ) -> tuple[float, Point, bool]:
     """Move BETA along STEP, and return the new value and point, and whether it moved.
 
@@ -106,24 +94,23 @@ def _line_search(
     Doubling then takes the separated samples to a negligible loss at once.
     """
     length = 1.0
-    new, point = _try_step(samples, space, size, length, negligible)
+    new, point = _try_step(space, size, length, negligible)
     if value - new > 1.2 * expected:
         while length < 64:
-            further, point = _try_step(samples, space, size, 2 * length, negligible)
+            further, point = _try_step(space, size, 2 * length, negligible)
             if not further < new:
-                new, point = _try_step(samples, space, size, length, negligible)
+                new, point = _try_step(space, size, length, negligible)
                 break
             new, length = further, 2 * length
     while not new <= value * (1 + 1e-12) and length > 0.0:  # The loss itself is rounded.
         length = length / 4 if length > 1e-30 else 0.0
-        new, point = _try_step(samples, space, size, length, negligible)
-    add_multiple(space.by_column[BETA, :size], length, space.by_column[STEP])
+        new, point = _try_step(space, size, length, negligible)
+    add_multiple(space.by_column[at.BETA, :size], length, space.by_column[at.STEP])
     return new, point, length > 0.0
 
 
 @kernel(_nrt=False)
 def fit(
-    samples: Samples,
     space: Workspace,
     size: int,
     coefficients: np.ndarray,
@@ -137,35 +124,39 @@ def fit(
     of the bound, or it has converged. The workspace then describes the last iterate, from which
     the coefficients are one more STEP. The intercept, if any, must come first.
     """
-    index, beta, step = space.marks[INDEX], space.by_column[BETA], space.by_column[STEP, :size]
+    index, beta, step = (
+        space.marks[at.INDEX],
+        space.by_column[at.BETA],
+        space.by_column[at.STEP, :size],
+    )
     n_plain = 0
     for j in range(size):
-        space.matrices[MIX, j, :size] = 0.0
-        space.matrices[MIX, j, j] = 1.0
-        if samples.ridges[index[j]] == 0.0:
+        space.matrices[at.MIX, j, :size] = 0.0
+        space.matrices[at.MIX, j, j] = 1.0
+        if space.samples.ridges[index[j]] == 0.0:
             index[j], index[n_plain] = index[n_plain], index[j]
             n_plain += 1
-    load(samples, space, size, coefficients)
+    load(space, size, coefficients)
     step[:] = 0.0
-    value, point = _try_step(samples, space, size, 0.0, negligible)
-    if not value <= samples.null_loss:
+    value, point = _try_step(space, size, 0.0, negligible)
+    if not value <= space.samples.null_loss:
         beta[:size] = 0.0
-        beta[0] = samples.null_intercept
-        value, point = _try_step(samples, space, size, 0.0, negligible)
+        beta[0] = space.samples.null_intercept
+        value, point = _try_step(space, size, 0.0, negligible)
 
     bound, n_iterations, n_replacements, has_moved = 0.0, 0, 0, True
     while True:
         n_iterations += 1
-        differentiate(samples, space, size)
-        trace, has_replaced = factorise(samples, space, size, n_replacements < _MOST_REPLACEMENTS)
+        differentiate(space, size)
+        trace, has_replaced = factorise(space, size, n_replacements < _MOST_REPLACEMENTS)
         if has_replaced:
             n_replacements += 1
-            value, point = _try_step(samples, space, size, 0.0, negligible)
+            value, point = _try_step(space, size, 0.0, negligible)
             continue
-        decrement = _newton_step(samples, space, size)
+        decrement = _newton_step(space, size)
         precision = _CONVERGED * value + 1e-3 * negligible
         if value - decrement > cutoff or decrement <= tolerance + precision:
-            bound = max(bound, dual_bound(samples, space, point, trace, step))
+            bound = max(bound, dual_bound(space, point, trace, step))
         gap = value - (point.loss - point.kept_loss) - bound
         is_stuck = not (has_moved and 1e-3 * negligible < decrement < np.inf)
         if bound > cutoff or gap <= precision or is_stuck or n_iterations >= _MOST_ITERATIONS:
@@ -173,7 +164,7 @@ def fit(
         if value < cutoff and tolerance and (gap <= tolerance or n_iterations >= _ROUGH_ITERATIONS):
             break
         expected = decrement if n_iterations > 2 else np.inf
-        value, point, has_moved = _line_search(samples, space, size, value, expected, negligible)
-    store(samples, space, step, coefficients)
-    work = n_iterations * iteration_work(samples.columns.shape[1], size)
+        value, point, has_moved = _line_search(space, size, value, expected, negligible)
+    store(space, step, coefficients)
+    work = n_iterations * iteration_work(space.samples.columns.shape[1], size)
     return Newton(value, bound, point, trace, work)

@@ -1,8 +1,4 @@
-"""The nodes of the tree, the penalties of their supports, and the stack that holds them.
-
-A node is one row of numbers: each variable's state, coefficients to start from, a bound on the
-penalised deviance of its supports, and a bound on their objective, which adds the size's penalty.
-"""
+"""The nodes of the tree, the penalties of their supports, and the stack that holds them."""
 
 from typing import NamedTuple
 
@@ -10,11 +6,15 @@ import numpy as np
 
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import SUBROUTINE
-from sparsecert.subset.likelihood.kernels._workspace import INDEX, Samples, Workspace
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE
+from sparsecert.subset.likelihood.kernels._workspace import INDEX, Workspace
 
-LOSS_BOUND, BOUND = -2, -1  # The last entries of a node.
-N_OPEN, N_FOUND, N_NODES, WORK = range(4)  # The entries of Stack.counts.
+# A node is one row: each variable's state, coefficients to start from, and these four entries. They
+# are the last variable to go, the cover's columns that went before it, a bound on the penalised
+# deviance of the node's supports, and a bound on their objective, which adds the size's penalty.
+LAST_OUT, N_OUT, LOSS_BOUND, BOUND = range(-4, 0)
+# The entries of Stack.counts. The first two also name the two piles of Stack.nodes.
+OPEN, MODELLED, FOUND, VISITED, WORK = range(5)
 
 
 class Goal(NamedTuple):
@@ -27,11 +27,9 @@ class Goal(NamedTuple):
     coefficients
         The fewest that each variable adds to a support that must be covered.
     strengths
-        The order of branching where no fit suggests one.
+        Rough prices, which order the branching where a fit gives none.
     slope
         About what one more variable costs, for the perspective relaxation.
-    uses_perspective
-        Whether that relaxation is solved at each node.
     widest_cover
         The most columns in a fit of all of a node's variables together.
     """
@@ -42,17 +40,21 @@ class Goal(NamedTuple):
     coefficients: np.ndarray
     strengths: np.ndarray
     slope: float
-    uses_perspective: bool
     widest_cover: int
 
 
 class Stack(NamedTuple):
-    """One lane's open nodes, and the states of the supports that it ``found`` below the level.
+    """One lane's nodes, and the supports that it ``found`` may be below the level.
 
     ``node`` is the one being worked, ``order`` ranks its free variables by their ``keys``, and
     ``guess`` has each column's coefficient from the last single support that held it.
     """
 
+    goal: Goal
+    space: Workspace
+    level: float
+    max_work: float
+    max_nodes: float
     nodes: np.ndarray
     found: np.ndarray
     counts: np.ndarray
@@ -74,41 +76,48 @@ def tally(goal: Goal, node: np.ndarray) -> tuple[int, int, float]:
 
 
 @kernel(**SUBROUTINE)
-def outlook(goal: Goal, node: np.ndarray, level: float) -> tuple[float, int]:
-    """Return the least penalty in a node, and the most free variables that a support below the
-    level can take. That is -1 if there is no such support."""
+def outlook(goal: Goal, node: np.ndarray, level: float) -> tuple[float, int, bool]:
+    """Return the least penalty in a node, its *room*, and whether the size is what limits that.
+
+    The room is the most free variables that a support below the level can take, or -1 if closed.
+    """
     n_taken, n_free, paid = tally(goal, node)
     least, room = np.inf, -1
     for r in range(min(n_free + 1, len(goal.by_size) - n_taken)):
         penalty = paid + goal.each * r + goal.by_size[n_taken + r]
-        least = min(least, penalty)
-        room = r if node[LOSS_BOUND] + penalty <= level else room
-    return least, room if node[BOUND] <= level else -1
+        least = penalty if penalty < least else least
+        room = r if node[LOSS_BOUND] + penalty <= level and node[BOUND] <= level else room
+    return least, room, n_taken + room + 1 == len(goal.by_size)
 
 
 @kernel(**SUBROUTINE)
-def push(goal: Goal, stack: Stack, level: float, without: int) -> None:
-    """Open a copy of the node, less the variable ``without`` unless that is -1."""
-    child = stack.nodes[int(stack.counts[N_OPEN])]
-    for i in range(len(child)):
-        child[i] = stack.node[i]
+def copy(source: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = source[i]
+
+
+@kernel(**STEP)
+def push(stack: Stack, pile: int, without: int) -> None:
+    """Put the node on a pile, less the variable ``without`` unless that is -1, if it is open."""
+    child = stack.nodes[pile, stack.counts[pile]]
+    copy(stack.node, child)
     if without >= 0:
-        child[without] = OUT
-    least, room = outlook(goal, child, level)
+        child[without], child[LAST_OUT] = OUT, without
+    least, room, _ = outlook(stack.goal, child, stack.level)
     child[BOUND] = max(child[BOUND], child[LOSS_BOUND] + least)
-    stack.counts[N_OPEN] += room >= 0
+    stack.counts[pile] += room >= 0
 
 
 @kernel(**SUBROUTINE)
-def gather(samples: Samples, space: Workspace, node: np.ndarray, with_free: bool) -> int:
-    """List the columns of the intercept, the taken variables and perhaps the free; count them."""
-    index, size = space.marks[INDEX], samples.n_intercepts
+def gather(space: Workspace, node: np.ndarray, least_state: int) -> int:
+    """List and count the columns of the intercept, and of the variables that are at least FREE, or
+    TAKEN."""
+    index, size, first = space.marks[INDEX], space.samples.n_intercepts, space.samples.first
     index[0] = 0
-    for g in range(len(samples.first) - 1):
-        if node[g] == TAKEN or (with_free and node[g] == FREE):
-            for column in range(samples.first[g], samples.first[g + 1]):
-                index[size] = column
-                size += 1
+    for g in range(len(first) - 1):
+        for column in range(first[g], first[g + 1] if node[g] >= least_state else 0):
+            index[size] = column
+            size += 1
     return size
 
 
@@ -125,3 +134,11 @@ def rank(stack: Stack, count: int) -> int:
                 place -= 1
             order[place] = g
     return n_ranked
+
+
+@kernel(**STEP)
+def has_resources(stack: Stack) -> bool:
+    """Return whether the lane may split another node: its limits and its arrays allow that."""
+    counts, n_rows = stack.counts, stack.nodes.shape[1] - len(stack.goal.by_size) - 2
+    has_rows = counts[OPEN] + counts[MODELLED] < n_rows and counts[FOUND] < len(stack.found)
+    return has_rows and counts[WORK] < stack.max_work and counts[VISITED] < stack.max_nodes

@@ -6,59 +6,31 @@ The bounds allow for sums in any order, so these loops may vectorise.
 import numpy as np
 
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import ANY_ORDER, SUBROUTINE
+from sparsecert.search.kernels._sums import ANY_ORDER, STEP, SUBROUTINE
 from sparsecert.subset.likelihood import _binomial, _poisson
+from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._workspace import (
-    ETA,
-    GRADIENT,
-    HESSIAN,
-    INDEX,
-    MAGNITUDE,
-    REACH,
-    RESIDUAL,
-    SCRATCH,
-    SKEW,
-    SLOT,
-    TILE,
-    VARIANCE,
     Point,
-    Samples,
     Workspace,
 )
 
 
-@kernel(fastmath=ANY_ORDER, **SUBROUTINE)
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    """Return the inner product over the length of ``a``."""
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@kernel(fastmath={"contract"}, **SUBROUTINE)
-def add_multiple(out: np.ndarray, factor: float, row: np.ndarray) -> None:
-    """Add factor · row to ``out``, over the length of ``out``."""
-    for i in range(len(out)):
-        out[i] += factor * row[i]
-
-
-@kernel(inline="always")
-def _column(samples: Samples, space: Workspace, j: int, size: int) -> np.ndarray:
+@kernel(**STEP)
+def _column(space: Workspace, j: int, size: int) -> np.ndarray:
     """Return the column at position j, or the last one if j is past the end."""
     j = j if j < size else size - 1
-    slot = space.marks[SLOT, j]
-    return space.by_sample[slot] if slot else samples.columns[space.marks[INDEX, j]]
+    slot = space.marks[at.SLOT, j]
+    return space.by_sample[slot] if slot else space.samples.columns[space.marks[at.INDEX, j]]
 
 
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
-def combine(samples: Samples, space: Workspace, weights: np.ndarray, out: np.ndarray) -> None:
+def combine(space: Workspace, weights: np.ndarray, out: np.ndarray) -> None:
     """Set ``out`` to the sum of the first columns times their weights."""
     size = len(weights)
     out[:] = 0.0
     for j in range(0, size, 4):
-        a, b = _column(samples, space, j, size), _column(samples, space, j + 1, size)
-        c, d = _column(samples, space, j + 2, size), _column(samples, space, j + 3, size)
+        a, b = _column(space, j, size), _column(space, j + 1, size)
+        c, d = _column(space, j + 2, size), _column(space, j + 3, size)
         wa, wb = weights[j], weights[j + 1] if j + 1 < size else 0.0
         wc, wd = weights[j + 2] if j + 2 < size else 0.0, weights[j + 3] if j + 3 < size else 0.0
         for i in range(len(out)):
@@ -66,15 +38,20 @@ def combine(samples: Samples, space: Workspace, weights: np.ndarray, out: np.nda
 
 
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
-def evaluate(samples: Samples, space: Workspace, beta: np.ndarray, negligible: float) -> Point:
+def evaluate(space: Workspace, beta: np.ndarray, negligible: float) -> Point:
     """Work out every sample's terms at β, and leave out the negligible samples."""
-    rows, weights = space.by_sample, samples.weights
-    eta, loss, residual, variance = rows[ETA], rows[SCRATCH], rows[RESIDUAL], rows[VARIANCE]
-    combine(samples, space, beta, eta)
-    if samples.family == 0:
-        _binomial.evaluate(samples.targets, eta, loss, residual, variance, rows[SKEW])
+    rows, weights = space.by_sample, space.samples.weights
+    eta, loss, residual, variance = (
+        rows[at.ETA],
+        rows[at.SCRATCH],
+        rows[at.RESIDUAL],
+        rows[at.VARIANCE],
+    )
+    combine(space, beta, eta)
+    if space.samples.family == 0:
+        _binomial.evaluate(space.samples.targets, eta, loss, residual, variance, rows[at.SKEW])
     else:
-        _poisson.evaluate(samples.targets, eta, loss, residual, variance, rows[SKEW])
+        _poisson.evaluate(space.samples.targets, eta, loss, residual, variance, rows[at.SKEW])
     total = kept = residuals = variances = 0.0
     for i in range(len(eta)):
         part, r, v = weights[i] * loss[i], weights[i] * residual[i], weights[i] * variance[i]
@@ -91,7 +68,7 @@ def evaluate(samples: Samples, space: Workspace, beta: np.ndarray, negligible: f
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
 def _weigh(space: Workspace, j: int, column: np.ndarray, start: int, out: np.ndarray) -> None:
     """Set ``out`` to a tile of a column times the variances, and add to the column's sums."""
-    residual, variance = space.by_sample[RESIDUAL, start:], space.by_sample[VARIANCE, start:]
+    residual, variance = space.by_sample[at.RESIDUAL, start:], space.by_sample[at.VARIANCE, start:]
     gradient = magnitude = reach = 0.0
     for i in range(len(column)):
         x = column[i]
@@ -99,9 +76,9 @@ def _weigh(space: Workspace, j: int, column: np.ndarray, start: int, out: np.nda
         gradient += x * residual[i]
         magnitude += abs(x * residual[i])
         reach += x * x if variance[i] > 0.0 else 0.0
-    space.by_column[GRADIENT, j] += gradient
-    space.by_column[MAGNITUDE, j] += magnitude
-    space.by_column[REACH, j] += reach
+    space.by_column[at.GRADIENT, j] += gradient
+    space.by_column[at.MAGNITUDE, j] += magnitude
+    space.by_column[at.REACH, j] += reach
 
 
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
@@ -126,21 +103,21 @@ def _add_products(
 
 
 @kernel(**SUBROUTINE)
-def differentiate(samples: Samples, space: Workspace, size: int) -> None:
+def differentiate(space: Workspace, size: int) -> None:
     """Form the Hessian, without the ridge, and each column's GRADIENT, MAGNITUDE and REACH."""
-    hessian = space.matrices[HESSIAN, :size, :size]
+    hessian = space.matrices[at.HESSIAN, :size, :size]
     hessian[:] = 0.0
-    space.by_column[GRADIENT : REACH + 1, :size] = 0.0
-    space.tile[:, : samples.columns.shape[1]] = 0.0
-    for start in range(0, samples.columns.shape[1], TILE):
-        part = slice(start, start + TILE)
+    space.by_column[at.GRADIENT : at.REACH + 1, :size] = 0.0
+    space.tile[:, : space.samples.columns.shape[1]] = 0.0
+    for start in range(0, space.samples.columns.shape[1], at.TILE):
+        part = slice(start, start + at.TILE)
         for j in range(size):
-            _weigh(space, j, _column(samples, space, j, size)[part], start, space.tile[j % 4])
+            _weigh(space, j, _column(space, j, size)[part], start, space.tile[j % 4])
             if j % 4 < 3 and j + 1 < size:
                 continue
             for k in range(0, j + 1, 4):
-                a, b = _column(samples, space, k, size), _column(samples, space, k + 1, size)
-                c, d = _column(samples, space, k + 2, size), _column(samples, space, k + 3, size)
+                a, b = _column(space, k, size), _column(space, k + 1, size)
+                c, d = _column(space, k + 2, size), _column(space, k + 3, size)
                 block = hessian[j - j % 4 : j + 1, k : k + 4]
                 _add_products(space.tile, a[part], b[part], c[part], d[part], block)
     for j in range(size):

@@ -13,34 +13,14 @@ import numpy as np
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import SUBROUTINE
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE
+from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._dual import FAMILY_ERROR
 from sparsecert.subset.likelihood.kernels._newton import load
-from sparsecert.subset.likelihood.kernels._node import (
-    BOUND,
-    LOSS_BOUND,
-    WORK,
-    Goal,
-    Stack,
-    rank,
-    tally,
-)
-from sparsecert.subset.likelihood.kernels._passes import dot, evaluate
+from sparsecert.subset.likelihood.kernels._node import BOUND, WORK, Stack, rank, tally
+from sparsecert.subset.likelihood.kernels._passes import evaluate
 from sparsecert.subset.likelihood.kernels._workspace import (
-    BETA,
-    ETA,
-    GRADIENT,
-    INDEX,
-    OTHER,
-    RESIDUAL,
-    ROOT,
-    SCALE,
-    STEP,
-    TRIAL,
-    VARIANCE,
-    VECTOR,
-    Samples,
-    Workspace,
+    dot,
 )
 from sparsecert.subset.squares.kernels._relax import share_out
 
@@ -48,15 +28,14 @@ from sparsecert.subset.squares.kernels._relax import share_out
 _MOST_ROUNDS, _N_STEPS, _JOINING = 8, 25, 12
 
 
-@kernel(**SUBROUTINE)
-def _working_set(
-    samples: Samples, space: Workspace, stack: Stack, joining: float
-) -> tuple[int, int]:
+@kernel(**STEP)
+def _working_set(stack: Stack, joining: float) -> tuple[int, int]:
     """List the variables in use, and those whose key reaches ``joining``, and load their columns.
 
     The taken ones come first in ``stack.order``. Return the numbers of variables and of columns.
     """
-    n_variables, first, index = len(stack.keys), samples.first, space.marks[INDEX]
+    space, samples = stack.space, stack.space.samples
+    n_variables, first, index = len(stack.keys), samples.first, space.marks[at.INDEX]
     coefficients, count, size = stack.node[n_variables:], 0, samples.n_intercepts
     index[0] = 0
     for state in (TAKEN, FREE):
@@ -68,32 +47,25 @@ def _working_set(
                 for column in range(first[g], first[g + 1]):
                     index[size] = column
                     size += 1
-    load(samples, space, size, coefficients)
+    load(space, size, coefficients)
     return count, size
 
 
-@kernel(**SUBROUTINE)
-def _proximal_step(
-    samples: Samples,
-    space: Workspace,
-    members: np.ndarray,
-    n_taken: int,
-    room: int,
-    slope: float,
-    curvature: float,
-) -> float:
+@kernel(**STEP)
+def _proximal_step(stack: Stack, count: int, n_taken: int, room: int, curvature: float) -> float:
     """Step from STEP to TRIAL along GRADIENT, and return the relaxation's penalty there.
 
     A gradient step to v is followed by β = v · z / (z + offset), for the best shares z.
     """
+    space, samples, slope = stack.space, stack.space.samples, stack.goal.slope
     ahead, trial, gradient = (
-        space.by_column[STEP],
-        space.by_column[TRIAL],
-        space.by_column[GRADIENT],
+        space.by_column[at.STEP],
+        space.by_column[at.TRIAL],
+        space.by_column[at.GRADIENT],
     )
-    count, first, ridges = len(members), samples.first, samples.ridges
-    sizes, offsets = space.by_column[VECTOR, :count], space.by_column[OTHER, :count]
-    shares, j = space.by_column[SCALE, :count], samples.n_intercepts
+    members, first, ridges = stack.order[:count], samples.first, samples.ridges
+    sizes, offsets = space.by_column[at.VECTOR, :count], space.by_column[at.OTHER, :count]
+    shares, j = space.by_column[at.SCALE, :count], samples.n_intercepts
     for i, g in enumerate(members):
         offsets[i], squares = np.inf, 0.0
         for column in range(first[g], first[g + 1]):
@@ -103,7 +75,7 @@ def _proximal_step(
             squares += ridges[column] * trial[j] ** 2
             j += 1
         sizes[i] = math.sqrt(squares)
-    last_t = space.by_column[ROOT]  # Its first entry carries the multiplier from step to step.
+    last_t = space.by_column[at.ROOT]  # Its first entry carries the multiplier from step to step.
     t = share_out(sizes[n_taken:], offsets[n_taken:], room, last_t[0], shares[n_taken:])
     last_t[0] = t = min(t, 1 / math.sqrt(slope + 1e-60))
     penalty, j = 0.0, samples.n_intercepts
@@ -119,28 +91,29 @@ def _proximal_step(
     return penalty
 
 
-@kernel(**SUBROUTINE)
-def _relax(
-    samples: Samples,
-    space: Workspace,
-    members: np.ndarray,
-    size: int,
-    n_taken: int,
-    room: int,
-    slope: float,
-) -> float:
+@kernel(**STEP)
+def _relax(stack: Stack, count: int, size: int, n_taken: int, room: int) -> float:
     """Improve BETA by accelerated proximal gradient steps, and return the relaxation's value.
 
     The steps are those for centred columns of equal spread, and their length is backtracked.
     """
-    by_column, index, residual = space.by_column, space.marks[INDEX], space.by_sample[RESIDUAL]
-    beta, ahead, trial = by_column[BETA, :size], by_column[STEP, :size], by_column[TRIAL, :size]
-    gradient, value, age, curvature = by_column[GRADIENT], np.inf, 0, 0.0
-    by_column[ROOT, 0] = 1.0
+    space, samples = stack.space, stack.space.samples
+    by_column, index, residual = (
+        space.by_column,
+        space.marks[at.INDEX],
+        space.by_sample[at.RESIDUAL],
+    )
+    beta, ahead, trial = (
+        by_column[at.BETA, :size],
+        by_column[at.STEP, :size],
+        by_column[at.TRIAL, :size],
+    )
+    gradient, value, age, curvature = by_column[at.GRADIENT], np.inf, 0, 0.0
+    by_column[at.ROOT, 0] = 1.0
     for j in range(size):
         ahead[j] = beta[j]
     for _ in range(_N_STEPS):
-        point = evaluate(samples, space, ahead, 0.0)
+        point = evaluate(space, ahead, 0.0)
         if not point.loss < 1e100:
             break
         curvature = 0.9 * curvature or 2 * point.variances / samples.spreads[0] + 1e-9
@@ -148,13 +121,13 @@ def _relax(
             gradient[j] = dot(samples.columns[index[j]], residual)
             gradient[j] -= samples.means[index[j]] * gradient[0]
         for _ in range(60):
-            penalty = _proximal_step(samples, space, members, n_taken, room, slope, curvature)
+            penalty = _proximal_step(stack, count, n_taken, room, curvature)
             centre, model = 0.0, point.loss * (1 + 1e-10)
             for j in range(size - 1, -1, -1):
                 move = trial[j] - ahead[j] + (centre if index[j] == 0 else 0.0)
                 centre += samples.means[index[j]] * move
                 model += move * (curvature * samples.spreads[index[j]] * move - 2 * gradient[j])
-            loss = evaluate(samples, space, trial, 0.0).loss
+            loss = evaluate(space, trial, 0.0).loss
             if loss <= model:
                 break
             curvature *= 2
@@ -165,17 +138,18 @@ def _relax(
     return value
 
 
-@kernel(**SUBROUTINE)
-def _price(samples: Samples, goal: Goal, space: Workspace, stack: Stack, size: int) -> float:
+@kernel(**STEP)
+def _price(stack: Stack, size: int) -> float:
     """Set each free variable's key to its price less its penalty, rounded up.
 
     Return the base less the taken variables' prices, rounded down, or minus infinity.
     """
-    beta, rows = space.by_column[BETA, :size], space.by_sample
-    eta, residual, variance = rows[ETA], rows[RESIDUAL], rows[VARIANCE]
+    space, samples, goal = stack.space, stack.space.samples, stack.goal
+    beta, rows = space.by_column[at.BETA, :size], space.by_sample
+    eta, residual, variance = rows[at.ETA], rows[at.RESIDUAL], rows[at.VARIANCE]
     gamma, shift = FAMILY_ERROR + (len(eta) + len(samples.ridges) + 8) * EPS, 0.0
     for _ in range(6):  # Moving u by at most `shift` in every sample makes the residuals sum to 0.
-        point = evaluate(samples, space, beta, 0.0)
+        point = evaluate(space, beta, 0.0)
         if not samples.n_intercepts:
             break
         weight = point.variances * (1 - gamma) + 1e-300
@@ -205,27 +179,29 @@ def _price(samples: Samples, goal: Goal, space: Workspace, stack: Stack, size: i
 
 
 @kernel(**SUBROUTINE)
-def tighten(
-    samples: Samples, goal: Goal, space: Workspace, stack: Stack, room: int, level: float
-) -> None:
+def tighten(stack: Stack, room: int) -> None:
     """Raise the node's bounds, and put out the variables whose price is too low to be of use.
 
     The keys then rank the free variables for branching, by their size in the relaxation.
     """
+    space, samples, goal, level = stack.space, stack.space.samples, stack.goal, stack.level
     node, keys, order, joining = stack.node, stack.keys, stack.order, np.inf
-    coefficients, n_samples = node[len(keys) : LOSS_BOUND], samples.columns.shape[1]
+    coefficients, n_samples = (
+        node[len(keys) : len(keys) + len(samples.ridges)],
+        samples.columns.shape[1],
+    )
     for _ in range(_MOST_ROUNDS):
         n_taken, n_free, paid = tally(goal, node)
-        count, size = _working_set(samples, space, stack, joining)
-        value = _relax(samples, space, order[:count], size, n_taken, room, goal.slope)
-        base = _price(samples, goal, space, stack, size) + paid
+        count, size = _working_set(stack, joining)
+        value = _relax(stack, count, size, n_taken, room)
+        base = _price(stack, size) + paid
         coefficients[:] = 0.0
         for j in range(size):
-            column, beta = space.marks[INDEX, j], space.by_column[BETA, j]
+            column, beta = space.marks[at.INDEX, j], space.by_column[at.BETA, j]
             coefficients[column] = beta
             coefficients[0] += samples.means[column] * beta
-        stack.counts[WORK] += _N_STEPS * (n_samples * (6 + size / 2) + 40 * size)
-        stack.counts[WORK] += n_free * (10 + n_samples / 5) + 10 * len(keys)
+        stack.counts[WORK] += _N_STEPS * (n_samples * (6 + size // 2) + 40 * size)
+        stack.counts[WORK] += n_free * (10 + n_samples // 5) + 10 * len(keys)
         if not base > -np.inf:
             break
 

@@ -1,8 +1,11 @@
-"""The arrays that the kernels read and write."""
+"""The arrays that the kernels read and write, and the names of their rows."""
 
 from typing import NamedTuple
 
 import numpy as np
+
+from sparsecert.runtime._jit import kernel
+from sparsecert.search.kernels._sums import ANY_ORDER, SUBROUTINE
 
 
 class Samples(NamedTuple):
@@ -48,13 +51,11 @@ class Samples(NamedTuple):
 ETA, RESIDUAL, VARIANCE, SKEW, SHIFT, SCRATCH, SPARE = range(7)
 # The rows of Workspace.by_column. GRADIENT is Σ x · residual, and MAGNITUDE the sum of its terms'
 # sizes. REACH is Σ x² over the samples that count. BLUR bounds a replacement's errors.
-BETA, STEP, TRIAL, GRADIENT, MAGNITUDE, REACH, BLUR, ROOT, SCALE, WHITE_STEP, VECTOR, OTHER = range(
-    12
-)
+BETA, STEP, TRIAL, GRADIENT, MAGNITUDE, REACH, BLUR, ROOT, SCALE, VECTOR, OTHER = range(11)
 # The rows of Workspace.marks.
-INDEX, POSITION, SLOT, INVOLVED, DROPPED = range(5)
+INDEX, POSITION, SLOT, INVOLVED, LEFT_OUT, DROPPED = range(6)
 # The matrices of Workspace.matrices.
-HESSIAN, FACTOR, MIX, BASIS, DIRECTIONS = range(5)
+HESSIAN, FACTOR, MIX, BASIS, WHITE, DIRECTIONS = range(6)
 
 TILE = 512  # Proof: the samples in one partial sum of the Hessian or the gradient.
 
@@ -65,9 +66,11 @@ class Workspace(NamedTuple):
     An ill-conditioned position is replaced by a combination of the original columns: column j of
     MIX has its weights, and ``marks[SLOT, j]`` its row in ``by_sample``, or else 0. FACTOR holds
     the unit lower triangle Z, and SCALE the diagonal S, for which SZ (H + ridge) ZᵀS = I. ROOT is
-    √H_jj. A position with a SCALE of 0 depends on earlier ones, and INVOLVED marks them all.
+    √H_jj. A position with a SCALE of 0 depends on earlier ones: its row of FACTOR is that
+    relation, and INVOLVED counts the relations that each position is in.
     """
 
+    samples: Samples
     by_sample: np.ndarray
     by_column: np.ndarray
     marks: np.ndarray
@@ -80,6 +83,7 @@ def allocate(samples: Samples, widest: int) -> Workspace:
     n_columns, n_samples = samples.columns.shape
     n_spare = min(widest, max(4, widest // 4, 2**20 // n_samples))
     return Workspace(
+        samples,
         np.empty((SPARE + n_spare, n_samples)),
         np.zeros((OTHER + 1, n_columns)),
         np.zeros((DROPPED + 1, n_columns), np.intp),
@@ -109,3 +113,19 @@ class Newton(NamedTuple):
     point: Point
     trace: float
     work: float
+
+
+@kernel(fastmath=ANY_ORDER, **SUBROUTINE)
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Return the inner product over the length of ``a``."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel(fastmath={"contract"}, **SUBROUTINE)
+def add_multiple(out: np.ndarray, factor: float, row: np.ndarray) -> None:
+    """Add factor · row to ``out``, over the length of ``out``."""
+    for i in range(len(out)):
+        out[i] += factor * row[i]
