@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import interruptible
 from sparsecert.subset._objective import Design, Estimate
 from sparsecert.subset.likelihood._samples import build_samples, pieces
 from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._newton import fit
-from sparsecert.subset.likelihood.kernels._workspace import (
-    Newton,
-    allocate,
-)
+from sparsecert.subset.likelihood.kernels._workspace import Newton, allocate
 from sparsecert.subset.squares._dependence import DependenceRule
 
 LONG_FIT = 2e8  # Tuning: with more samples · columns² than this, Ctrl-C should not wait for a fit.
@@ -92,7 +90,22 @@ class Fitter:
         # Columns that are independent, but not on the samples that still count, separate the rest.
         is_diverging = (space.marks[at.INVOLVED, :size] > 0) & (index > 0)
         diverging = index[is_diverging & (not space.by_sample[at.VARIANCE].all())]
-        return _Part(last.point.loss, last.value, max(first.bound, last.bound), beta, diverging)
+        bound = max(first.bound, last.bound)
+        if last.trace == np.inf:
+            bound = max(bound, self._saturated_bound(columns))
+        return _Part(last.point.loss, last.value, bound, beta, diverging)
+
+    def _saturated_bound(self, columns: np.ndarray) -> float:
+        """Bound the deviance by giving each distinct row of some columns a mean of its own."""
+        from scipy.special import kl_div
+
+        y, weights = self.samples.targets[0], self.samples.weights
+        group = np.unique(self.samples.columns[columns], axis=1, return_inverse=True)[1].ravel()
+        total = 0.0
+        for counts in (y, 1 - y) if self._design.family == "binomial" else (y,):
+            means = (np.bincount(group, weights * counts) / np.bincount(group, weights))[group]
+            total += 2 * weights @ (kl_div(counts, means) * (1 - 1e-12) - 1e-14 * (counts + means))
+        return float(total) * (1 - len(y) * EPS)
 
     def _best_independent_part(self, columns: np.ndarray) -> tuple[_Part, int]:
         """Return the best fit on independent columns, with a bound for all such, and their rank."""

@@ -15,9 +15,9 @@ from sparsecert.messages._errors import phrase
 from sparsecert.runtime._memory import require_memory
 from sparsecert.subset._objective import Design
 from sparsecert.subset.likelihood import _binomial, _poisson
-from sparsecert.subset.likelihood.kernels._workspace import Samples
+from sparsecert.subset.likelihood.kernels._workspace import GlmData
 
-_FAMILIES = {"binomial": _binomial, "poisson": _poisson}  # In the order of Samples.family.
+_FAMILIES = {"binomial": _binomial, "poisson": _poisson}  # In the order of GlmData.family.
 _PIECE = 2**18  # Tuning: the entries that are worked on at a time.
 # Tuning: a sample's negligible size, and a ridge too small to count, each against a typical size.
 _NEGLIGIBLE, _LEAST_RIDGE = 1e-11, 1e-15
@@ -81,7 +81,7 @@ def _standardise(columns: np.ndarray, has_intercept: bool) -> tuple[np.ndarray, 
     return (np.where(is_binary, base, shift) * unit)[:, 0], (step * unit)[:, 0]
 
 
-def build_samples(design: Design, memory_limit: float | None) -> tuple[Samples, Units]:
+def build_samples(design: Design, memory_limit: float | None) -> tuple[GlmData, Units]:
     """Read the kept variables on the rows that count."""
     rows = np.arange(len(design.y)) if design.rows is None else design.rows
     rows = rows if design.weights is None else rows[design.weights[rows] > 0]
@@ -114,7 +114,7 @@ def build_samples(design: Design, memory_limit: float | None) -> tuple[Samples, 
     ridges[spreads == 0] = design.ridge > 0  # Any ridge does for a column of zeros.
     ridges[0] = 0.0
     scale = min(1.0, float(np.median(y[y > 0]))) if y.any() else 1.0
-    samples = Samples(
+    samples = GlmData(
         columns,
         first,
         family.encode(y),

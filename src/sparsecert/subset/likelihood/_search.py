@@ -94,7 +94,7 @@ class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
         return proved
 
     def _root_states(self) -> np.ndarray:
-        """Take ``include``. If one support is wanted, put out the exact copies of earlier variables."""
+        """Take ``include``. If one support is wanted, put out exact copies of other variables."""
         samples = self._fitter.samples
         states = np.full(len(samples.first) - 1, FREE)
         states[list(self._include)] = TAKEN

@@ -75,6 +75,7 @@ class SwapSearch:
         out = movable[: self._rng.integers(1, len(movable) + 2)]
         strongest = np.argsort(-self._goal.strengths, kind="stable")
         new = int(strongest[int((n_variables + 1) ** self._rng.random()) - 1])
+        self.work += 1e5
         return self.polish((*set(support) - set(out), new), budget, tuple(out))
 
     def _fit(self, support: Support, start: np.ndarray, cutoff: float) -> _Trial:

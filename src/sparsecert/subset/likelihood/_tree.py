@@ -12,8 +12,8 @@ from sparsecert.branching._nodes import TAKEN, Frontier, Lane
 from sparsecert.runtime._threads import Workers
 from sparsecert.subset.likelihood._fitter import LONG_FIT
 from sparsecert.subset.likelihood.kernels._descend import descend
-from sparsecert.subset.likelihood.kernels._node import BOUND, OPEN, WORK, Goal, Stack
-from sparsecert.subset.likelihood.kernels._workspace import Samples, allocate
+from sparsecert.subset.likelihood.kernels._node import BOUND, OPEN, WORK, Goal, LaneStack
+from sparsecert.subset.likelihood.kernels._workspace import GlmData, allocate
 
 _SPARE_ROWS, _FOUND_ROWS = 256, 4  # Tuning: a lane's room for more nodes, and for good supports.
 _HIGHEST_LEVEL = 1e300  # Proof: it is finite, so sizes with an infinite penalty stay above it.
@@ -23,10 +23,10 @@ _STRONG_RIDGE = 0.02
 
 
 class LikelihoodTree(LevelProof):
-    """Starts from a node with these ``states``, and offers each support that may be below the level."""
+    """Starts from these ``states``, and offers each support that may be below the level."""
 
     def __init__(
-        self, samples: Samples, goal: Goal, states: np.ndarray, offer: Callable[[Support], float]
+        self, samples: GlmData, goal: Goal, states: np.ndarray, offer: Callable[[Support], float]
     ) -> None:
         self._samples, self._goal, self._offer = samples, goal, offer
         widths = np.sort(np.diff(samples.first))[::-1]
@@ -57,7 +57,7 @@ class LikelihoodTree(LevelProof):
     ) -> Lane:
         goal, count, length = self._goal, len(self._goal.strengths), len(self._root)
         n_rows = len(nodes) + 2 * len(goal.by_size) + min(_SPARE_ROWS, 4 + 2**17 // length)
-        stack = Stack(
+        stack = LaneStack(
             goal,
             allocate(self._samples, self.widest),
             float(level),

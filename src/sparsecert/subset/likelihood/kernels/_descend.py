@@ -11,7 +11,7 @@ from sparsecert.search.kernels._sums import STEP
 from sparsecert.subset.likelihood.kernels import _model as model
 from sparsecert.subset.likelihood.kernels import _node as tree
 from sparsecert.subset.likelihood.kernels._newton import fit, iteration_work, store
-from sparsecert.subset.likelihood.kernels._node import Stack, gather, outlook, push, rank, tally
+from sparsecert.subset.likelihood.kernels._node import LaneStack, gather, outlook, push, rank, tally
 from sparsecert.subset.likelihood.kernels._perspective import tighten
 from sparsecert.subset.likelihood.kernels._workspace import TRIAL
 
@@ -21,7 +21,7 @@ _ROUGH, _COARSE, _BATCH = 0.02, 1e4, 48
 
 
 @kernel(**STEP)
-def _fit_support(stack: Stack) -> None:
+def _fit_support(stack: LaneStack) -> None:
     """Fit the node's taken variables alone, and report them unless they are above the level."""
     space, counts = stack.space, stack.counts
     n_taken, _, paid = tally(stack.goal, stack.node)
@@ -36,7 +36,7 @@ def _fit_support(stack: Stack) -> None:
 
 
 @kernel(**STEP)
-def _fit_cover(stack: Stack, size: int, cutoff: float) -> int:
+def _fit_cover(stack: LaneStack, size: int, cutoff: float) -> int:
     """Fit the cover, and branch by it. With room for one more variable, rank the free ones instead,
     and return how many must probably go for the rest to be closed."""
     node, space, samples = stack.node, stack.space, stack.space.samples
@@ -64,7 +64,7 @@ def _fit_cover(stack: Stack, size: int, cutoff: float) -> int:
 
 
 @kernel(**STEP)
-def _visit(stack: Stack) -> None:
+def _visit(stack: LaneStack) -> None:
     """Close ``stack.node``, or open nodes that hold its supports that may be below the level."""
     node, goal, space, n_samples = (
         stack.node,
@@ -107,7 +107,7 @@ def _visit(stack: Stack) -> None:
 
 
 @kernel(_nrt=False)
-def descend(stack: Stack, uses_perspective: bool) -> None:
+def descend(stack: LaneStack, uses_perspective: bool) -> None:
     """Work off the open nodes, last first, until a limit is reached or an array is full."""
     counts = stack.counts
     while counts[tree.OPEN] and tree.has_resources(stack):

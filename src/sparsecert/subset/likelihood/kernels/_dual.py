@@ -17,17 +17,13 @@ from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import ANY_ORDER, SUBROUTINE
 from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._passes import combine
-from sparsecert.subset.likelihood.kernels._workspace import (
-    Point,
-    Workspace,
-    dot,
-)
+from sparsecert.subset.likelihood.kernels._workspace import FitSpace, Totals, dot
 
 FAMILY_ERROR = 1e-12  # Proof: the most relative error in a family's terms for one sample.
 
 
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
-def _divergence(space: Workspace, margin: float) -> float:
+def _divergence(space: FitSpace, margin: float) -> float:
     """Bound 2 Σ w KL(μ + v·u ‖ μ), or return infinity if moving u by ``margin`` could leave range.
 
     With the skew a and b = 1 − a, q is in range for au ≥ −1 and bu ≤ 1. There log(1 + t) is at most
@@ -50,8 +46,8 @@ def _divergence(space: Workspace, margin: float) -> float:
     return np.inf if n_outside else total
 
 
-@kernel(**SUBROUTINE)
-def dual_bound(space: Workspace, point: Point, trace: float, step: np.ndarray) -> float:
+@kernel(_nrt=False)
+def dual_bound(space: FitSpace, point: Totals, trace: float, step: np.ndarray) -> float:
     """Return a bound for all coefficients that are 0 at the DROPPED positions, or 0 if it has none.
 
     Any ``step`` is safe. A position in another's replacement must be INVOLVED more than once.

@@ -13,11 +13,7 @@ from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import STEP, SUBROUTINE
 from sparsecert.subset.likelihood.kernels import _workspace as at
-from sparsecert.subset.likelihood.kernels._workspace import (
-    Workspace,
-    add_multiple,
-    dot,
-)
+from sparsecert.subset.likelihood.kernels._workspace import FitSpace, add_multiple, dot
 
 # Tuning: the variance inflation at which a column is ill-conditioned, and the share of a
 # combination below which a term is probably an artefact of solving for it.
@@ -33,7 +29,7 @@ def _leading_bits(x: float, splitter: float) -> float:
 
 
 @kernel(**SUBROUTINE)
-def _combine_precisely(space: Workspace, weights: np.ndarray) -> None:
+def _combine_precisely(space: FitSpace, weights: np.ndarray) -> None:
     """Combine the original columns in twice the precision, into SHIFT and SCRATCH.
 
     Each product and sum is split into its rounded value and its exact error (Dekker, Knuth). SHIFT
@@ -63,7 +59,7 @@ def _combine_precisely(space: Workspace, weights: np.ndarray) -> None:
 
 
 @kernel(**SUBROUTINE)
-def _vanishes(space: Workspace, weights: np.ndarray) -> bool:
+def _vanishes(space: FitSpace, weights: np.ndarray) -> bool:
     """Return whether a combination of original columns is exactly 0 on the samples that count."""
     _combine_precisely(space, weights)
     rows, n_nonzero = space.by_sample, 0
@@ -74,7 +70,7 @@ def _vanishes(space: Workspace, weights: np.ndarray) -> bool:
 
 
 @kernel(**STEP)
-def _is_dependent(space: Workspace, d: int) -> bool:
+def _is_dependent(space: FitSpace, d: int) -> bool:
     """Return whether position d is proved to depend on earlier ones, and mark those INVOLVED.
 
     The combination that the factor suggests is left in VECTOR. It is tried after rounding to simple
@@ -104,7 +100,7 @@ def _is_dependent(space: Workspace, d: int) -> bool:
 
 
 @kernel(**STEP)
-def _replace(space: Workspace, d: int, size: int) -> bool:
+def _replace(space: FitSpace, d: int, size: int) -> bool:
     """Put the last combination tried in place of position d, if there is room, and keep Xβ."""
     rows, slots = space.by_sample, space.marks[at.SLOT]
     slot = at.SPARE
@@ -124,7 +120,7 @@ def _replace(space: Workspace, d: int, size: int) -> bool:
 
 
 @kernel(**SUBROUTINE)
-def factorise(space: Workspace, size: int, may_replace: bool) -> tuple[float, bool]:
+def factorise(space: FitSpace, size: int, may_replace: bool) -> tuple[float, bool]:
     """Fill in FACTOR, SCALE, ROOT and INVOLVED. The plain columns must come first.
 
     Return ``Newton.trace``, and whether columns were replaced, which outdates the Hessian. This is

@@ -15,8 +15,8 @@ from sparsecert.subset.likelihood.kernels import _node as tree
 from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._dual import dual_bound
 from sparsecert.subset.likelihood.kernels._newton import store
-from sparsecert.subset.likelihood.kernels._node import Stack, copy, outlook, push, rank
-from sparsecert.subset.likelihood.kernels._workspace import Newton, Workspace, add_multiple, dot
+from sparsecert.subset.likelihood.kernels._node import LaneStack, copy, outlook, push, rank
+from sparsecert.subset.likelihood.kernels._workspace import FitSpace, Newton, add_multiple, dot
 
 # Tuning: the scale that stands for a dependent column's infinite one; a price that shows a variable
 # to be redundant; and the mean square of u up to which a dual point tends to stay in range.
@@ -24,12 +24,12 @@ _LOOSE, _NO_PRICE, _LONGEST = 1e5, 1e-6, 0.12
 
 
 @kernel(**STEP)
-def _scale(space: Workspace, j: int) -> float:
+def _scale(space: FitSpace, j: int) -> float:
     return space.by_column[at.SCALE, j] or _LOOSE / (space.by_column[at.ROOT, j] + 1e-6)
 
 
 @kernel(**STEP)
-def prepare(space: Workspace, size: int) -> None:
+def prepare(space: FitSpace, size: int) -> None:
     """Form D for the original columns, note their positions, and bar the mixed from DROPPED."""
     mix, directions = space.matrices[at.MIX], space.matrices[at.DIRECTIONS]
     involved, is_mixed = space.marks[at.INVOLVED], False
@@ -47,7 +47,7 @@ def prepare(space: Workspace, size: int) -> None:
 
 
 @kernel(forceinline=True, **SUBROUTINE)
-def leave_out(stack: Stack, size: int, g: int, n_out: int) -> tuple[float, int]:
+def leave_out(stack: LaneStack, size: int, g: int, n_out: int) -> tuple[float, int]:
     """Leave out variable g after ``n_out`` columns; return its price, and the new ``n_out``.
 
     Row i of WHITE is ξ, and LEFT_OUT[: i + 1] the positions, once i + 1 columns are out.
@@ -72,7 +72,7 @@ def leave_out(stack: Stack, size: int, g: int, n_out: int) -> tuple[float, int]:
 
 
 @kernel(**SUBROUTINE)
-def rank_by_price(stack: Stack, size: int, n_out: int) -> int:
+def rank_by_price(stack: LaneStack, size: int, n_out: int) -> int:
     """Rank the free variables, dearest first. One that others stand in for goes by its strength."""
     for g in range(len(stack.keys)):
         if stack.node[g] == FREE:
@@ -83,7 +83,7 @@ def rank_by_price(stack: Stack, size: int, n_out: int) -> int:
 
 
 @kernel(**SUBROUTINE)
-def step_out(space: Workspace, size: int, n_out: int, length: float) -> None:
+def step_out(space: FitSpace, size: int, n_out: int, length: float) -> None:
     """Set TRIAL to the Newton step plus ``length`` times Dξ, and mark the columns DROPPED."""
     step, is_dropped = space.by_column[at.TRIAL, :size], space.marks[at.DROPPED]
     for j in range(size):
@@ -95,7 +95,7 @@ def step_out(space: Workspace, size: int, n_out: int, length: float) -> None:
 
 
 @kernel(**STEP)
-def _split(stack: Stack, size: int, n_out: int) -> None:
+def _split(stack: LaneStack, size: int, n_out: int) -> None:
     """Branch: without the dearest variable; with it but without the next dearest; and so on."""
     stack.node[tree.N_OUT] = n_out
     for g in stack.order[: rank_by_price(stack, size, n_out)]:
@@ -108,7 +108,7 @@ def _split(stack: Stack, size: int, n_out: int) -> None:
 
 
 @kernel(**STEP)
-def _bound(stack: Stack, cover: Newton, size: int) -> tuple[int, bool]:
+def _bound(stack: LaneStack, cover: Newton, size: int) -> tuple[int, bool]:
     """Raise a child's bound if a short step can. Return its ``n_out``, and whether to split it."""
     node, space, longest = stack.node, stack.space, _LONGEST * cover.point.variances
     least, room, is_capped = outlook(stack.goal, node, stack.level)
@@ -132,7 +132,7 @@ def _bound(stack: Stack, cover: Newton, size: int) -> tuple[int, bool]:
 
 
 @kernel(**STEP)
-def branch_by_model(stack: Stack, cover: Newton, size: int) -> None:
+def branch_by_model(stack: LaneStack, cover: Newton, size: int) -> None:
     """Work off the subtree of the cover's node. What the model cannot close is left OPEN."""
     counts, node, n_out, may_split = stack.counts, stack.node, 0, True
     while True:

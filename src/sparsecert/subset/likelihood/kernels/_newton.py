@@ -13,9 +13,9 @@ from sparsecert.subset.likelihood.kernels._dual import dual_bound
 from sparsecert.subset.likelihood.kernels._factor import factorise
 from sparsecert.subset.likelihood.kernels._passes import differentiate, evaluate
 from sparsecert.subset.likelihood.kernels._workspace import (
+    FitSpace,
     Newton,
-    Point,
-    Workspace,
+    Totals,
     add_multiple,
     dot,
 )
@@ -32,7 +32,7 @@ def iteration_work(n_samples: int, size: int) -> float:
 
 
 @kernel(**SUBROUTINE)
-def load(space: Workspace, size: int, start: np.ndarray) -> None:
+def load(space: FitSpace, size: int, start: np.ndarray) -> None:
     """Set BETA from ``start`` at the first positions, which hold their original columns again."""
     beta, index = space.by_column[at.BETA], space.marks[at.INDEX]
     for j in range(size):
@@ -42,7 +42,7 @@ def load(space: Workspace, size: int, start: np.ndarray) -> None:
 
 
 @kernel(**SUBROUTINE)
-def store(space: Workspace, step: np.ndarray, out: np.ndarray) -> None:
+def store(space: FitSpace, step: np.ndarray, out: np.ndarray) -> None:
     """Write the coefficients of the original columns, after a step from BETA, into ``out``."""
     size, index = len(step), space.marks[at.INDEX]
     for j in range(size):
@@ -51,26 +51,19 @@ def store(space: Workspace, step: np.ndarray, out: np.ndarray) -> None:
         out[0] += space.samples.means[index[j]] * out[index[j]]
 
 
-@kernel(**STEP)
-def _penalty(space: Workspace, beta: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(beta)):
-        total += space.samples.ridges[space.marks[at.INDEX, j]] * beta[j] * beta[j]
-    return total
-
-
 @kernel(**SUBROUTINE)
-def _try_step(space: Workspace, size: int, length: float, negligible: float) -> tuple[float, Point]:
+def _try_step(space: FitSpace, size: int, length: float, negligible: float) -> tuple[float, Totals]:
     """Evaluate the penalised deviance at TRIAL = BETA + length · STEP."""
-    trial = space.by_column[at.TRIAL, :size]
+    trial, penalty = space.by_column[at.TRIAL, :size], 0.0
     for j in range(size):
         trial[j] = space.by_column[at.BETA, j] + length * space.by_column[at.STEP, j]
+        penalty += space.samples.ridges[space.marks[at.INDEX, j]] * trial[j] * trial[j]
     point = evaluate(space, trial, negligible)
-    return point.loss + _penalty(space, trial), point
+    return point.loss + penalty, point
 
 
 @kernel(**STEP)
-def _newton_step(space: Workspace, size: int) -> float:
+def _newton_step(space: FitSpace, size: int) -> float:
     """Set STEP, and return the fall in the deviance that the quadratic model expects of it."""
     step, descent = space.by_column[at.STEP, :size], space.by_column[at.VECTOR]
     step[:], decrement = 0.0, 0.0
@@ -86,8 +79,8 @@ def _newton_step(space: Workspace, size: int) -> float:
 
 @kernel(**STEP)
 def _line_search(
-    space: Workspace, size: int, value: float, expected: float, negligible: float
-) -> tuple[float, Point, bool]:
+    space: FitSpace, size: int, value: float, expected: float, negligible: float
+) -> tuple[float, Totals, bool]:
     """Move BETA along STEP, and return the new value and point, and whether it moved.
 
     A fall well above ``expected`` suggests separation, where a step gains only a constant factor.
@@ -111,7 +104,7 @@ def _line_search(
 
 @kernel(_nrt=False)
 def fit(
-    space: Workspace,
+    space: FitSpace,
     size: int,
     coefficients: np.ndarray,
     cutoff: float,
@@ -124,12 +117,8 @@ def fit(
     of the bound, or it has converged. The workspace then describes the last iterate, from which
     the coefficients are one more STEP. The intercept, if any, must come first.
     """
-    index, beta, step = (
-        space.marks[at.INDEX],
-        space.by_column[at.BETA],
-        space.by_column[at.STEP, :size],
-    )
-    n_plain = 0
+    beta, step = space.by_column[at.BETA], space.by_column[at.STEP, :size]
+    index, n_plain = space.marks[at.INDEX], 0
     for j in range(size):
         space.matrices[at.MIX, j, :size] = 0.0
         space.matrices[at.MIX, j, j] = 1.0

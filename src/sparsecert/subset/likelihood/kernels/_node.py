@@ -7,13 +7,13 @@ import numpy as np
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import STEP, SUBROUTINE
-from sparsecert.subset.likelihood.kernels._workspace import INDEX, Workspace
+from sparsecert.subset.likelihood.kernels._workspace import INDEX, FitSpace
 
 # A node is one row: each variable's state, coefficients to start from, and these four entries. They
 # are the last variable to go, the cover's columns that went before it, a bound on the penalised
 # deviance of the node's supports, and a bound on their objective, which adds the size's penalty.
 LAST_OUT, N_OUT, LOSS_BOUND, BOUND = range(-4, 0)
-# The entries of Stack.counts. The first two also name the two piles of Stack.nodes.
+# The entries of LaneStack.counts. The first two also name the two piles of LaneStack.nodes.
 OPEN, MODELLED, FOUND, VISITED, WORK = range(5)
 
 
@@ -43,7 +43,7 @@ class Goal(NamedTuple):
     widest_cover: int
 
 
-class Stack(NamedTuple):
+class LaneStack(NamedTuple):
     """One lane's nodes, and the supports that it ``found`` may be below the level.
 
     ``node`` is the one being worked, ``order`` ranks its free variables by their ``keys``, and
@@ -51,7 +51,7 @@ class Stack(NamedTuple):
     """
 
     goal: Goal
-    space: Workspace
+    space: FitSpace
     level: float
     max_work: float
     max_nodes: float
@@ -97,7 +97,7 @@ def copy(source: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel(**STEP)
-def push(stack: Stack, pile: int, without: int) -> None:
+def push(stack: LaneStack, pile: int, without: int) -> None:
     """Put the node on a pile, less the variable ``without`` unless that is -1, if it is open."""
     child = stack.nodes[pile, stack.counts[pile]]
     copy(stack.node, child)
@@ -109,7 +109,7 @@ def push(stack: Stack, pile: int, without: int) -> None:
 
 
 @kernel(**SUBROUTINE)
-def gather(space: Workspace, node: np.ndarray, least_state: int) -> int:
+def gather(space: FitSpace, node: np.ndarray, least_state: int) -> int:
     """List and count the columns of the intercept, and of the variables that are at least FREE, or
     TAKEN."""
     index, size, first = space.marks[INDEX], space.samples.n_intercepts, space.samples.first
@@ -122,7 +122,7 @@ def gather(space: Workspace, node: np.ndarray, least_state: int) -> int:
 
 
 @kernel(**SUBROUTINE)
-def rank(stack: Stack, count: int) -> int:
+def rank(stack: LaneStack, count: int) -> int:
     """Put up to ``count`` free variables in order, largest keys first, and return how many."""
     order, keys, n_ranked = stack.order, stack.keys, 0
     for g in range(len(keys)):
@@ -137,7 +137,7 @@ def rank(stack: Stack, count: int) -> int:
 
 
 @kernel(**STEP)
-def has_resources(stack: Stack) -> bool:
+def has_resources(stack: LaneStack) -> bool:
     """Return whether the lane may split another node: its limits and its arrays allow that."""
     counts, n_rows = stack.counts, stack.nodes.shape[1] - len(stack.goal.by_size) - 2
     has_rows = counts[OPEN] + counts[MODELLED] < n_rows and counts[FOUND] < len(stack.found)

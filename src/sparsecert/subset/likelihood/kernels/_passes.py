@@ -9,14 +9,11 @@ from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import ANY_ORDER, STEP, SUBROUTINE
 from sparsecert.subset.likelihood import _binomial, _poisson
 from sparsecert.subset.likelihood.kernels import _workspace as at
-from sparsecert.subset.likelihood.kernels._workspace import (
-    Point,
-    Workspace,
-)
+from sparsecert.subset.likelihood.kernels._workspace import FitSpace, Totals
 
 
 @kernel(**STEP)
-def _column(space: Workspace, j: int, size: int) -> np.ndarray:
+def _column(space: FitSpace, j: int, size: int) -> np.ndarray:
     """Return the column at position j, or the last one if j is past the end."""
     j = j if j < size else size - 1
     slot = space.marks[at.SLOT, j]
@@ -24,7 +21,7 @@ def _column(space: Workspace, j: int, size: int) -> np.ndarray:
 
 
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
-def combine(space: Workspace, weights: np.ndarray, out: np.ndarray) -> None:
+def combine(space: FitSpace, weights: np.ndarray, out: np.ndarray) -> None:
     """Set ``out`` to the sum of the first columns times their weights."""
     size = len(weights)
     out[:] = 0.0
@@ -38,7 +35,7 @@ def combine(space: Workspace, weights: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
-def evaluate(space: Workspace, beta: np.ndarray, negligible: float) -> Point:
+def evaluate(space: FitSpace, beta: np.ndarray, negligible: float) -> Totals:
     """Work out every sample's terms at β, and leave out the negligible samples."""
     rows, weights = space.by_sample, space.samples.weights
     eta, loss, residual, variance = (
@@ -62,11 +59,11 @@ def evaluate(space: Workspace, beta: np.ndarray, negligible: float) -> Point:
         kept += part if counts else 0.0
         residuals += abs(r)
         variances += v
-    return Point(total, kept, residuals, variances)
+    return Totals(total, kept, residuals, variances)
 
 
 @kernel(fastmath=ANY_ORDER, **SUBROUTINE)
-def _weigh(space: Workspace, j: int, column: np.ndarray, start: int, out: np.ndarray) -> None:
+def _weigh(space: FitSpace, j: int, column: np.ndarray, start: int, out: np.ndarray) -> None:
     """Set ``out`` to a tile of a column times the variances, and add to the column's sums."""
     residual, variance = space.by_sample[at.RESIDUAL, start:], space.by_sample[at.VARIANCE, start:]
     gradient = magnitude = reach = 0.0
@@ -103,7 +100,7 @@ def _add_products(
 
 
 @kernel(**SUBROUTINE)
-def differentiate(space: Workspace, size: int) -> None:
+def differentiate(space: FitSpace, size: int) -> None:
     """Form the Hessian, without the ridge, and each column's GRADIENT, MAGNITUDE and REACH."""
     hessian = space.matrices[at.HESSIAN, :size, :size]
     hessian[:] = 0.0

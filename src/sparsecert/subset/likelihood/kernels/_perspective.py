@@ -17,11 +17,17 @@ from sparsecert.search.kernels._sums import STEP, SUBROUTINE
 from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._dual import FAMILY_ERROR
 from sparsecert.subset.likelihood.kernels._newton import load
-from sparsecert.subset.likelihood.kernels._node import BOUND, WORK, Stack, rank, tally
-from sparsecert.subset.likelihood.kernels._passes import evaluate
-from sparsecert.subset.likelihood.kernels._workspace import (
-    dot,
+from sparsecert.subset.likelihood.kernels._node import (
+    BOUND,
+    LAST_OUT,
+    WORK,
+    LaneStack,
+    copy,
+    rank,
+    tally,
 )
+from sparsecert.subset.likelihood.kernels._passes import evaluate
+from sparsecert.subset.likelihood.kernels._workspace import dot
 from sparsecert.subset.squares.kernels._relax import share_out
 
 # Tuning: the most rounds at a node, the gradient steps in each, and the variables that may join.
@@ -29,7 +35,7 @@ _MOST_ROUNDS, _N_STEPS, _JOINING = 8, 25, 12
 
 
 @kernel(**STEP)
-def _working_set(stack: Stack, joining: float) -> tuple[int, int]:
+def _working_set(stack: LaneStack, joining: float) -> tuple[int, int]:
     """List the variables in use, and those whose key reaches ``joining``, and load their columns.
 
     The taken ones come first in ``stack.order``. Return the numbers of variables and of columns.
@@ -52,17 +58,16 @@ def _working_set(stack: Stack, joining: float) -> tuple[int, int]:
 
 
 @kernel(**STEP)
-def _proximal_step(stack: Stack, count: int, n_taken: int, room: int, curvature: float) -> float:
+def _proximal_step(
+    stack: LaneStack, count: int, n_taken: int, room: int, curvature: float
+) -> float:
     """Step from STEP to TRIAL along GRADIENT, and return the relaxation's penalty there.
 
     A gradient step to v is followed by β = v · z / (z + offset), for the best shares z.
     """
     space, samples, slope = stack.space, stack.space.samples, stack.goal.slope
-    ahead, trial, gradient = (
-        space.by_column[at.STEP],
-        space.by_column[at.TRIAL],
-        space.by_column[at.GRADIENT],
-    )
+    ahead, trial = space.by_column[at.STEP], space.by_column[at.TRIAL]
+    gradient = space.by_column[at.GRADIENT]
     members, first, ridges = stack.order[:count], samples.first, samples.ridges
     sizes, offsets = space.by_column[at.VECTOR, :count], space.by_column[at.OTHER, :count]
     shares, j = space.by_column[at.SCALE, :count], samples.n_intercepts
@@ -92,26 +97,17 @@ def _proximal_step(stack: Stack, count: int, n_taken: int, room: int, curvature:
 
 
 @kernel(**STEP)
-def _relax(stack: Stack, count: int, size: int, n_taken: int, room: int) -> float:
+def _relax(stack: LaneStack, count: int, size: int, n_taken: int, room: int) -> float:
     """Improve BETA by accelerated proximal gradient steps, and return the relaxation's value.
 
     The steps are those for centred columns of equal spread, and their length is backtracked.
     """
-    space, samples = stack.space, stack.space.samples
-    by_column, index, residual = (
-        space.by_column,
-        space.marks[at.INDEX],
-        space.by_sample[at.RESIDUAL],
-    )
-    beta, ahead, trial = (
-        by_column[at.BETA, :size],
-        by_column[at.STEP, :size],
-        by_column[at.TRIAL, :size],
-    )
+    space, samples, by_column = stack.space, stack.space.samples, stack.space.by_column
+    index, residual = space.marks[at.INDEX], space.by_sample[at.RESIDUAL]
+    beta, ahead, trial = by_column[at.BETA], by_column[at.STEP, :size], by_column[at.TRIAL, :size]
     gradient, value, age, curvature = by_column[at.GRADIENT], np.inf, 0, 0.0
     by_column[at.ROOT, 0] = 1.0
-    for j in range(size):
-        ahead[j] = beta[j]
+    copy(beta, ahead)
     for _ in range(_N_STEPS):
         point = evaluate(space, ahead, 0.0)
         if not point.loss < 1e100:
@@ -139,7 +135,7 @@ def _relax(stack: Stack, count: int, size: int, n_taken: int, room: int) -> floa
 
 
 @kernel(**STEP)
-def _price(stack: Stack, size: int) -> float:
+def _price(stack: LaneStack, size: int) -> float:
     """Set each free variable's key to its price less its penalty, rounded up.
 
     Return the base less the taken variables' prices, rounded down, or minus infinity.
@@ -165,9 +161,8 @@ def _price(stack: Stack, size: int) -> float:
     for i in range(len(eta)):
         error = (2 * gamma * abs(residual[i]) + 2 * shift * variance[i]) * abs(eta[i])
         base += 2 * (residual[i] * eta[i] - error)
-    error = 2 * (
-        gamma * math.sqrt(dot(residual, residual)) + shift * math.sqrt(dot(variance, variance))
-    )
+    error = 2 * gamma * math.sqrt(dot(residual, residual))
+    error += 2 * shift * math.sqrt(dot(variance, variance))
     for g in range(len(stack.keys)):
         price = 0.0
         for column in range(samples.first[g], samples.first[g + 1] if stack.node[g] != OUT else 0):
@@ -179,17 +174,14 @@ def _price(stack: Stack, size: int) -> float:
 
 
 @kernel(**SUBROUTINE)
-def tighten(stack: Stack, room: int) -> None:
+def tighten(stack: LaneStack, room: int) -> None:
     """Raise the node's bounds, and put out the variables whose price is too low to be of use.
 
     The keys then rank the free variables for branching, by their size in the relaxation.
     """
     space, samples, goal, level = stack.space, stack.space.samples, stack.goal, stack.level
     node, keys, order, joining = stack.node, stack.keys, stack.order, np.inf
-    coefficients, n_samples = (
-        node[len(keys) : len(keys) + len(samples.ridges)],
-        samples.columns.shape[1],
-    )
+    coefficients, n_samples = node[len(keys) : LAST_OUT], len(samples.weights)
     for _ in range(_MOST_ROUNDS):
         n_taken, n_free, paid = tally(goal, node)
         count, size = _working_set(stack, joining)

@@ -8,7 +8,7 @@ from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import ANY_ORDER, SUBROUTINE
 
 
-class Samples(NamedTuple):
+class GlmData(NamedTuple):
     """A problem as the kernels read it. Arrays over columns count the intercept as column 0.
 
     Attributes
@@ -46,21 +46,21 @@ class Samples(NamedTuple):
     negligible: float
 
 
-# The rows of Workspace.by_sample. RESIDUAL is w (y − μ), and VARIANCE has the weight too. Both are
+# The rows of FitSpace.by_sample. RESIDUAL is w (y − μ), and VARIANCE has the weight too. Both are
 # 0 for a sample that is left out. From SPARE on, the rows hold columns that replace others.
 ETA, RESIDUAL, VARIANCE, SKEW, SHIFT, SCRATCH, SPARE = range(7)
-# The rows of Workspace.by_column. GRADIENT is Σ x · residual, and MAGNITUDE the sum of its terms'
+# The rows of FitSpace.by_column. GRADIENT is Σ x · residual, and MAGNITUDE the sum of its terms'
 # sizes. REACH is Σ x² over the samples that count. BLUR bounds a replacement's errors.
 BETA, STEP, TRIAL, GRADIENT, MAGNITUDE, REACH, BLUR, ROOT, SCALE, VECTOR, OTHER = range(11)
-# The rows of Workspace.marks.
+# The rows of FitSpace.marks.
 INDEX, POSITION, SLOT, INVOLVED, LEFT_OUT, DROPPED = range(6)
-# The matrices of Workspace.matrices.
+# The matrices of FitSpace.matrices.
 HESSIAN, FACTOR, MIX, BASIS, WHITE, DIRECTIONS = range(6)
 
 TILE = 512  # Proof: the samples in one partial sum of the Hessian or the gradient.
 
 
-class Workspace(NamedTuple):
+class FitSpace(NamedTuple):
     """One thread's fit. Position j holds the column ``marks[INDEX, j]``.
 
     An ill-conditioned position is replaced by a combination of the original columns: column j of
@@ -70,7 +70,7 @@ class Workspace(NamedTuple):
     relation, and INVOLVED counts the relations that each position is in.
     """
 
-    samples: Samples
+    samples: GlmData
     by_sample: np.ndarray
     by_column: np.ndarray
     marks: np.ndarray
@@ -78,11 +78,11 @@ class Workspace(NamedTuple):
     tile: np.ndarray
 
 
-def allocate(samples: Samples, widest: int) -> Workspace:
+def allocate(samples: GlmData, widest: int) -> FitSpace:
     """Return the memory for Newton fits of up to ``widest`` columns."""
     n_columns, n_samples = samples.columns.shape
     n_spare = min(widest, max(4, widest // 4, 2**20 // n_samples))
-    return Workspace(
+    return FitSpace(
         samples,
         np.empty((SPARE + n_spare, n_samples)),
         np.zeros((OTHER + 1, n_columns)),
@@ -92,7 +92,7 @@ def allocate(samples: Samples, widest: int) -> Workspace:
     )
 
 
-class Point(NamedTuple):
+class Totals(NamedTuple):
     """Sums over the samples at one β. All but ``loss`` leave out the negligible samples."""
 
     loss: float
@@ -110,7 +110,7 @@ class Newton(NamedTuple):
 
     value: float
     bound: float
-    point: Point
+    point: Totals
     trace: float
     work: float
 
