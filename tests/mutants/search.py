@@ -38,6 +38,13 @@ MUTANTS = [
         ("non-negative relaxation", "np.maximum(rows, 0.0,", "np.maximum(0.9 * rows, 0.0,"),
     ),
     *_in(
+        "search/_search.py",
+        "tests/search/test_search.py -k 'screen_is_only or single_support'",
+        ("screen of a ranking", "n_best == 1 and matrix.semi", "matrix.semi"),
+        ("screen when indefinite", "matrix.semidefinite and not", "not"),
+        ("only support, non-negative", "if not problem.positive:", "if True:"),
+    ),
+    *_in(
         "search/_proof.py",
         "tests/search/test_search.py -k other_branches",
         ("root of the open nodes", "if not self._wide_nodes:", "if True:"),

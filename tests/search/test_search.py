@@ -7,7 +7,15 @@ from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
 from sparsecert.search import Search, _problem, _proof, _search
 from tests.search.courses import forced
-from tests.search.oracles import KINDS, REAL_KINDS, all_values, draw, maximum, positive_maximum
+from tests.search.oracles import (
+    KINDS,
+    REAL_KINDS,
+    all_values,
+    draw,
+    maximum,
+    positive_maximum,
+    unformed,
+)
 
 FEW_KINDS = ["uneven", "singular", "negated", "repeated", "signs", "near ties", "hermitian"]
 
@@ -177,6 +185,26 @@ def test_screening_on_the_diagonal(monkeypatch):
         n_screened += len(search._variables) < 18
         check_optimal(M, 4, search, search.certify(budget, "test"), maximum(M, 4))
     assert n_screened > 5
+
+
+def test_the_screen_is_only_for_the_best_support_of_a_semidefinite_matrix(monkeypatch):
+    monkeypatch.setattr(_search, "_SCREEN_POOL", 0)
+    M = np.diag([9.0, 8, 1, 0.9, 0.8, 0.7, 0.6, 0.5])
+    M[0, 1] = M[1, 0] = 8
+    ranked = Search(unformed(M), 2, Budget(), n_best=3)
+    ranked.certify(Budget(), "test")
+    assert [value for _, value in ranked.runners_up] == pytest.approx([9, 9])
+    M[6, 7] = M[7, 6] = 30
+    indefinite = dense(M)
+    indefinite.in_memory = False
+    assert Search(indefinite, 2, Budget()).certify(Budget(), "test").bound >= maximum(M, 2)
+
+
+def test_a_single_support_still_needs_a_search_for_its_non_negative_vector():
+    for seed in range(30):
+        noise = np.random.default_rng(seed).normal(size=(6, 6))
+        M = noise + noise.T
+        check_optimal(M, 6, *solve(M, 6, positive=True), positive_maximum(M, 6))
 
 
 def test_a_long_ranking_keeps_to_the_time_limit(rng, clock):
