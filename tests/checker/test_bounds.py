@@ -23,7 +23,8 @@ def check_component(X, G, D, k, **options):
     bound = values.max() * (1 - 2e-15)
     while any(oracles.exceeds(G, D, support, math.nextafter(bound, np.inf)) for support in best):
         bound = math.nextafter(bound, np.inf)
-    assert verify_component(X, k, math.nextafter(bound, np.inf), **options).verdict == "proved"
+    found = verify_component(X, k, true := math.nextafter(bound, np.inf), **options)
+    assert found.verdict == "proved" and float(found.reason.split()[-1][:-1]) == true
     for false in (bound, 0.99 * bound):
         found = verify_component(X, k, false, **options)
         assert found.verdict == "refuted" and found.witness.tolist() in supports
@@ -136,9 +137,10 @@ def test_a_fit_that_rests_on_the_rounding_of_the_data_is_undecided(rng):
         assert verify_subset(np.c_[x, x + step * y], y, 2, 0.1).verdict == verdict
 
 
-def test_an_exact_tie_before_the_last_variable_proves_nothing():
-    found = verify_component([[2, 1], [1, 0]], 2, 2.0, precomputed=True)
-    assert found.verdict in ("undecided", "refuted")
+def test_an_exact_tie_before_the_last_variable():
+    found = verify_component([[2, 0, 1], [0, 1, 0], [1, 0, 0]], 2, 2.0, precomputed=True)
+    assert found.witness.tolist() == [0, 2]
+    assert verify_component(np.diag([2, 1, 2]), 2, 2.0, precomputed=True).verdict == "proved"
 
 
 @pytest.mark.parametrize("n", [3, 100, 1100])

@@ -98,7 +98,9 @@ def test_extreme_bounds_and_degenerate_data():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"bound": np.nan}, "bound is NaN"),
+        ({"bound": np.nan}, "bound is nan"),
+        ({"bound": 2**60 + 1}, "float64 holds exactly"),
+        ({"X": 2**60 + np.eye(3, dtype=int)}, "float64 rounds"),
         ({"bound": "1"}, "bound must be a number"),
         ({"n_nonzero": 4}, "n_nonzero=4 is too large"),
         ({"n_nonzero": 1, "include": [0, 1]}, "at least 2"),
@@ -121,5 +123,6 @@ def test_bad_covariances_targets_and_weights():
         verify_component([[1, 1], [0, 1]], 1, 1.0, precomputed=True)
     with pytest.raises(ValueError, match="y has shape"):
         verify_subset(np.eye(3), [1, 2], 1, 1.0)
-    with pytest.raises(ValueError, match="sample_weight"):
-        verify_subset(np.eye(3), [1, 2, 3], 1, 1.0, sample_weight=[1, -1, 1])
+    for weights in ([1, -1, 1], 0, 1e308):
+        with pytest.raises(ValueError, match="sample_weight"):
+            verify_subset(np.eye(3), [1, 2, 3], 1, 1.0, sample_weight=weights)

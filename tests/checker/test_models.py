@@ -128,6 +128,17 @@ def test_a_support_that_is_not_the_best_cannot_be_called_optimal(table, X):
             assert verify(worse, *data).verdict == verdict
 
 
+def test_the_claim_is_about_the_size_that_was_asked_for(table, X):
+    for model, data in ((sc.BestSubsetRegression(2), table), (sc.SparsePCA(n_nonzero=2), (X,))):
+        model.fit(*data)
+        assert verify(model.set_params(n_nonzero=3), *data).witness.size == 3
+        assert "constraints" in verify(model.set_params(n_nonzero=1), *data).reason
+        assert verify(model.set_params(n_nonzero=None), *data).verdict == "proved"
+    model.certificates_[0] = replace(model.certificates_[0], bound=np.nan)
+    with pytest.raises(ValueError, match="bound is nan"):
+        verify(model, X)
+
+
 def test_a_value_that_is_not_attained_is_refuted(table, X):
     subset, pca = sc.BestSubsetRegression(2).fit(*table), sc.SparsePCA(n_nonzero=3).fit(X)
     subset.coef_[subset.support_[0]] *= 1.01

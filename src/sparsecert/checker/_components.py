@@ -11,6 +11,7 @@ from sparsecert.checker._judge import (
     Choices,
     Limits,
     Verification,
+    as_doubles,
     check_bound,
     fill_gaps,
     find_violation,
@@ -102,7 +103,7 @@ class ComponentData:
         if (n != self.size) if precomputed else (n < 2):
             raise ValueError(f"X has shape {X.shape}; pass a square covariance, or 2 or more rows.")
         limits.require(8.0 * self.size * (4 * n + (8 if missing == "pairwise" else 3) * self.size))
-        self._values = values = np.array(dense(X), np.float64)
+        self._values = values = as_doubles(dense(X), "X")
         allows_gaps = missing != "error" and not precomputed
         check_finite(values, "X", ~np.isnan(values) if allows_gaps else None)
         if missing in ("mean", "median"):
@@ -148,5 +149,5 @@ def judge_component(
         suspects = [] if suspect is None else [choices.places(suspect)]
         if (columns := find_violation(question, limits, suspects)) is not None:
             return choices.refutation(choices.variables[columns], size, bound)
-    reason = f"No component of {choices.describe(size)} has a variance above {bound:.10g}."
+    reason = f"No component of {choices.describe(size)} has a variance above {bound!r}."
     return Verification("proved", reason)

@@ -292,6 +292,8 @@ def violations(
         elif len(free):
             both = np.append(taken, free)
             if len(both) > _WIDEST or (N := eliminate(exact(both), len(taken), tick)) is None:
+                longer = (np.append(taken, j) for j in free)
+                yield from (c for c in longer if eliminate(exact(c), len(c), tick) is None)
                 raise FloatingPointError
             roots = np.array([math.isqrt(abs(entry)) or 1 for entry in N.diagonal()], object)
             B = np.vstack([N / np.outer(roots, roots), np.ones(len(N))]).astype(float)

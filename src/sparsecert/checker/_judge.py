@@ -132,10 +132,10 @@ class Choices:
         why = phrase("the variables in {X}")
         return check_count(size, "n_nonzero", max(least, n_required), n_blocks, why) - n_required
 
-    def admits(self, support: np.ndarray) -> bool:
-        """Whether these columns are all allowed, and hold the required ones."""
-        blocks = set(self.block_of[support].tolist())
-        return set(self._required.tolist()) <= blocks <= set(self._allowed.tolist())
+    def admits(self, support: np.ndarray, size: int) -> bool:
+        """Whether these columns are allowed, hold the required ones, and are few enough."""
+        blocks = set(self.block_of[support])
+        return len(blocks) <= size and set(self._required) <= blocks <= set(self._allowed)
 
     def describe(self, size: int) -> str:
         """Write, say, "3 variables out of 10, 1 of them required"."""
@@ -148,7 +148,7 @@ class Choices:
         """Return the verdict for variables that beat the bound, padded to ``size``."""
         wanted = dict.fromkeys([*self._required, *labels[labels >= 0], *self._allowed])
         witness = np.flatnonzero(np.isin(self.block_of, list(wanted)[:size]))
-        reason = f"The bound {bound:.10g} is beaten on {name_columns(witness, self._names)}."
+        reason = f"The bound {bound!r} is beaten on {name_columns(witness, self._names)}."
         return Verification("refuted", reason, witness, pick_names(self._names, witness))
 
 
@@ -185,9 +185,19 @@ def check_bound(bound: Any) -> float:
     """Return the bound as a float."""
     if isinstance(bound, bool) or not isinstance(bound, numbers.Real):
         raise TypeError(f"bound must be a number, not {bound!r}; pass a certificate's bound, say.")
-    if math.isnan(bound):
-        raise ValueError("bound is NaN; pass a number.")
+    if float(bound) != bound:
+        raise ValueError(f"bound is {bound}; pass a number that float64 holds exactly.")
     return float(bound)
+
+
+def as_doubles(values: np.ndarray, name: str) -> np.ndarray:
+    """Return a copy in float64, unless that would change the claim by rounding the data."""
+    doubles = np.array(values, np.float64)
+    with np.errstate(all="ignore"):
+        is_exact = np.array_equal(doubles.astype(values.dtype), values, equal_nan=True)
+    if not is_exact:
+        raise ValueError(f"{name} has values that float64 rounds; pass {name}.astype(float).")
+    return doubles
 
 
 def fill_gaps(values: np.ndarray, rule: str, stated: np.ndarray | None = None) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from sparsecert._certificate import Certificate
 from sparsecert.checker._components import ComponentData, judge_component
 from sparsecert.checker._covariance import deflate, deflated, has_variance, restricted
-from sparsecert.checker._judge import Choices, Limits, Verification
+from sparsecert.checker._judge import Choices, Limits, Verification, check_bound
 from sparsecert.checker._subsets import ONE_REAL_TARGET, SubsetData, block_labels
 from sparsecert.inputs._arrays import check_columns
 from sparsecert.inputs._factors import encode
@@ -26,6 +26,7 @@ from sparsecert.models._training import Training, hash_values
 # also by this share of the largest one, from which deflation subtracts.
 _VALUE_TOLERANCE, _DEFLATION_TOLERANCE = 1e-8, 1e-11
 _ZERO_GAP = 2e-8  # The share of the data's scale that a certificate may report as no gap.
+_INFEASIBLE = Verification("refuted", "Its coefficients break the model's own constraints.")
 
 
 def verify(
@@ -110,19 +111,24 @@ def _obstacle(model: Any) -> str | None:
 
 def _claimed_bound(proof: Certificate, gap_tol: float, scale: float, sign: int) -> float:
     """Return the certificate's bound, or the tighter one that its status implies."""
+    bound = check_bound(proof.bound)
     if proof.status != "optimal" or gap_tol >= 1:
-        return proof.bound
+        return bound
     implied = proof.value + sign * (abs(proof.value) * gap_tol / (1 - gap_tol) + _ZERO_GAP * scale)
-    return sign * min(sign * proof.bound, sign * implied)
+    return float(sign * min(sign * bound, sign * implied))
+
+
+def _claimed_sizes(model: Any, chosen: list[int]) -> list[int]:
+    """Return the sizes that the model was asked for, or else the ones that it chose."""
+    asked = model.n_nonzero_ if hasattr(model, "candidates") else model.n_nonzero
+    if asked is None:
+        return chosen
+    return list(asked) if np.iterable(asked) else [asked] * len(chosen)
 
 
 def _not_attained(what: str, actual: float, stated: float) -> Verification:
-    return Verification(
-        "refuted", f"Its {what} is {actual:.10g}, and not the stated {stated:.10g}."
-    )
-
-
-_INFEASIBLE = Verification("refuted", "Its coefficients break the model's own constraints.")
+    reason = f"Its {what} is {actual:.10g}, and not the stated {stated:.10g}."
+    return Verification("refuted", reason)
 
 
 def _verify_components(model: Any, X: Any, limits: Limits) -> Verification:
@@ -132,39 +138,38 @@ def _verify_components(model: Any, X: Any, limits: Limits) -> Verification:
     include, exclude = Columns(data.size, names).find_constraints(model.include, model.exclude)
     every = data.choices(include, exclude)
     supports = [np.asarray(each.support) for each in model.results_]
+    sizes = _claimed_sizes(model, [len(support) for support in supports])
     loadings = np.array(model.components_, np.float64)
+    U, is_schur = loadings[:, every.terms], model.deflation == "schur"
+    used = np.flatnonzero(U.any(axis=0))
 
     def work() -> Verification:
-        M, choices, reasons = data.covariance(every.terms), every, []
-        U, is_schur, is_faint = loadings[:, every.terms], model.deflation == "schur", False
-        used, peak = np.flatnonzero(U.any(axis=0)), float(M.matrix.diagonal().max())
+        M, choices, reasons, is_faint = data.covariance(every.terms), every, [], False
+        peak = float(M.matrix.diagonal().max())
         block = M.matrix[np.ix_(used, used)]  # It gives the values, with no allowance added.
-        for t, (proof, support) in enumerate(zip(model.certificates_, supports, strict=True)):
+        claims = zip(model.certificates_, supports, sizes, loadings, strict=True)
+        for t, (proof, support, size, u) in enumerate(claims):
             if t and model.deflation == "disjoint":
                 choices = data.choices(include[:0], np.concatenate([exclude, *supports[:t]]))
             elif t and (data.is_semidefinite or not is_schur or has_variance(M, U[t - 1])):
-                M = deflated(M, U[t - 1], is_schur, len(used) + max(map(len, supports)))
+                M = deflated(M, U[t - 1], is_schur, len(used) + max(sizes))
                 deflate(block, U[t - 1, used], None if is_schur else U[t - 1, used])
-            off_unit = (
-                abs(np.linalg.norm(loadings[t]) - 1) + np.abs(np.delete(loadings[t], support)).sum()
-            )
-            if not (choices.admits(support) and off_unit < _VALUE_TOLERANCE):
+            is_unit = abs(u @ u - 1) < _VALUE_TOLERANCE and not np.delete(u, support).any()
+            if not (is_unit and choices.admits(support, size)):
                 return replace(_INFEASIBLE, component=t)
-            value, bound = (
-                U[t, used] @ block @ U[t, used],
-                _claimed_bound(proof, model.gap_tol, peak, 1),
-            )
+            value = U[t, used] @ block @ U[t, used]
+            bound = _claimed_bound(proof, model.gap_tol, peak, 1)
             tolerance = _VALUE_TOLERANCE * abs(value) + _DEFLATION_TOLERANCE * peak * len(used)
             is_attained = abs(value - proof.value) <= tolerance
             if not is_attained and is_faint:
                 raise FloatingPointError  # The fit may have skipped a step that rounding hid.
             is_faint |= is_schur and value < _ZERO_GAP * peak
-            if is_attained or value > bound + tolerance:
+            found = _not_attained("variance", value, proof.value)
+            if is_attained or value > bound:
                 left = M if len(supports) == 1 else restricted(M, every.places(choices.terms))
                 suspect = support if value > bound else None
-                found = judge_component(left, choices, len(support), bound, limits, suspect)
-            else:
-                found = _not_attained("variance", value, proof.value)
+                judged = judge_component(left, choices, size, bound, limits, suspect)
+                found = judged if is_attained or judged.verdict == "refuted" else found
             reasons.append(f"Component {t + 1}: " * (len(supports) > 1) + found.reason)
             if found.verdict == "refuted":
                 return replace(found, reason=reasons[-1], component=t)
@@ -178,13 +183,9 @@ def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: Limits) -> 
         raise ValueError(phrase("A regression is checked against its target; pass {y}."))
     check_row_order(X=X, y=y, sample_weight=weights)
     fit, proof, X = model.result_, model.certificate_, open_table(X, limits.memory_limit)
-    include, exclude = Columns(fit.n_features, fit.names).find_constraints(
-        model.include, model.exclude
-    )
-    exclude, block_of = (
-        np.union1d(exclude, fit.excluded).astype(np.intp),
-        block_labels(model.blocks, fit.n_features),
-    )
+    columns, block_of = Columns(fit.n_features, fit.names), block_labels(model.blocks, X.shape[1])
+    include, exclude = columns.find_constraints(model.include, model.exclude)
+    exclude = np.union1d(exclude, fit.excluded).astype(np.intp)
     read = np.flatnonzero(~np.isin(block_of, block_of[exclude]))  # The others may hold anything.
     own = np.flatnonzero(np.isin(fit.term_columns, read))
     limits.require(8.0 * X.shape[0] * len(own))
@@ -195,22 +196,21 @@ def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: Limits) -> 
     data.settle_gaps(model.missing, None if fit.fill is None else fit.fill[own[choices.terms]])
 
     coef, intercept = np.ravel(model.coef_), float(np.ravel(model.intercept_)[0])
-    support, size = np.asarray(model.support_), len(np.unique(block_of[model.support_]))
-    if (
-        not choices.admits(support)
-        or coef[~np.isin(fit.term_columns, support)].any()
-        or (intercept and not center)
-    ):
+    support = np.asarray(model.support_, np.intp)
+    (size,) = _claimed_sizes(model, [len(np.unique(block_of[support]))])
+    has_strays = coef[~np.isin(fit.term_columns, support)].any() or (intercept and not center)
+    if has_strays or not choices.admits(support, size):
         return _INFEASIBLE
 
     def work() -> Verification:
         value, rounding = data.residual(coef[own[choices.terms]], intercept)
         bound = _claimed_bound(proof, model.gap_tol, data.null_residual(), -1)
         tolerance = _VALUE_TOLERANCE * value + rounding * (2 * np.sqrt(value) + rounding)
-        if abs(value - proof.value) <= tolerance or value < bound - tolerance:
-            found = data.judge(size, bound, support if value < bound else None)
-            if found.verdict != "proved" or abs(value - proof.value) <= tolerance:
-                return found
+        is_attained = abs(value - proof.value) <= tolerance
+        if is_attained or value < bound:
+            judged = data.judge(size, bound, support if value < bound else None)
+            if is_attained or judged.verdict == "refuted":
+                return judged
         return _not_attained("residual", value, proof.value)
 
     return limits.run(work)

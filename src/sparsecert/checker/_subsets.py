@@ -11,6 +11,7 @@ from sparsecert.checker._judge import (
     Choices,
     Limits,
     Verification,
+    as_doubles,
     check_bound,
     fill_gaps,
     find_violation,
@@ -128,15 +129,14 @@ class SubsetData:
         n, p = terms.shape
         limits.require(8.0 * p * (5 * n + 3 * p))
         y = _per_sample(y, "y", n)
-        weights = (
-            np.broadcast_to(1.0 if weights is None else weights, n)
-            if not np.ndim(weights)
-            else weights
-        )
+        if np.ndim(weights) == 0:
+            weights = np.full(n, 1.0 if weights is None else weights)
         weights = _per_sample(weights, "sample_weight", n)
-        if weights.min() < 0 or not weights.any():
-            raise ValueError("sample_weight must be 0 or more, and not all 0; correct it.")
-        self._values = np.c_[y, dense(terms)[:, choices.terms]].astype(np.float64)[weights > 0]
+        if weights.min() < 0 or not 0 < weights.max() < 1e280:
+            raise ValueError(
+                "sample_weight must lie from 0 to 1e280, and not be all 0; correct it."
+            )
+        self._values = np.c_[y, as_doubles(dense(terms)[:, choices.terms], "X")][weights > 0]
         self._weights, self._choices, self._limits = weights[weights > 0], choices, limits
         self._center, self._ridge, self._scale = bool(center), check_amount(ridge, "ridge"), scale
 
@@ -190,7 +190,7 @@ class SubsetData:
             )
             if columns is not None:
                 return choices.refutation(variables[columns], size, bound)
-        reason = f"No subset of {choices.describe(size)} has a residual below {bound:.10g}."
+        reason = f"No subset of {choices.describe(size)} has a residual below {bound!r}."
         return Verification("proved", reason)
 
     def _is_robust(self, question: Question, columns: np.ndarray) -> bool:
@@ -235,4 +235,4 @@ def _per_sample(values: Any, name: str, n_samples: int) -> np.ndarray:
     if array.shape not in ((n_samples,), (n_samples, 1)):
         raise ValueError(f"{name} has shape {array.shape}; pass {n_samples:,} numbers, one a row.")
     check_finite(array, name)
-    return array.ravel().astype(np.float64)
+    return as_doubles(array.ravel(), name)
