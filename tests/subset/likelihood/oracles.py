@@ -129,7 +129,11 @@ def enumerate_all(X, y, goal, family, **options):
     values, counts = fit_all(family, X, y, column_sets, weights, *terms)
     if not isinstance(goal, str):
         return dict(zip(supports, values, strict=True))
-    count_of, each, found = dict(zip(supports, counts, strict=True)), np.log((weights > 0).sum()), {}
+    count_of, each, found = (
+        dict(zip(supports, counts, strict=True)),
+        np.log((weights > 0).sum()),
+        {},
+    )
     for support, value, count in zip(supports, values, counts, strict=True):
         smaller = (tuple(h for h in support if h != g) for g in {*support} - include)
         if all(count_of[rest] < count for rest in smaller):
@@ -143,7 +147,7 @@ def enumerate_all(X, y, goal, family, **options):
 
 @contextmanager
 def forced(poor=False, perspective=None):
-    """Start from the weakest variables with no local search; turn the perspective bound on or off."""
+    """Start from the weakest variables with no local search; switch the perspective bound."""
 
     def weakest(self, start, budget, barred=()):
         order = [*self._include, *np.argsort(self._goal.strengths).tolist()]
