@@ -64,13 +64,14 @@ MUTANTS = [
     ),
     *_in(
         "_search.py",
-        f"{BOUNDS} -k 'early_stop or copies'",
+        f"{BOUNDS} -k early_stop",
         ("open nodes", "min(target, self._ladder.main.open_bound)", "target"),
-        ("copies", " and np.array_equal(seen[key], columns)", ""),
     ),
     *_in(
         "_fitter.py",
-        f"{FITS} -k repeated_rows",
+        f"{FITS} {BOUNDS} -k 'some_repeated_rows or merged or coarse'",
+        ("copies", " and np.array_equal(original, column)", ""),
+        ("coarse copy", "argsort(self._units.resolution", "argsort(-self._units.resolution"),
         ("saturated fit", "total += 2 * weights", "total += 2.001 * weights"),
     ),
 ]

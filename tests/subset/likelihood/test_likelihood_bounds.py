@@ -91,3 +91,13 @@ def test_only_exact_copies_are_merged(rng):
     with forced(poor=True):
         for k in (1, 4):
             assert assert_sound(X, y, k, "poisson").certificate.status == "optimal"
+
+
+@pytest.mark.parametrize("goal", [1, 2, "bic"])
+def test_a_coarse_column_never_stands_for_its_fine_copy(goal, rng):
+    """Column 0 is constant within its own rounding, though it is column 1 plus a constant."""
+    flags = rng.integers(2, size=60)
+    X = np.column_stack([1.7e15 + flags, flags, rng.normal(size=(60, 2))])
+    y = 1.0 * (rng.random(60) < 0.1 + 0.8 * flags)
+    with forced(poor=True):
+        assert 1 in assert_sound(X, y, goal, "binomial", max_nonzero=3).support

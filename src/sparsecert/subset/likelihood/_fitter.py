@@ -74,6 +74,22 @@ class Fitter:
         most_rank = len(self.samples.weights) - self.samples.n_intercepts
         return DependenceRule(self.triangle(columns), self._units.resolution[columns], most_rank)
 
+    @functools.cached_property
+    def copies(self) -> list[int]:
+        """The variables of one column that have an exact copy with no coarser a resolution."""
+        samples, first = self.samples, self.samples.first
+        singles = np.flatnonzero((np.diff(first) == 1) & (not samples.ridges.any()))
+        finest: dict[float, np.ndarray] = {}
+        found = []
+        for g in singles[
+            np.argsort(self._units.resolution[first[singles]], kind="stable")
+        ].tolist():
+            column = samples.columns[first[g]]
+            original = finest.setdefault(samples.spreads[first[g]], column)
+            if original is not column and np.array_equal(original, column):
+                found.append(g)
+        return found
+
     def count_coefficients(self, columns: np.ndarray) -> int:
         """Return ``Estimate.n_coefficients``."""
         if self._design.ridge or not len(columns):

@@ -94,20 +94,12 @@ class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
         return proved
 
     def _root_states(self) -> np.ndarray:
-        """Take ``include``. If one support is wanted, put out exact copies of other variables."""
-        samples = self._fitter.samples
-        states = np.full(len(samples.first) - 1, FREE)
+        """Take ``include``. If one support is wanted, put out the columns that copy another."""
+        states = np.full(len(self._goal.strengths), FREE)
         states[list(self._include)] = TAKEN
-        seen: dict[bytes, np.ndarray] = {}
-        for g in range(
-            len(states) if self.incumbent.n_best == 1 and not samples.ridges.any() else 0
-        ):
-            part = slice(samples.first[g], samples.first[g + 1])
-            columns, key = samples.columns[part], samples.spreads[part].tobytes()
-            is_copy = key in seen and np.array_equal(seen[key], columns)
-            if is_copy and states[g] == FREE and np.count_nonzero(states) > self._goal.least_size:
-                states[g] = OUT
-            seen[key] = columns
+        if self.incumbent.n_best == 1:
+            copies = [g for g in self._fitter.copies if states[g] == FREE]
+            states[copies[: len(states) - self._goal.least_size]] = OUT
         return states
 
     def _score(self, support: Support) -> _Ranked:
