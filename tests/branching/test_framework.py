@@ -116,6 +116,15 @@ def test_the_bound_of_a_support_outlives_its_rank(sign):
     )
 
 
+def test_a_better_fit_of_a_ranked_support_replaces_it_and_nan_is_refused():
+    incumbent = Incumbent(None, 2)
+    for j, value, bound in ((0, 2, 2), (1, 1, 9), (1, 3, 3), (1, 0, 9)):
+        incumbent.add((j,), Fit(value, bound))
+    assert (incumbent.supports, incumbent.best.value, incumbent.bound) == ([(1,), (0,)], 3, 3)
+    with pytest.raises(FloatingPointError):
+        incumbent.add((2,), Fit(0, math.nan))
+
+
 class Found(NamedTuple):
     support: np.ndarray
     certificate: object

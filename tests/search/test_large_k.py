@@ -10,7 +10,7 @@ from sparsecert.branching._budget import Budget
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.covariance import dense
 from sparsecert.search import Search
-from sparsecert.search._factor import Factor, factorise
+from sparsecert.search._factor import LowRank, factorise
 from sparsecert.search._frobenius import FrobeniusBound
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._spectral import SpectralBound, _cover
@@ -85,7 +85,7 @@ def test_a_factor_of_rank_one_gives_the_top_eigenvalue(rng):
 
 def spectral(A, k, state=None, shift=0.0):
     state = np.full(len(A), FREE) if state is None else state
-    factor = Factor(A, (np.abs(A) ** 2).sum(axis=0), shift)
+    factor = LowRank(A, (np.abs(A) ** 2).sum(axis=0), shift)
     return SpectralBound(factor, k, state, np.eye(A.shape[1], dtype=A.dtype)[0])
 
 
@@ -113,7 +113,7 @@ def test_the_spectral_bound_is_exact_at_rank_one_and_fixes_only_what_it_may():
 def test_the_spectral_bound_closes_a_node_that_needs_more_than_k_variables():
     """A first step at a poor score counts six of these rows, and cannot do without any."""
     A = np.c_[np.ones(6), np.full(6, 0.1)]
-    bound = SpectralBound(Factor(A, np.array([6, 0.06]), 0.0), 2, np.full(6, FREE), np.eye(2)[1])
+    bound = SpectralBound(LowRank(A, np.array([6, 0.06]), 0.0), 2, np.full(6, FREE), np.eye(2)[1])
     assert bound.step(level=5.9) == -np.inf
 
 

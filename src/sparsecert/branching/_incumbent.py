@@ -86,13 +86,18 @@ class Incumbent(Generic[_Fit]):
         return self._bounds[support]
 
     def add(self, support: Support, fit: _Fit) -> None:
-        """Rank a support that the caller has scored."""
+        """Rank a support that the caller has scored. A better fit replaces an earlier one."""
+        if math.isnan(fit.value) or math.isnan(fit.bound):  # Comparisons would skip it silently.
+            raise FloatingPointError(f"The fit on variables {support} is NaN; rescale the data.")
         if len(self._bounds) >= _MOST_REMEMBERED:
             self._bounds.clear()
         self._bounds[support] = fit.bound
-        if support in self.supports:
-            return
         loss = self._tie(fit.value) - self.sign * fit.value
+        if support in self.supports:
+            place = self.supports.index(support)
+            if loss >= -self.sign * self.fits[place].value:
+                return
+            del self.supports[place], self.fits[place]
         place = bisect.bisect(self.fits, loss, key=lambda each: -self.sign * each.value)
         self.supports.insert(place, support)
         self.fits.insert(place, fit)

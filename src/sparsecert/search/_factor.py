@@ -20,7 +20,7 @@ _LARGEST_WHOLE, _LARGEST_RANK, _BATCH, _WEAKEST_PIVOT = 1200, 1024, 64, 0.1
 _N_DIRECTIONS, _N_SWEEPS = 96, 3
 
 
-class Factor(NamedTuple):
+class LowRank(NamedTuple):
     """No k × k block exceeds that of ``A Aᴴ + shift · I``, in the problem's unit.
 
     A's columns are orthogonal, and ``squares``, their squared lengths, descend.
@@ -35,16 +35,16 @@ class Factor(NamedTuple):
         """A bound on every block: the matrix's own top eigenvalue, if the factor is exact."""
         return float(self.squares[0] + self.shift)
 
-    def leading(self, d: int) -> "Factor":
+    def leading(self, d: int) -> "LowRank":
         """Keep d directions. The next one's eigenvalue moves from each of them into the shift."""
         if d >= len(self.squares):
             return self
         following, kept = self.squares[d], self.squares[:d]
         shortened = self.A[:, :d] * np.sqrt(1 - following / np.maximum(kept, 1e-300))
-        return Factor(shortened, kept - following, self.shift + following)
+        return LowRank(shortened, kept - following, self.shift + following)
 
 
-Steps = Generator[float, None, Factor]
+Steps = Generator[float, None, LowRank]
 
 
 def exact_work(problem: Eigenproblem) -> float:
@@ -63,7 +63,7 @@ def factorise(problem: Eigenproblem) -> Steps:
     squares, V = interruptible(lambda: np.linalg.eigh(A.conj().T @ A))
     # Proof: AᴴA's entries err by p · eps of the columns' lengths, and V is unitary within d · eps.
     rounding = 8 * (len(A) + len(V) ** 2) * EPS * np.abs(squares).sum()
-    return Factor(A @ V[:, ::-1], squares[::-1].clip(min=0), float(shift + rounding))
+    return LowRank(A @ V[:, ::-1], squares[::-1].clip(min=0), float(shift + rounding))
 
 
 def most_directions(problem: Eigenproblem) -> int:

@@ -46,7 +46,7 @@ class Eigenproblem:
         self.matrix, self.k, self.include, self.positive = matrix, k, include, positive
         self.is_large = k >= _LARGE_K
         # Each thread has a block's worth of frames, and two proofs each hold a block and its W.
-        # Where memory is short the threads give way, since the blocks decide the search's course.
+        # Where memory is short, use fewer threads: smaller blocks would change the search's course.
         n_entries = matrix.spare_bytes / matrix.dtype.itemsize
         self.block_limit = max(k, math.isqrt(int(min(n_entries / 7, _BLOCK_LIMIT**2))))
         self.small_size = min(_SMALL_SIZE, self.block_limit)

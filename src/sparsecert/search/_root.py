@@ -9,7 +9,7 @@ import numpy as np
 from sparsecert.branching._nodes import FREE, TAKEN
 from sparsecert.search import _starts
 from sparsecert.search._candidates import Candidates
-from sparsecert.search._factor import Factor, exact_work, factorise, most_directions
+from sparsecert.search._factor import LowRank, exact_work, factorise, most_directions
 from sparsecert.search._frobenius import FrobeniusBound
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._relaxation import Relaxation
@@ -89,7 +89,7 @@ class RootBounds:
                     pass
         return math.inf if self._ceiling is None else self._ceiling * problem.scale
 
-    def _factorise(self) -> Generator[tuple[float, float], None, Factor]:
+    def _factorise(self) -> Generator[tuple[float, float], None, LowRank]:
         steps = factorise(self._problem)
         try:
             while True:

@@ -183,7 +183,7 @@ def _screen(
     order = np.argsort(-diagonal, kind="stable")
     pool = np.union1d(order[: _SCREEN_POOL + k], include)
     reach = diagonal + diagonal[order[: k - 1]].sum()
-    # A pass over everything is kept for later searches, so it is worth more than its share.
+    # A pass over everything is kept for later searches, so a small saving is no gain.
     enough = 0.7 * matrix.size
     is_futile = np.count_nonzero(reach >= (1 - 1e-9) * reach[order[k - 1]]) >= enough
     if is_futile or len(pool) > matrix.size / 2 or (starts and budget.seconds_left <= 0):

@@ -15,7 +15,7 @@ import numpy as np
 
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.inputs._checks import EPS
-from sparsecert.search._factor import Factor
+from sparsecert.search._factor import LowRank
 
 # Tuning: the first steps of log X and log R, the steps after which both have shrunk by √2, and the
 # range of log X's eigenvalues at the start and at most. A wider range makes the iteration swing.
@@ -30,7 +30,7 @@ class SpectralBound:
     Every support above the levels given so far agrees with ``state``.
     """
 
-    def __init__(self, factor: Factor, k: int, state: np.ndarray, score: np.ndarray) -> None:
+    def __init__(self, factor: LowRank, k: int, state: np.ndarray, score: np.ndarray) -> None:
         """``score`` is the unit direction of a good support."""
         self._A, self._shift, self._k, self.state = factor.A, factor.shift, k, state
         size, d = factor.A.shape
