@@ -22,7 +22,7 @@ from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search.kernels._excess import charge_pairs
 
 # Tuning: the power of a row's presence that is its weight; the first steps of log presence and of
-# the cuts, and the steps after which they have shrunk by √2; the presence at which a row is fetched.
+# the cuts, and the steps after which they have shrunk by √2; the presence that fetches a row.
 _SHARPNESS, _PRESENCE_STEP, _CUT_STEP, _SETTLING, _NOTABLE = 8, 0.4, 0.5, 10, 0.1
 _MOST_ENTRIES = 2**22  # Tuning: of whole rows.
 
