@@ -117,6 +117,17 @@ def test_blocks_group_any_columns(flats):
         sc.best_subset(X, y, 4, blocks=blocks)
 
 
+def test_blocks_with_names_are_matched_by_name(flats, tmp_path):
+    X, y = flats
+    named = {"town": 0, "age": 1, "garden": 0, "area": 0, "floor": 1}
+    for blocks in (named, pd.Series(named), pd.Series([0, 0, 1, 0, 1])):
+        sc.BestSubsetRegression(1, blocks=blocks).fit(X, y).save(tmp_path / "m.json")
+        model = sc.load(tmp_path / "m.json")
+        assert (model.support_.tolist(), model.blocks) == ([0, 1, 3], (0, 0, 1, 0, 1))
+    with pytest.raises(ValueError, match="blocks lacks 'age'"):
+        sc.best_subset(X, y, 1, blocks=pd.Series(named).rename({"age": "years"}))
+
+
 def test_a_column_that_names_the_rows_is_no_factor(flats):
     X, y = flats
     X = X.assign(owner=[f"owner {i % 80}" for i in range(90)])

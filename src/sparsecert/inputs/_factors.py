@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sparsecert.inputs._arrays import column_names, dense, is_sparse, take_columns
-from sparsecert.inputs._variables import loose_text, name_columns, name_text
+from sparsecert.inputs._variables import Names, loose_text, match_names, name_columns, name_text
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.messages._wording import listing, quoted
 
@@ -145,3 +145,19 @@ def number_labels(labels: Any, name: str, size: int, what: str) -> np.ndarray:
     if labels.dtype.kind in "iu" and (labels[1:] >= labels[:-1]).all():  # No sorting is needed.
         return np.append(0, np.cumsum(labels[1:] > labels[:-1]))
     return np.unique(labels, return_inverse=True)[1]
+
+
+def number_blocks(blocks: Any, names: Names, size: int) -> np.ndarray:
+    """Return each column's block, from 0. Labels in a dict or a Series are found by column name.
+
+    A Series whose index is only 0, 1, 2 and so on goes by position, unless those are the names.
+    """
+    if blocks is None:
+        return np.arange(size)
+    if hasattr(blocks, "keys"):
+        keys, values = zip(*blocks.items(), strict=True) if len(blocks) else ((), ())
+        if keys != tuple(range(size)) or set(names or ()) == set(keys):
+            places = match_names(names or range(size), range(size), keys, argument("blocks"))
+            values = tuple(values[at] for at in places)
+        blocks = values
+    return number_labels(blocks, "blocks", size, "columns")

@@ -111,7 +111,7 @@ class BestSubsetClassifier(_Classifier, GivenSize):
         The penalty on the squared coefficients: 1 / C in scikit-learn's ``LogisticRegression``.
     scale : bool, default True
         Whether the ridge acts on standardised columns.
-    blocks : array of shape (n_features,), optional
+    blocks : array of shape (n_features,), or dict or Series by column name, optional
         A label for each column. Columns with the same label are chosen together and count once.
     missing : {"error", "mean", "median"}, default "error"
         Refuse gaps in numeric columns, or fill them. A factor's gaps are always a level.

@@ -63,7 +63,7 @@ class BestSubsetRegression(_Regressor, GivenSize):
         Whether the ridge acts on standardised columns.
     positive, sum_to_one : bool, default False
         Whether least squares coefficients must be non-negative, and sum to one.
-    blocks : array of shape (n_features,), optional
+    blocks : array of shape (n_features,), or dict or Series by column name, optional
         A label for each column. Columns with the same label are chosen together and count once.
     missing : {"error", "mean", "median"}, default "error"
         Refuse gaps in numeric columns, or fill them. A factor's gaps are always a level.

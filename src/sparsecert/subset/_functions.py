@@ -54,7 +54,7 @@ def best_subset(
     family : {"gaussian", "binomial", "poisson"}, optional
         Least squares, logistic or Poisson regression. By default logistic if y is text, Boolean or
         categorical, and least squares if it is numbers.
-    blocks : array of shape (n_features,), optional
+    blocks : array of shape (n_features,), or dict or Series by column name, optional
         A label for each column. Columns with the same label are chosen together and count once.
     missing : {"error", "mean", "median"}, default "error"
         Refuse gaps in numeric columns, or fill them. A factor's gaps are always a level.

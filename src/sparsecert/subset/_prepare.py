@@ -8,7 +8,7 @@ from sparsecert.branching._budget import budget_from
 from sparsecert.branching._sizes import check_includes
 from sparsecert.inputs._arrays import column_names
 from sparsecert.inputs._checks import check_amount, check_choice, check_count
-from sparsecert.inputs._factors import members, number_labels
+from sparsecert.inputs._factors import members, number_blocks
 from sparsecert.inputs._terms import MISSING_RULES, check_row_order, open_table, read_terms
 from sparsecert.inputs._variables import Columns, Names, Variables, name_columns, pick_names
 from sparsecert.messages._errors import argument, phrase
@@ -55,10 +55,9 @@ def prepare(
         has_intercept = fit_intercept is None or bool(fit_intercept)
         terms = read_terms(X, names, barred, missing, has_intercept, budget.memory_limit)
     is_complex = "c" in (terms.values.dtype.kind, target.values.dtype.kind)
-    block_of = np.arange(terms.size)
-    if blocks is not None:
-        labels = number_labels(blocks, "blocks", terms.size, "columns")
-        block_of = labels if labels.max() + 1 < terms.size else block_of  # Else none is shared.
+    block_of = number_blocks(blocks, names, terms.size)
+    if block_of.max() + 1 == terms.size:  # Blocks of one column are no blocks.
+        block_of = np.arange(terms.size)
     excluded = members(block_of, block_of[[*barred, *terms.row_names]])
     if lost := sorted(set(required).intersection(excluded)):
         fault = "{include} holds {}, which names the rows or shares a block with {exclude}; {}."

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsecert.branching._folds import apply_splitter
 from sparsecert.inputs._arrays import as_matrix, check_finite, column_names, is_stored, is_table
+from sparsecert.inputs._factors import number_blocks
 from sparsecert.inputs._terms import open_table
 from sparsecert.messages._errors import warn
 from sparsecert.models._applying import Formula
@@ -70,7 +71,10 @@ class SubsetEstimator(SelectorMixin, SelectingEstimator):
         path : str or path-like
         """
         check_is_fitted(self)
-        save_subset(path, self.result_, self._options(), self._training)
+        fit, options = self.result_, self._options()
+        if hasattr(self.blocks, "keys"):  # A file keeps labels by position.
+            options["blocks"] = number_blocks(self.blocks, fit.names, fit.n_features)
+        save_subset(path, fit, options, self._training)
 
     def _adopt_saved(self, document: Document) -> None:
         self._adopt(read_subset(document))
