@@ -184,3 +184,21 @@ def test_row_labels_in_another_order_are_ambiguous(flats):
 def test_bad_tables_are_named(flats, columns, options, words):
     with pytest.raises(ValueError, match=words):
         sc.best_subset(flats[0].assign(**columns), flats[1], 2, **options)
+
+
+def test_under_a_ridge_the_spelling_of_levels_changes_nothing(flats):
+    X, y = flats
+    respelt = X.assign(town=X.town.replace("Ely", "Zeal"))
+    fits = [sc.best_subset(t, y, 3, ridge=9.0, scale=True).predict(t) for t in (X, respelt)]
+    assert_allclose(*fits)
+
+
+def test_a_complex_target_has_no_intercept_and_so_no_reference(flats):
+    found = sc.best_subset(flats[0], 1j + (flats[0].town == "Rye"), 1)
+    assert_allclose(found.coef[found.chosen_terms], [1j, 1j, 1 + 1j, 1j])
+
+
+def test_a_criterion_that_takes_most_degrees_of_freedom_says_so(rng):
+    X = pd.DataFrame(rng.choice(list("abcd"), (16, 6)))
+    with pytest.warns(UserWarning, match="terms for only 16 samples"):
+        sc.best_subset(X, rng.standard_normal(16), "aic")

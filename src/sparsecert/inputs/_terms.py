@@ -84,12 +84,22 @@ def open_table(X: Any, limit: float | None) -> Any:
 
 
 def read_terms(
-    X: Any, names: Names, excluded: np.ndarray, missing: str, intercept: bool, limit: float | None
+    X: Any,
+    names: Names,
+    excluded: np.ndarray,
+    missing: str,
+    intercept: bool,
+    limit: float | None,
+    ridge: float = 0.0,
 ) -> Terms:
-    """Encode what :func:`open_table` returned. The ``excluded`` columns may hold anything."""
+    """Encode what :func:`open_table` returned. The ``excluded`` columns may hold anything.
+
+    A factor has a reference level only with an ``intercept``, and with a ``ridge`` only if it has
+    two levels. Otherwise the penalty would depend on which level happens to come first.
+    """
     terms = Terms(X, X.shape[1], {})
     if is_table(X):
-        terms = _encode_table(X.copy(deep=False), excluded, intercept, limit)
+        terms = _encode_table(X.copy(deep=False), excluded, intercept, ridge, limit)
     values, unused = terms.values, members(terms.column_of, excluded)
     remedy = phrase("fill or drop the gaps first, or raise {memory_limit}")
     if missing != "error":
@@ -114,7 +124,7 @@ def read_terms(
 
 
 def _encode_table(
-    frame: "pd.DataFrame", excluded: np.ndarray, intercept: bool, limit: float | None
+    frame: "pd.DataFrame", excluded: np.ndarray, intercept: bool, ridge: float, limit: float | None
 ) -> Terms:
     """Encode a DataFrame, whose columns this may replace."""
     (n_rows, size), names = frame.shape, tuple(frame.columns)
@@ -129,7 +139,9 @@ def _encode_table(
                 frame.isetitem(j, 0.0)
                 row_names.append(j)
             else:  # A Boolean is one column of 0 and 1, whether or not there is an intercept.
-                has_reference = levels[0] is False or intercept
+                has_reference = levels[0] is False or (
+                    intercept and (len(levels) == 2 or not ridge)
+                )
                 factors[j] = Factor(levels, has_reference and len(levels) > 1)
     if row_names:
         note = "{X} has other text in most rows of {}, so it names the rows and cannot be chosen."

@@ -45,7 +45,7 @@ def best_subset(
     ----------
     X : array, table, AnnData, SciPy sparse array, memory map or Dask array
         Samples by features, real or complex. In a pandas, Polars or Arrow table, a column of text,
-        Booleans or categories is a factor: one variable, with a term for each level but the first.
+        Booleans or categories is a factor: one variable, which is chosen whole.
     y : array of shape (n_samples,) or (n_samples, n_targets)
         Numbers, counts, or two classes. Several least squares targets share one support.
     n_nonzero : int or {"aic", "bic", "ebic"}

@@ -45,6 +45,7 @@ def prepare(
     """
     budget = budget_from(limits, "best_subset")
     check_choice(missing, "missing", MISSING_RULES)
+    ridge = check_amount(ridge, "ridge")
     check_row_order(X=X, y=y, sample_weight=sample_weight)
     names = names or column_names(X)
     with budget.paused():
@@ -52,8 +53,10 @@ def prepare(
         target = read_target(y, family, X.shape[0], target_names)
         columns = Columns(X.shape[1], names)
         required, barred = columns.find_constraints(include, exclude)
-        has_intercept = fit_intercept is None or bool(fit_intercept)
-        terms = read_terms(X, names, barred, missing, has_intercept, budget.memory_limit)
+        has_intercept = (
+            target.values.dtype.kind != "c" if fit_intercept is None else bool(fit_intercept)
+        )
+        terms = read_terms(X, names, barred, missing, has_intercept, budget.memory_limit, ridge)
     is_complex = "c" in (terms.values.dtype.kind, target.values.dtype.kind)
     block_of = number_blocks(blocks, names, terms.size)
     if block_of.max() + 1 == terms.size:  # Blocks of one column are no blocks.
@@ -74,7 +77,7 @@ def prepare(
         np.unique(block_of[required]),
         target.family,
         has_intercept and not (fit_intercept is None and is_complex),
-        check_amount(ridge, "ridge"),
+        ridge,
         bool(scale),
         bool(positive),
         bool(sum_to_one),

@@ -144,8 +144,14 @@ class SubsetProblem:
         if fit.size == fit.max_nonzero and self.max_nonzero is None and fit.size < self.largest:
             note = "The {} chose {}, the largest size that it considered; {}."
             remedy = phrase("pass a larger {max_nonzero}")
-            remedy = remedy if goal == "ebic" else phrase("{}, or {k}", remedy, k="ebic")
+            remedy = (
+                remedy if goal == "ebic" else phrase("{}, or {n_nonzero}", remedy, n_nonzero="ebic")
+            )
             warn(phrase(note, str(goal).upper(), fit.size, remedy))
+        elif goal in ("aic", "bic") and 2 * len(fit.chosen_terms) > self.design.n_samples:
+            note = "The {} chose {} terms for only {} samples, and so fits noise; pass {n_nonzero}."
+            counts = len(fit.chosen_terms), self.design.n_samples
+            warn(phrase(note, str(goal).upper(), *counts, n_nonzero="ebic"))
         return fit
 
     def select(self, goal: Goal, budget: Budget, below: Subset | None = None) -> Subset:

@@ -61,6 +61,7 @@ class Subset(Frozen):
         after dividing each deviance by its degrees of freedom.
     aic, bic, ebic : float
         Akaike's, the Bayesian and the extended Bayesian information criterion of the deviance.
+        They leave out a ridge's penalty, which a search by criterion and its certificate include.
     names, target_names : tuple or None
         The names of all X's columns and of the targets, where the input had any.
     runners_up : tuple of (support, features, value)
