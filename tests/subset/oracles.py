@@ -18,7 +18,7 @@ from sparsecert.subset import prepare
 from sparsecert.subset.squares._bounds import BlockBounds, SizeBounds
 from sparsecert.subset.squares._dominance import Dominance
 from sparsecert.subset.squares._level import LevelTest
-from sparsecert.subset.squares._perspective import Perspective
+from sparsecert.subset.squares._perspective import Perspective, RelaxedRows
 from sparsecert.subset.squares._roots import BlockRoot, SubsetRoot
 from sparsecert.subset.squares._search import SubsetSearch
 from sparsecert.subset.squares._starts import LocalSearch
@@ -264,7 +264,9 @@ _PROOFS = {
     "tree": lambda incumbent, k: partial(SubsetTree, SubsetRoot(incumbent, k)),
     "level": lambda incumbent, k: partial(LevelTest, incumbent, k),
     "dominance": lambda incumbent, k: partial(Dominance, incumbent, k),
-    "perspective": lambda incumbent, k: partial(Perspective, incumbent, k, lambda *_: None),
+    "perspective": lambda incumbent, k: partial(
+        Perspective, incumbent, k, RelaxedRows(incumbent.regression, k), lambda *_: None
+    ),
 }
 
 
@@ -272,7 +274,7 @@ _PROOFS = {
 def forced(bound, poor=True, ladder=False):
     """Use one bound alone, perhaps from a poor start or with rungs from the start."""
 
-    def choose(bounds):
+    def choose(bounds, budget):
         begin = _PROOFS[bound](bounds._incumbent, bounds.k)
         head_start = -1.0 if ladder and bound != "perspective" else np.inf
         return {Ladder(begin, sign=-1, head_start=head_start, trivial_work=1e3): 1.0}

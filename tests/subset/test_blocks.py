@@ -5,12 +5,15 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
+from sparsecert.branching._nodes import TAKEN
 from sparsecert.subset import prepare
 from sparsecert.subset._objective import Criterion
 from sparsecert.subset.squares._goal import SearchGoal
 from sparsecert.subset.squares._refit import refit
 from sparsecert.subset.squares._roots import BlockRoot
+from sparsecert.subset.squares._tree import SubsetTree
 from sparsecert.subset.squares.kernels._node import COST, FIT
+from tests.soak.exact import WIDE
 from tests.subset.oracles import (
     assert_criterion_sound,
     assert_sound,
@@ -183,9 +186,10 @@ def test_an_early_stop_leaves_a_valid_bound_that_rises(goal, rng):
 
 
 def test_the_gap_of_a_criterion_ignores_the_units_of_y(rng):
-    X, y = draw(rng, "gaussian", 80, 30, noise=5.0)
-    gaps = [sc.best_subset(X, c * y, "aic", node_limit=3).certificate.gap for c in (1, 2.0**-40)]
-    assert gaps[0] == pytest.approx(gaps[1]) and gaps[0] > 0.01
+    X, y = draw(rng, "gaussian", 80, 30, noise=5.0, n_targets=2)
+    plain, tiny = (sc.best_subset(X, c * y, "aic", node_limit=3).certificate for c in (1, 2.0**-40))
+    assert 0.01 < tiny.gap == pytest.approx(plain.gap)
+    assert plain.gap == pytest.approx((plain.value - plain.bound) / 160)
 
 
 def test_wide_data_are_proved_up_to_max_nonzero(rng):
@@ -207,3 +211,22 @@ def test_the_table_of_levels_covers_every_larger_support(name, rng):
             larger = [(j, d) for j in range(max(k, 1), 10) for d in range(c + j - k, 10)]
             needed = max((goal.residual_at(value, d, j) for j, d in larger), default=0)
             assert min(needed, 1) <= table[k, c]
+
+
+def test_a_criterion_is_rounded_down_in_a_bound(rng):
+    """Its two terms cancel here, so its error is far above the rounding of the value."""
+    objective = prepare(*draw(rng, "gaussian", 5000, 2)).objective
+    regression = objective.regression
+    goal = SearchGoal(regression, range(3), Criterion("aic", 2, objective))
+    for loss in (5000 * np.exp(-6 / 5000 + 1e-9 * rng.standard_normal(50))).tolist():
+        assert goal.rounded_down(goal.of_loss(loss, 2, 2)) <= 5000 * np.log(WIDE(loss) / 5000) + 6
+
+
+def test_an_undecided_node_keeps_its_larger_supports(rng):
+    search = prepare(*draw(rng, "gaussian", 20, 8), blocks=np.arange(8) // 2).begin("aic", Budget())
+    root = BlockRoot(search.incumbent)
+    for n_taken in (1, 2, 3):
+        tree, state = SubsetTree(root), root.state.copy()
+        state[: 2 * n_taken] = TAKEN
+        tree._resolve(None, state)
+        assert [len(each.frontier.nodes) for each in tree._subtrees] == [1]

@@ -11,7 +11,7 @@ from sparsecert.covariance import Matrix
 from sparsecert.subset import prepare
 from sparsecert.subset.squares import _bounds, _incumbent, _tree
 from sparsecert.subset.squares._gram import Rescaled
-from sparsecert.subset.squares._perspective import Perspective, _Relaxed
+from sparsecert.subset.squares._perspective import Perspective, RelaxedRows, _Relaxed
 from sparsecert.subset.squares._regression import StandardForm
 from tests.subset.oracles import assert_sound, draw, enumerate_residuals, forced
 
@@ -114,7 +114,9 @@ def test_perspective_prices_survive_a_giant_column(seed):
 def test_perspective_forces_a_giant_in_by_the_prices_of_the_others(rng, level, is_forced):
     """Without variable 0 the bound is 1000 - 100 - 90. Beside its price that rounds to 1024."""
     search = prepare(*draw(rng, "gaussian", 20, 5), ridge=1.0).objective.begin(2, Budget())
-    proof = Perspective(search.incumbent, 2, lambda seed, budget: None)
+    proof = Perspective(
+        search.incumbent, 2, RelaxedRows(search.incumbent.regression, 2), lambda seed, budget: None
+    )
     node, prices = proof._heap.pop()[2], np.array([1.5 * 2**60, 100, 90, 80, 70])
     proof._follow(node, _Relaxed(node.beta, np.ones(2), 0.0, 1000.0, prices), level, Budget())
     assert all(0 in child.taken for *_, child in proof._heap) == is_forced
@@ -229,3 +231,22 @@ def test_the_bound_on_the_rest_covers_supports_that_were_refitted_and_not_ranked
         found = sc.best_subset(X, y, 1, fit_intercept=False, n_best=2)
     assert {*found.support, *found.runners_up[0].support} == {0, 1}
     assert 0.99 * loose[2,] < found.runners_up_bound <= loose[2,]
+
+
+@pytest.mark.parametrize("goal", [1, "bic"])
+def test_no_tolerance_tells_apart_what_rounding_cannot_explain(goal, rng):
+    X, y = _near_ties(rng, 3)
+    y = y + X @ (1 + 3e-10 * np.arange(3) - X.T @ y) if goal == 1 else y
+    with forced("tree"):
+        proof = sc.best_subset(
+            X, y, goal, fit_intercept=False, gap_tol=0.0, max_nonzero=2
+        ).certificate
+    assert proof.status == "optimal"
+    assert proof.value - proof.bound < 1e-10 * (1 if goal == 1 else len(X))
+
+
+def test_several_targets_never_get_the_bound_for_one(rng, monkeypatch):
+    monkeypatch.setattr(_bounds, "_FEW_SUPPORTS", 0)
+    monkeypatch.setattr(_bounds, "LevelTest", None)
+    X, Y = draw(rng, "gaussian", 60, 7, 3.0, n_targets=3)
+    assert assert_sound(X, Y, 2).certificate.status == "optimal"

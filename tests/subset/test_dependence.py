@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
+from sparsecert.branching._budget import Budget
 from sparsecert.subset import prepare
 from sparsecert.subset.squares import _dependence, _observations
 from sparsecert.subset.squares._exact import exact_relation
+from sparsecert.subset.squares._level import LevelTest, _LevelNode
 from sparsecert.subset.squares._refit import refit
 from tests.subset.oracles import assert_sound, draw, forced
 
@@ -48,16 +50,21 @@ def test_the_optimum_never_worsens_as_k_grows(bound, rng):
         assert (np.diff([0.01, *(each.residual for each in path)]) < 1e-8).all()
 
 
-def test_of_two_exact_copies_the_finer_is_kept(rng):
-    """Only the finer copy is independent of column 2, and their difference explains y."""
-    e, hidden = rng.integers(20, size=20), rng.standard_normal(20)
-    others = np.column_stack([e + 0.01 * hidden, rng.standard_normal((20, 2))])
-    for copies in ([1.7e15 + e, e], [e, 1.7e15 + e]):
-        with forced("level"):
-            found = assert_sound(
-                np.column_stack([*copies, others]), hidden + 0.1 * rng.random(20), 2
-            )
-        assert found.r2 > 0.99
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_a_copy_is_dropped_only_if_it_is_exact_and_the_coarser(is_exact, rng):
+    """When the pair 0, 1 is cut out, some node must keep the optimum, which has one of them."""
+    e, (hidden, other, noise) = rng.integers(20, size=20), rng.standard_normal((3, 20))
+    if is_exact:  # Only the finer copy is independent of column 2, and their difference explains y.
+        X, y = np.column_stack([1.7e15 + e, e, e + 0.01 * hidden]), hidden + 0.1 * noise
+    else:
+        X, y = np.column_stack([1.7e15 + e, e + 0.1 * hidden, other]), e + other + 0.01 * noise
+    search = prepare(X, y).begin(2, Budget())
+    proof, nothing = LevelTest(search.incumbent, 2), np.arange(0)
+    children = proof._cut_out(_LevelNode(nothing, nothing), np.arange(2))
+    best = set(search.incumbent.supports[0])
+    assert best == ({1, 2} if is_exact else {0, 2})
+    assert any(best >= {*child.taken} and not best & {*child.out} for child in children)
+    assert len(children) == 2 - is_exact
 
 
 @pytest.mark.parametrize("bound", ["tree", "level"])
@@ -72,6 +79,24 @@ def test_supports_above_the_rank_are_proved_by_their_independent_parts(rng):
     for include in ([], [2]):
         found = assert_sound(X, y, 7, include=include)
         assert (found.certificate.status, len(found.support)) == ("optimal", 7)
+
+
+def test_the_rank_leaves_room_for_included_columns_and_for_each_target_s_signs(rng):
+    X = rng.standard_normal((20, 2)) @ rng.standard_normal((2, 7))
+    X[:, :2] = 0
+    assert_sound(X, X[:, 2:].sum(axis=1) + rng.standard_normal(20), 6, include=[0, 1])
+    levels = np.eye(3)[np.arange(30) % 3]
+    assert_sound(levels, levels + 0.01 * rng.standard_normal((30, 3)), 3, positive=True)
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_each_independent_part_of_a_node_is_searched(order, rng):
+    """Only beside the coarse column do the last two make enough of a difference."""
+    e, noise = rng.integers(20, size=30), rng.standard_normal((30, 8))
+    pair = np.column_stack([1.7e15 + e, e + 0.3 * noise[:, 0]])[:, order]
+    X, y = np.hstack([pair, noise[:, 2:]]), e + 0.01 * noise[:, 1] + 0.05 * noise[:, 6:].sum(axis=1)
+    with forced("tree"):
+        assert assert_sound(X, y, 4, include=[0, 1]).support.tolist() == [0, 1, 6, 7]
 
 
 def test_parts_that_are_too_many_to_fit_prove_nothing(rng, monkeypatch):

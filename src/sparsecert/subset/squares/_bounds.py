@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from sparsecert.subset.squares._dominance import Dominance
 from sparsecert.subset.squares._frames import WIDEST_COVER
 from sparsecert.subset.squares._incumbent import SubsetIncumbent
 from sparsecert.subset.squares._level import LevelTest
-from sparsecert.subset.squares._perspective import Perspective
+from sparsecert.subset.squares._perspective import Perspective, RelaxedRows
 from sparsecert.subset.squares._proof import ResidualProof
 from sparsecert.subset.squares._roots import BlockRoot, SubsetRoot
 from sparsecert.subset.squares._tree import SubsetTree
@@ -28,10 +29,22 @@ _HEAD_START, _TRIAL_WORK = 1e8, 4e9
 Shares = dict[Ladder[ResidualProof], float]
 
 
+class SharedWork:
+    """What the bounds of all sizes share. ``polish`` is given the supports that they suggest."""
+
+    def __init__(
+        self, incumbent: SubsetIncumbent, polish: Callable[[np.ndarray, Budget], None]
+    ) -> None:
+        self.incumbent, self.polish = incumbent, polish
+        self.root = SubsetRoot(incumbent, incumbent.goal.sizes[-1])
+
+    @cached_property
+    def rows(self) -> RelaxedRows:
+        return RelaxedRows(self.incumbent.regression, self.incumbent.most_columns)
+
+
 class SizeBounds:
     """Proves levels of the residual for the supports of size k, with the bounds that suit.
-
-    ``polish`` is given the supports that a relaxation suggests.
 
     Attributes
     ----------
@@ -44,11 +57,9 @@ class SizeBounds:
         The work after which a bound near zero is likely to stay there.
     """
 
-    def __init__(
-        self, incumbent: SubsetIncumbent, k: int, polish: Callable[[np.ndarray, Budget], None]
-    ) -> None:
-        self._incumbent, self.k, self._polish = incumbent, k, polish
-        self._counts = set(incumbent.coefficient_range(k))  # A value is monotonic between these.
+    def __init__(self, shared: SharedWork, k: int) -> None:
+        self._shared, self._incumbent, self.k = shared, shared.incumbent, k
+        self._counts = set(self._incumbent.coefficient_range(k))  # A value is linear in the count.
         self._shares: Shares = {}
         self.level = self.trial_work = math.inf
         self.work = self.proved = 0.0
@@ -69,17 +80,17 @@ class SizeBounds:
 
     def step(self, budget: Budget, pool: Workers) -> None:
         if not self._shares:
-            with budget.paused():  # A factorisation costs less than forming the matrix did.
-                self._shares = self._choose()
+            self._shares = self._choose(budget)
         ladder = min(self._shares, key=lambda each: (each.work + _HEAD_START) / self._shares[each])
         ladder.step(self.level, self.proved, budget, pool)
         self.work = sum(each.work for each in self._shares)
         self.prove(ladder.last.proved)
 
-    def _choose(self) -> Shares:
+    def _choose(self, budget: Budget) -> Shares:
         """Return the bounds that suit the data, each with its share of the work."""
         incumbent, k, regression = self._incumbent, self.k, self._incumbent.regression
-        root, size, n_supports = SubsetRoot(incumbent, k), regression.size, incumbent.n_supports(k)
+        shared, size, n_supports = self._shared, regression.size, incumbent.n_supports(k)
+        root = SubsetRoot(incumbent, k, shared.root)
         tree = _ladder(lambda: SubsetTree(root))
         if n_supports <= _FEW_SUPPORTS and root.fits_in_memory:
             return {tree: 1.0}
@@ -87,9 +98,11 @@ class SizeBounds:
         is_tall = size <= min(WIDEST_COVER, regression.observations.n_samples)
         if root.fits_in_memory and (is_tall or n_supports <= _MANY_SUPPORTS):
             shares[tree] = 10.0 if size <= _NARROW else 1.0
-        if (regression.ridge or size > _NARROW) and regression.all_ridges.min() > 0:
-            # Its bound rises as it goes, so it needs no rungs.
-            shares[_ladder(lambda: Perspective(incumbent, k, self._polish), math.inf)] = 2.0
+        with budget.paused():  # A factorisation costs less than forming the matrix did.
+            has_ridge = (regression.ridge or size > _NARROW) and regression.all_ridges.min() > 0
+        if has_ridge:  # This bound rises as it goes, so it needs no rungs.
+            begin = partial(Perspective, incumbent, k, shared.rows, shared.polish)
+            shares[_ladder(begin, head_start=math.inf)] = 2.0
         kind = LevelTest if regression.n_targets == 1 else Dominance
         if self._is_weakly_correlated():
             shares[_ladder(lambda: kind(incumbent, k))] = 3.0
@@ -112,14 +125,11 @@ class SizeBounds:
 class BlockBounds(SizeBounds):
     """One tree for blocks, over all the goal's sizes. Residuals are the smallest support's."""
 
-    def __init__(
-        self, incumbent: SubsetIncumbent, polish: Callable[[np.ndarray, Budget], None]
-    ) -> None:
-        super().__init__(incumbent, incumbent.goal.sizes[0], polish)
-        self._counts = {incumbent.coefficient_range(self.k)[0]}
-        self.prove(0.0)
+    def __init__(self, shared: SharedWork) -> None:
+        super().__init__(shared, shared.incumbent.goal.sizes[0])
+        self._counts = {shared.incumbent.coefficient_range(self.k)[0]}
 
-    def _choose(self) -> Shares:
+    def _choose(self, budget: Budget) -> Shares:
         root = BlockRoot(self._incumbent)
         return {_ladder(lambda: SubsetTree(root)): 1.0}
 
@@ -132,16 +142,15 @@ def bounds_for(
     Single columns get one for each size, since those bounds are ten times as fast as the blocks'.
     """
     regression, sizes = incumbent.regression, incumbent.goal.sizes
-    n_included = len(incumbent.include)
+    shared, n_included = SharedWork(incumbent, polish), len(incumbent.include)
     if regression.has_blocks and sizes[-1] > n_included:
-        return [BlockBounds(incumbent, polish)]
+        return [BlockBounds(shared)]
     if sizes[0] == n_included:  # There is one such support, so it needs no proof.
         incumbent.offer(tuple(incumbent.include.tolist()))
-    provers = [SizeBounds(incumbent, k, polish) for k in sizes if k > n_included]
+    provers = [SizeBounds(shared, k) for k in sizes if k > n_included]
     if len(provers) > 1 and regression.size <= WIDEST_COVER:  # One full fit bounds every size.
-        full_fit = SubsetRoot(incumbent, sizes[-1]).full_fit
         for each in provers:
-            each.prove(full_fit)
+            each.prove(shared.root.full_fit)
     return provers
 
 

@@ -100,7 +100,7 @@ class _Distinct:
 def _distinct(dtype: np.dtype, weighted: bool, piece: Any, rest: np.ndarray) -> _Distinct:
     """Return a band's distinct rows of nonzero weight."""
     rows = np.ascontiguousarray(dense(piece)[rest[:, -1] != 0 if weighted else ...], dtype)
-    if rows.shape[1] > 1 and (rows == rows[:, :1]).all():  # Two rows span all those of copies.
+    if (rows == rows[:, :1]).all() and (rows != rows[:1]).any():  # Two rows span those of copies.
         rows = np.outer([0, 1], np.ones(rows.shape[1], dtype))
     return _Distinct(set(rows.view(f"V{rows.shape[1] * dtype.itemsize}").ravel().tolist()))
 

@@ -21,6 +21,7 @@ from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import Workers
 from sparsecert.subset.squares._incumbent import SubsetIncumbent, top
 from sparsecert.subset.squares._proof import ResidualProof
+from sparsecert.subset.squares._regression import StandardForm
 from sparsecert.subset.squares.kernels._relax import combine_rows, relax
 
 # Tuning: the nodes in a round; the most variables in a relaxation, and the fewest that may join it
@@ -49,21 +50,40 @@ class _Relaxed(NamedTuple):
     prices: np.ndarray
 
 
+class RelaxedRows:
+    """The latest rows of K, for relaxations of at most ``widest`` variables. Sizes share them."""
+
+    def __init__(self, regression: StandardForm, k: int) -> None:
+        self._regression, size = regression, regression.size
+        n_bytes = min(regression.matrix.spare_bytes / 2, 2**29)
+        held = min(_ROUND * _WIDEST, n_bytes / (size * regression.dtype.itemsize))
+        self.widest = max(int(held / _ROUND), 2 * k)
+        self.cache = RowCache(
+            self._fetch, (size, size), regression.dtype, n_bytes, _ROUND * self.widest
+        )
+
+    def _fetch(self, index: np.ndarray) -> np.ndarray:
+        regression, rows = self._regression, self._regression.matrix.rows(index)
+        rows[np.arange(len(index)), index] = (
+            regression.diagonal[index] - regression.all_ridges[index]
+        )
+        return rows
+
+
 class Perspective(ResidualProof):
     """Its level rises with every round. ``polish`` is given the relaxations' likeliest supports."""
 
     def __init__(
-        self, incumbent: SubsetIncumbent, k: int, polish: Callable[[np.ndarray, Budget], None]
+        self,
+        incumbent: SubsetIncumbent,
+        k: int,
+        rows: RelaxedRows,
+        polish: Callable[[np.ndarray, Budget], None],
     ) -> None:
         super().__init__(incumbent, k)
         regression, include = self._regression, incumbent.include
-        self._polish, self._ridges = polish, regression.all_ridges
-        size, n_bytes = regression.size, min(regression.matrix.spare_bytes / 2, 2**29)
-        held = min(_ROUND * _WIDEST, n_bytes / (size * regression.dtype.itemsize))
-        self._widest = max(int(held / _ROUND), 2 * k)
-        self._rows = RowCache(
-            self._fetch, (size, size), regression.dtype, n_bytes, _ROUND * self._widest
-        )
+        self._polish, self._ridges, size = polish, regression.all_ridges, regression.size
+        self._rows, self._widest = rows.cache, rows.widest
         free = np.ones(size, dtype=bool)
         free[include] = False
         active = np.union1d(include, incumbent.best.columns[:k])
@@ -72,11 +92,6 @@ class Perspective(ResidualProof):
         self._heap: list[tuple[float, int, _RelaxedNode]] = []
         self._push(_RelaxedNode(0.0, include, np.packbits(free), active, beta))
         self._n_branched = 0
-
-    def _fetch(self, index: np.ndarray) -> np.ndarray:
-        rows = self._regression.matrix.rows(index)
-        rows[np.arange(len(index)), index] = self._regression.diagonal[index] - self._ridges[index]
-        return rows
 
     def _push(self, node: _RelaxedNode) -> None:
         heapq.heappush(self._heap, (node.bound, next(self._tickets), node))

@@ -23,14 +23,18 @@ Launcher = Callable[[np.ndarray, float], Descent]  # It takes the circuits and t
 class SubsetRoot:
     """What the trees for the supports of k single columns share.
 
+    The frame of a root for ``larger`` supports serves too, and saves a copy for each size.
+
     Attributes
     ----------
     sizes, n_columns
         The numbers of variables that a support may have, and the most columns.
     """
 
-    def __init__(self, incumbent: SubsetIncumbent, k: int) -> None:
-        self.incumbent, self._regression = incumbent, incumbent.regression
+    def __init__(
+        self, incumbent: SubsetIncumbent, k: int, larger: "SubsetRoot | None" = None
+    ) -> None:
+        self.incumbent, self._regression, self._larger = incumbent, incumbent.regression, larger
         self.sizes, self.n_columns = range(k, k + 1), k
 
     @cached_property
@@ -60,6 +64,8 @@ class SubsetRoot:
 
     @cached_property
     def frame(self) -> Frame:
+        if self._larger is not None and self._larger.fits_in_memory:
+            return self._larger.frame
         work = f"Searching {self._regression.size:,} columns"
         require_memory(self._n_bytes, work, phrase("leave some out with {exclude}"))
         return root_frame(self._regression, self.n_columns, self.order, self._groups)

@@ -47,9 +47,7 @@ class LocalSearch:
         seeds = {self._complete(self._grow(seed, self._size_for(seed))) for seed in given}
         if not seeds or budget.seconds_left > 0:
             for as_omp in (False, True)[: 2 - self._regression.has_blocks]:
-                seeds |= self._best_beginnings(
-                    self._grow(incumbent.include, self._sizes[-1], as_omp)
-                )
+                seeds |= self._greedy_seeds(as_omp, budget)
         trials = [self._climb(np.array(seed, np.intp), budget) for seed in sorted(seeds)]
         for trial in sorted(trials, key=lambda each: each.value):
             self._offer(trial)
@@ -82,12 +80,24 @@ class LocalSearch:
             if self._value(lowered, trial.rank, trial.size) < self._current.value:
                 self._current = trial
 
-    def _best_beginnings(self, order: np.ndarray) -> set[tuple[int, ...]]:
-        """Return the best beginning of a list of variables, and a longer one to drop some from."""
-        sizes = np.unique(np.geomspace(self._sizes[0] + 1, self._sizes.stop, 30).round()) - 1
-        best = self._sizes[0]
-        if len(sizes) > 1:
-            best = min(map(int, sizes), key=lambda size: self._try(order[:size]).value)
+    def _greedy_seeds(self, as_omp: bool, budget: Budget) -> set[tuple[int, ...]]:
+        """Return the best beginning of a greedy list of variables, and a longer one to drop from.
+
+        The list is doubled for as long as its best beginning is most of it.
+        """
+        order, best, first, last = (
+            self._incumbent.include,
+            self._sizes[0],
+            self._sizes[0],
+            self._sizes[-1],
+        )
+        while len(order) < (length := min(2 * best + 16, last)):
+            order = self._grow(order, length, as_omp)
+            if first < last:
+                sizes = np.unique(np.linspace(first, length, 33).astype(int)).tolist()
+                best = min(sizes, key=lambda size: self._try(order[:size]).value)
+            if budget.seconds_left <= 0:
+                break
         return {self._complete(order[:size]) for size in (best, best + 5)}
 
     def _size_for(self, chosen: np.ndarray) -> int:
