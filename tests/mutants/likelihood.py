@@ -59,7 +59,7 @@ MUTANTS = [
     ),
     *_in(
         "_likelihood.py",
-        f"{BOUNDS} -k options_together",
+        f"{BOUNDS} -k its_rank_alone",
         ("rank of a block", "np.flatnonzero((counts > 1) & (rank < counts.sum()))", "()"),
     ),
     *_in(

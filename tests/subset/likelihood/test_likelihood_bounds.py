@@ -93,11 +93,19 @@ def test_only_exact_copies_are_merged(rng):
             assert assert_sound(X, y, k, "poisson").certificate.status == "optimal"
 
 
-@pytest.mark.parametrize("goal", [1, 2, "bic"])
-def test_a_coarse_column_never_stands_for_its_fine_copy(goal, rng):
-    """Column 0 is constant within its own rounding, though it is column 1 plus a constant."""
-    flags = rng.integers(2, size=60)
-    X = np.column_stack([1.7e15 + flags, flags, rng.normal(size=(60, 2))])
-    y = 1.0 * (rng.random(60) < 0.1 + 0.8 * flags)
+@pytest.mark.parametrize("shift", [1e14, 1.7e15])
+@pytest.mark.parametrize("goal", [2, "bic"])
+def test_a_coarse_column_never_stands_for_its_fine_copy(goal, shift, rng):
+    """Column 0 is column 1 plus a constant, but within its own rounding of column 2."""
+    flags, hidden = rng.integers(2, size=60), rng.normal(size=60)
+    X = np.column_stack([shift + flags, flags, flags + hidden / 100, rng.normal(size=(60, 2))])
+    y = 1.0 * (3 * hidden > rng.logistic(size=60))
     with forced(poor=True):
-        assert 1 in assert_sound(X, y, goal, "binomial", max_nonzero=3).support
+        assert assert_sound(X, y, goal, "binomial", max_nonzero=2).support.tolist() == [1, 2]
+
+
+def test_a_block_of_every_level_pays_for_its_rank_alone(rng):
+    X, y = draw(rng, "dummies", "poisson", 60, 8)
+    assert_level_is_proved(
+        X, y, "bic", "poisson", 9, blocks=[0, 0, 0, 1, 1, 1, 2, 3], max_nonzero=4
+    )

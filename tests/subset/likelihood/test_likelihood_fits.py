@@ -113,10 +113,17 @@ def test_quasi_separation_names_only_the_column_at_fault(family, rng):
 def test_separation_of_all_but_some_repeated_rows(rng):
     """Two distinct rows hold both classes, and the relation among them has no simple weights."""
     X = rng.normal(size=(4, 3))[[0, 0, 1, 1, 1, 2, 3]]
-    result = sc.best_subset(X, [0, 1, 0, 1, 1, 0, 1], 3, family="binomial")
-    assert result.certificate.status == "optimal"
-    assert result.certificate.bound <= 2 * math.log(4 * 27 / 4) <= result.certificate.value + 1e-9
-    assert result.diverging
+    estimate, bound = fitter_of(X, [0, 1, 0, 1, 1, 0, 1], "binomial").estimate((0, 1, 2))
+    assert bound <= 2 * math.log(27) <= estimate.loss + 1e-11 <= bound + 1e-8
+    assert estimate.diverging
+
+
+def test_a_column_that_is_constant_but_for_rounding_is_not_standardised(rng):
+    X, y = draw(rng, "plain", "binomial", 80, 4)
+    X[:, 0] = 1 + np.finfo(float).eps * y
+    result = sc.best_subset(X, y, 4, family="binomial", ridge=1.0, scale=True)
+    without = fit_all("binomial", X, y, [[1, 2, 3]], np.ones(80), ridge=1.0, scale=True)[0][0]
+    assert (result.coef[0], result.certificate.value) == (0, pytest.approx(without))
 
 
 def test_the_answer_depends_on_neither_threads_nor_storage(rng):

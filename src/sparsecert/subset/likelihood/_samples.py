@@ -104,6 +104,9 @@ def build_samples(design: Design, memory_limit: float | None) -> tuple[GlmData, 
     # As for least squares: the intercept absorbs the rounding of the heaviest sample.
     raw = np.sqrt(spreads + min(total, 4 * (total - weights.max())) * (means + shift / unit) ** 2)
     resolution = EPS * (min(max(len(rows), 16), 256) * np.sqrt(spreads) + 2 * raw) + 1e-300
+    # A column that is constant but for rounding is in no independent support, whatever the ridge.
+    is_flat = (np.sqrt(spreads) <= resolution) & (np.arange(size) > 0)
+    columns[is_flat] = means[is_flat] = spreads[is_flat] = 0.0
 
     y, family = design.y[rows].astype(float), _FAMILIES[design.family]
     mean = float(y @ weights / total) if y.min() < y.max() else float(y[0])
