@@ -1,6 +1,7 @@
 from tests.mutants import Mutant
 
 RULES, GRAM, STEPS = "pursuit/_rules.py", "pursuit/gram/_kernel.py", "pursuit/gram/_steps.py"
+NOISE = "pursuit/_noise.py"
 QR, MATCHING = "pursuit/residual/_qr.py", "pursuit/residual/_matching.py"
 SHARED, GROUP = "pursuit/residual/_shared_matching.py", "pursuit/residual/_shared_kernel.py"
 
@@ -9,11 +10,36 @@ def rounding(words):
     return f"tests/pursuit/test_omp_rounding.py -k '{words}'"
 
 
+def noise(words):
+    return f"tests/pursuit/test_noise.py -k '{words}'"
+
+
 def plain(words):
     return f"tests/pursuit/test_omp.py -k '{words}'"
 
 
 MUTANTS = [
+    Mutant(
+        "the search is not allowed for",
+        NOISE,
+        "_FALSE_ALARM / n_tests",
+        "_FALSE_ALARM",
+        noise("published_rule and float64 and residual_form"),
+    ),
+    Mutant(
+        "centred noise has m dimensions",
+        NOISE,
+        "<= 1e-10 *",
+        "< 0 *",
+        noise("without_its_mean and residual_form"),
+    ),
+    Mutant(
+        "a group's signals are independent",
+        "pursuit/residual/_significance.py",
+        "parts * worth",
+        "parts * len(norms[group])",
+        noise("dependent_noise"),
+    ),
     Mutant(
         "a limit allows no rounding",
         RULES,

@@ -86,7 +86,7 @@ def test_a_point_beyond_the_limit_has_no_gap(miss):
     assert (result.stop, result.duality_gap) == ("infeasible", np.inf)
 
 
-def test_huge_terms_do_not_excuse_a_residual():
+def test_huge_terms_do_not_allow_a_residual():
     A = np.array([[1, 1], [0, 1e-13], [0, 0]])
     assert sc.basis_pursuit(A, [0, 1, 1e-4]).duality_gap == np.inf
 

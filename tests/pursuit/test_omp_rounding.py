@@ -109,7 +109,7 @@ def test_no_atom_is_taken_to_fit_rounding(rng, omp, dtype, outside):
 
 @pytest.mark.parametrize("omp", [*FORMS, sc.simultaneous_omp])
 @pytest.mark.parametrize("angle", [1e-3, 1e-5, 1e-7, 1e-10])
-def test_nearly_parallel_atoms_lose_no_more_digits_than_they_must(rng, omp, angle):
+def test_nearly_parallel_atoms_lose_no_more_accuracy_than_they_must(rng, omp, angle):
     basis = orthonormal(rng, 12)
     A = basis[:, :1] + angle * basis[:, 1:5]
     Y = A @ (1 + rng.random((4, 5))) + angle * basis[:, 1:] @ draw(rng, (11, 5))

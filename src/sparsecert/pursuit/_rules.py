@@ -129,10 +129,12 @@ def with_tie(h: float, residual_norm: float, size: float, eps: float) -> float:
     return h + 4 * eps * residual_norm + min(16 * EPS * size, 2.0**-20 * h)
 
 
-@kernel(**STRICT, **INNER)
-def negligible(step: float, residual_norm: float, y_norm: float, m: int, eps: float) -> bool:
-    """Say whether a step is only y's rounding, and no real share of the residual either."""
+def are_negligible(step: Any, residual_norm: Any, y_norm: Any, m: int, eps: float) -> Any:
+    """Say whether steps are only y's rounding, and no real share of the residual either."""
     return (step <= 8 * eps * y_norm) & (64 * m * step * step <= residual_norm * residual_norm)
+
+
+negligible = kernel(**STRICT, **INNER)(are_negligible)  # For one step, within a kernel.
 
 
 @kernel(**STRICT, **INNER)

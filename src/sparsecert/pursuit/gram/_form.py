@@ -17,7 +17,7 @@ from sparsecert.runtime._memory import available_memory
 from sparsecert.runtime._threads import Workers, even_share
 
 _REUSE = 256  # Tuning: a Dictionary is expected to meet at least this many signals in its life.
-_LONGEST = 2**15  # Tuning: beyond this length, float32 sums are too unsure to screen with.
+_LONGEST = 2**15  # Tuning: beyond this length, float32 sums are too inaccurate to screen with.
 
 
 def prefers_gram(problem: RecoveryProblem, options: Options) -> bool:

@@ -45,14 +45,14 @@ class GapCloser:
         """Return why the solvers ended, which matters only if there is no verdict."""
         B, b = self._program.B, self._program.b
         if not (self._program.pull(B.adjoint(b)) * B.usable).any():
-            self._judge(np.zeros(B.shape[1], B.dtype), b, insist=True)
+            self._judge(np.zeros(B.shape[1], B.dtype), b, force=True)
             return "no_progress"
         if (vertex := solve_linear(self._program)) and self._judge(*vertex):
             return "converged"
         last = self._take_cheap_steps()
         # A point that stays far from the limit hints that nothing meets it: settle that first.
         far = norm(last.residual) > self._program.sigma + 1e-3
-        if self._verdict() or self._judge(last.x, last.dual, insist=far):
+        if self._verdict() or self._judge(last.x, last.dual, force=far):
             return "converged"
         return self._take_newton_rounds(last.x, last.dual)
 
@@ -84,7 +84,7 @@ class GapCloser:
             n_rounds += 1
             if self._judge(x, dual):
                 return "converged"
-        self._judge(x, dual, insist=True)
+        self._judge(x, dual, force=True)
         return "max_iter" if n_rounds == self._max_iter else "no_progress"
 
     def _likely_gap(self, pair: Pair) -> float:
@@ -98,19 +98,19 @@ class GapCloser:
         """Offer the point of a cheap step, with no more work than ``gap_tol`` deserves."""
         B = self._program.B
         if self._gap_tol > _ROUGH_GAP and not B.can_factorise(B.shape[0]):
-            self._bracket.offer_in_haste(x, _ROUGH_STEPS)
+            self._bracket.offer_approximate(x, _ROUGH_STEPS)
         else:
             self._bracket.offer_primal(x)
         self._unjudged = None
 
-    def _judge(self, x: np.ndarray, dual: np.ndarray, *, insist: bool = False) -> str | None:
+    def _judge(self, x: np.ndarray, dual: np.ndarray, *, force: bool = False) -> str | None:
         """Offer a pair, and return the verdict."""
         bracket, self._unjudged = self._bracket, x
         bracket.offer_dual(dual)
         # Making a point feasible is costly, so wait for one that might close the gap.
         value = np.abs(x) @ self._program.weights
         distance = abs(value - bracket.bound) / (max(value, bracket.bound) or 1)
-        if insist or distance <= 10 * max(self._gap_tol, 1e-8):
+        if force or distance <= 10 * max(self._gap_tol, 1e-8):
             bracket.offer_primal(x)
             self._unjudged = None
             if not self._verdict():
@@ -131,6 +131,6 @@ class GapCloser:
     def _so_far(self) -> Outcome:
         bracket = self._bracket
         if self._unjudged is not None and not self._verdict():
-            bracket.offer_in_haste(self._unjudged, _LAST_STEPS)
+            bracket.offer_approximate(self._unjudged, _LAST_STEPS)
             self._unjudged = None
         return Outcome(bracket.support, bracket.coef, bracket.residual_norm, "stopped", bracket.gap)

@@ -11,8 +11,8 @@ from sparsecert.pursuit._rules import EXACT_FIT_EPS
 from sparsecert.pursuit._unit_atoms import largest
 from sparsecert.pursuit.l1._program import L1Program
 
-# Tuning: the fits that a hurried search for non-negative coefficients may take.
-_HURRIED_FITS = 3
+# Tuning: the fits for non-negative coefficients, where their steps are limited too.
+_QUICK_FITS = 3
 
 
 class Point(NamedTuple):
@@ -81,7 +81,7 @@ def _fit(
             break
         start, blocked = _stay_positive(program, start, end)
         support = support[~blocked[support]]
-        if max_steps and n_fits == _HURRIED_FITS:
+        if max_steps and n_fits == _QUICK_FITS:
             return start, support
     return end, support
 

@@ -77,7 +77,7 @@ class Bracket:
         if np.count_nonzero(trimmed) < np.count_nonzero(x):
             self._keep(restore(self.program, trimmed, np.flatnonzero(trimmed)).x)
 
-    def offer_in_haste(self, x: np.ndarray, max_steps: int) -> None:
+    def offer_approximate(self, x: np.ndarray, max_steps: int) -> None:
         """Try to make ``x`` feasible in a few steps: on its own support, or else on every atom.
 
         It ignores the time limit, since it is what turns the last iterate into an answer.

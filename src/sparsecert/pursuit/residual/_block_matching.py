@@ -4,7 +4,7 @@ import numpy as np
 
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._options import Options
-from sparsecert.pursuit._rules import negligible
+from sparsecert.pursuit._rules import are_negligible
 from sparsecert.pursuit.residual._matching import Matcher, choose_atoms, correlate
 from sparsecert.pursuit.residual._qr import State
 
@@ -29,7 +29,7 @@ class BlockMatcher(Matcher):
         steps, best = sizes * scales, np.empty(len(groups), np.intp)
         exact = np.zeros(len(groups))
         choose_atoms(sizes, exact, places, scales, *norms, self.eps, False, False, best)
-        idle = negligible.py_func(steps[places, best], *norms, len(state.spare), self.eps)  # type: ignore[attr-defined]
+        idle = are_negligible(steps[places, best], *norms, len(state.spare), self.eps)
         lengths = np.where(idle | (best < 0), 0, self._lengths[best])
         within = np.arange(max(1, lengths.max()))
         atoms = self._members.take(self._firsts[best, None] + within, mode="clip")

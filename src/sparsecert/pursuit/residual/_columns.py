@@ -5,7 +5,7 @@ Each row of ``basis`` is an orthonormal vector, and column u = Σ_v triangle[u, 
 
 import numpy as np
 
-from sparsecert.pursuit._rules import SUMS, dot, norm_of, subtract
+from sparsecert.pursuit._rules import SUMS, assign, dot, norm_of, subtract
 from sparsecert.runtime._jit import kernel
 
 # Proof: with smaller pivots coefficients can need refining, which only the general form does.
@@ -37,8 +37,7 @@ def add_column(basis: np.ndarray, triangle: np.ndarray, count: int) -> float:
     for u in range(count):
         row[u] = 0
     row[count] = pivot = project(basis[:count], q, 1.0, row)
-    for i in range(len(q)):
-        q[i] *= 1 / pivot
+    assign(q, 1 / pivot if pivot else 0.0, q)
     return pivot
 
 

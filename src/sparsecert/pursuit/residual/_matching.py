@@ -8,7 +8,7 @@ from sparsecert.pursuit._rules import SUMS, narrow, ordered_bits, with_tie
 from sparsecert.pursuit.residual._qr import State
 from sparsecert.runtime._jit import kernel
 
-_UNSURE = -2
+_UNDECIDED = -2
 # Tuning: the products, and their multiply-adds, that repay a copy of A in single precision.
 _SCREEN_PRODUCTS, _SCREEN_WORK = 24, 2**23
 
@@ -26,13 +26,13 @@ def choose_atoms(
     positive: bool,
     out: np.ndarray,
 ) -> int:
-    """Choose the first atom that ties with the best for each group; count the unsure groups.
+    """Choose the first atom that ties with the best for each group; count the undecided.
 
     A row of H holds the group's correlations, each wrong by at most ``error`` times the atom's
-    norm. The choice is -1 if all are rounding noise, and unsure if the error could change it.
+    norm. The choice is -1 if all are rounding noise, and undecided if the error could change it.
     The row is overwritten, with 1 for each atom that could be the choice and 0 for the rest.
     """
-    n, n_unsure = H.shape[1], 0
+    n, n_undecided = H.shape[1], 0
     for place in range(len(groups)):
         b, row, margin = groups[place], H[place], error[place]
         inverse, norm, size = inverse_norms[b], norms[b], y_norms[b]
@@ -59,9 +59,9 @@ def choose_atoms(
             n_tied += tied
         out[place] = first if first < n else -1
         if margin > 0 and n_tied > (best > 0):
-            out[place] = _UNSURE
-            n_unsure += 1
-    return n_unsure
+            out[place] = _UNDECIDED
+            n_undecided += 1
+    return n_undecided
 
 
 def correlate(atoms: Atoms, rows: np.ndarray) -> np.ndarray:
@@ -91,10 +91,10 @@ class Matcher:
         norms = state.inverse_norms, state.group_norms, state.group_y_norms
         rules = *norms, self.eps, self.options.normalize, self.options.positive
         if choose_atoms(H, error, groups, *rules, chosen):
-            (unsure,) = np.nonzero(chosen == _UNSURE)
-            H, again = self._measure(state, groups[unsure], H[unsure] > 0), chosen[unsure]
-            choose_atoms(H, np.zeros(len(unsure)), groups[unsure], *rules, again)
-            chosen[unsure] = again
+            (undecided,) = np.nonzero(chosen == _UNDECIDED)
+            H, again = self._measure(state, groups[undecided], H[undecided] > 0), chosen[undecided]
+            choose_atoms(H, np.zeros(len(undecided)), groups[undecided], *rules, again)
+            chosen[undecided] = again
         return chosen[:, None]
 
     def _estimate(self, state: State, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -123,6 +123,6 @@ def single_precision_screen(atoms: Atoms, n_products: int) -> Atoms | None:
         return None
     m, n = atoms.shape
     repays = n_products >= _SCREEN_PRODUCTS and n_products * m * n >= _SCREEN_WORK
-    if not repays or m > 2**13:  # Long sums are too unsure.
+    if not repays or m > 2**13:  # Long sums are too inaccurate.
         return None
     return atoms.keep("screen", atoms.in_single_precision)

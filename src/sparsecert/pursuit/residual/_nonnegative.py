@@ -25,7 +25,7 @@ def _swap(state: State, b: int, u: int, v: int) -> None:
 
 @kernel(**SUMS, no_cpython_wrapper=True)
 def _drop(state: State, b: int, place: int) -> None:
-    """Move one column to just past the support, mend QR with Givens rotations, and fit again."""
+    """Move one column to just past the support, update QR with Givens rotations, and fit again."""
     triangle, feasible = state.triangle[b], state.scratch[1]
     state.counts[b] = count = state.counts[b] - 1
     for u in range(place, count):
@@ -69,12 +69,12 @@ def _make_positive(state: State, b: int, eps: float) -> None:
 def _step(state: State, b: int, eps: float) -> bool:
     """Fit the support and the waiting column; say whether the signal is stuck."""
     before, n_offered = state.norms[b], state.counts[b] + 1
-    insist: Any = np.bool_(False)  # Not a literal, for the reason that ZERO is not.
+    force: Any = np.bool_(False)  # Not a literal, for the reason that ZERO is not.
     for attempt in range(3 * n_offered):
         count = state.counts[b]
         assign(state.scratch[1], 1.0, state.coef[b, :count])
         state.scratch[1, count] = 0
-        taken = advance(state, b, eps, insist)
+        taken = advance(state, b, eps, force)
         if taken <= 0:
             if attempt == 0:
                 return taken < 0

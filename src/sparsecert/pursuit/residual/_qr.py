@@ -77,11 +77,11 @@ def absorb(state: State, b: int, s: int, residual: np.ndarray) -> float:
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
-def advance(state: State, b: int, eps: float, insist: bool) -> int:
+def advance(state: State, b: int, eps: float, force: bool) -> int:
     """Take in the unit column that waits just past group b's support, and update the fit.
 
     Returns 1, or 0 if the column depends on the others, or -1 if it would explain nothing and
-    the caller does not ``insist``.
+    the caller does not ``force`` it in.
     """
     count = state.counts[b]
     q, row, c = state.basis[b, count], state.triangle[b, count], state.scratch[0, :count]
@@ -105,7 +105,7 @@ def advance(state: State, b: int, eps: float, insist: bool) -> int:
         state.norms[s] = math.sqrt(left)
         gain += squared(z)
     idle = negligible(math.sqrt(gain), state.group_norms[b], state.group_y_norms[b], len(q), eps)
-    if idle and not insist:
+    if idle and not force:
         return -1
     state.counts[b] = count + 1
     for s in signals:

@@ -155,7 +155,7 @@ def pursue_each(
             if not tested or is_significant(ratio, norm <= target, tested, count, ONE, n, parts):
                 kept = count, norm
 
-        count, norm = kept
+        count, norm = kept if ordinary else (ZERO, y_norm)
         substitute(triangle, coef[:count])
         assign(residual, unit, signals[s])
         for u in range(count):
