@@ -143,6 +143,21 @@ def test_an_exact_tie_before_the_last_variable():
     assert verify_component(np.diag([2, 1, 2]), 2, 2.0, precomputed=True).verdict == "proved"
 
 
+def test_a_tie_with_nothing_left_to_choose():
+    found = verify_component([[2.5, 1], [1, 2]], 1, 2.5, precomputed=True, include=[0])
+    assert found.verdict == "proved"
+    assert verify_subset([[1], [0]], [1, 1], 0, 2.0, fit_intercept=False).verdict == "proved"
+
+
+def test_a_last_pivot_that_is_positive_by_rounding_proves_nothing(rng):
+    for X in rng.random((80, 3, 3)):
+        X = X + X.T - 3 * np.eye(3)
+        bound = np.linalg.eigvalsh(X)[-1]
+        is_false = oracles.exceeds(oracles.fractions(X), np.ones(3, object), range(3), bound)
+        found = verify_component(X, 3, bound, precomputed=True)
+        assert found.verdict == ("refuted" if is_false else "proved")
+
+
 @pytest.mark.parametrize("n", [3, 100, 1100])
 def test_the_gram_matrix_is_within_its_stated_error(rng, n):
     X = np.c_[1.7e15 + rng.integers(20, size=n), np.full(n, 0.1), 0.1 * (-1) ** np.arange(n)]

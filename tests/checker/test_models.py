@@ -128,6 +128,32 @@ def test_a_support_that_is_not_the_best_cannot_be_called_optimal(table, X):
             assert verify(worse, *data).verdict == verdict
 
 
+def test_a_dominant_column_hides_no_false_claim(rng):
+    X = rng.standard_normal((100, 6)) * [1e7, 1, 1, 1, 1, 1]
+    X[:, 1:3] += 3 * rng.standard_normal((100, 1))
+    model = sc.SparsePCA(2, n_nonzero=[1, 2], exclude=[1]).fit(X)
+    assert "(without column 1)" in verify(model, X).reason
+    proof = model.certificates_[1]
+    model.certificates_[1] = replace(proof, value=5 * proof.value, bound=5 * proof.value)
+    assert verify(model, X).verdict == "refuted"
+    model.certificates_[1] = replace(proof, bound=50.0, status="optimal")
+    assert verify(model.set_params(exclude=()), X).verdict == "undecided"
+
+    y = X[:, 0] + X[:, 1] + rng.standard_normal(100)
+    model = sc.BestSubsetRegression(2, exclude=[1]).fit(X, y, 2.0)
+    assert verify(model, X, y, sample_weight=2.0).is_training_data
+    model.set_params(exclude=()).result_ = replace(model.result_, excluded=())
+    model.certificate_ = replace(model.certificate_, bound=1.0, status="optimal")
+    assert verify(model, X, y, sample_weight=2.0).verdict == "undecided"
+
+
+def test_exact_fits_and_factors_under_a_ridge(table, X):
+    assert verify(sc.BestSubsetRegression(3).fit(X, X.a - X.b), X, X.a - X.b).verdict == "proved"
+    proof = sc.best_subset(*table, 3, ridge=20.0).certificate
+    for bound, verdict in ((proof.bound, "proved"), (proof.value * (1 + 1e-9), "refuted")):
+        assert sc.verify_subset(*table, 3, bound, ridge=20.0).verdict == verdict
+
+
 def test_the_claim_is_about_the_size_that_was_asked_for(table, X):
     for model, data in ((sc.BestSubsetRegression(2), table), (sc.SparsePCA(n_nonzero=2), (X,))):
         model.fit(*data)

@@ -13,7 +13,7 @@ EDITS = {
         ("first shift", "X - X[weights.argmax()]", "X - X[0]", f"{BOUNDS} -k stated"),
         ("subsets' entries", "most_columns(variables, r) * (error", "(error", f"{BOUNDS} -k worst"),
         ("components' entries", " - s * M.error", " - M.error", f"{BOUNDS} -k worst"),
-        ("Schur steps", "(s + 6) * EPS", "0", BOUNDS),
+        ("Schur steps", "(s + 6) * EPS", "0", f"{BOUNDS} -k last_pivot"),
         ("Cholesky's shift", "(1 - s * (m + 4) * EPS)", "1.001", BOUNDS),
         ("row squares", "np.ones(m), 2, s - 1)", "np.ones(m), 2, max(s - 2, 1))", BOUNDS),
         ("feedback", "np.sqrt(caps), 1, s - 1)", "caps, 1, s - 1)", BOUNDS),
@@ -22,6 +22,7 @@ EDITS = {
         ("columns of r blocks", "min(len(labels), r * width)", "min(len(labels), r)", SUBSETS),
         ("a block's least safe", "key[first:end].min()", "key[first:end].max()", SUBSETS),
         ("last unsafe variable", "len(free) - size > max(", "len(free) - size - 1 > max(", BOUNDS),
+        ("nothing left to choose", "free if r else", "free if True else", f"{BOUNDS} -k tie"),
         ("zero pivots", " or (pivot == 0 and row.any())", "", f"{BOUNDS} -k tie"),
         ("exact subtrees", "elif len(free):", "elif False:", BOUNDS),
         ("scaled ridge", "squares / math.fsum(weights) if scale", "squares if scale", SUBSETS),
@@ -46,9 +47,10 @@ EDITS = {
         ("stated fill", "abs(stated[j] - fill) <= rounding", "True", f"{MODELS} -k trusted"),
     ],
     "_models.py": [
-        ("status", 'proof.status != "optimal" or', "True or", f"{MODELS} -k called_optimal"),
+        ("status", 'proof.status == "optimal" and', "False and", f"{MODELS} -k called_optimal"),
+        ("local rounding", "(np.abs(U[t, used]) @ terms) ** 2", "peak", f"{MODELS} -k dominant"),
         ("size", "if asked is None:", "if True:", f"{MODELS} -k asked"),
-        ("values", "= 1e-8, 1e-11", "= 1.0, 1e-11", f"{MODELS} -k attained"),
+        ("values", "= 1e-8, 1e-12", "= 1.0, 1e-12", f"{MODELS} -k attained"),
     ],
 }
 

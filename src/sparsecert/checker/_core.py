@@ -287,12 +287,12 @@ def violations(
         if not has_failed or is_redundant(stack[-1][2]):
             continue
         _, free, taken, r, current, _ = stack.pop()
+        free = free if r else free[variables[free] == current]
         if eliminate(exact(taken), len(taken), tick) is None:
             yield taken
         elif len(free):
-            both = np.append(taken, free)
+            both, longer = np.append(taken, free), (np.append(taken, j) for j in free)
             if len(both) > _WIDEST or (N := eliminate(exact(both), len(taken), tick)) is None:
-                longer = (np.append(taken, j) for j in free)
                 yield from (c for c in longer if eliminate(exact(c), len(c), tick) is None)
                 raise FloatingPointError
             roots = np.array([math.isqrt(abs(entry)) or 1 for entry in N.diagonal()], object)

@@ -42,7 +42,7 @@ class Verification(Frozen):
     features : tuple or None
         The witness's names, where the input had any.
     component : int or None
-        The first of a model's components, counted from 0, that is refuted.
+        The first of a model's components, counted from 0, that is refuted or beaten.
     is_training_data : bool or None
         Whether the data have the hash that a model recorded, if it recorded one.
     """
@@ -140,8 +140,8 @@ class Choices:
     def describe(self, size: int) -> str:
         """Write, say, "3 variables out of 10, 1 of them required"."""
         required = f", {len(self._required)} of them required," * bool(len(self._required))
-        n_excluded = len(np.unique(self.block_of)) - len(self._allowed)
-        excluded = f" ({n_excluded:,} more are excluded)" * bool(n_excluded)
+        barred = np.flatnonzero(~np.isin(self.block_of, self._allowed))
+        excluded = f" (without {name_columns(barred, self._names)})" if len(barred) else ""
         return f"{counted(size, 'variable')}{required} out of {len(self._allowed):,}{excluded}"
 
     def refutation(self, labels: np.ndarray, size: int, bound: float) -> Verification:

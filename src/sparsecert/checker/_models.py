@@ -4,8 +4,10 @@ A model is trusted for what it claims: its options, coefficients and certificate
 and variances are worked out again from the data.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,18 +16,18 @@ from sparsecert._certificate import Certificate
 from sparsecert.checker._components import ComponentData, judge_component
 from sparsecert.checker._covariance import deflate, deflated, has_variance, restricted
 from sparsecert.checker._judge import Choices, Limits, Verification, check_bound
-from sparsecert.checker._subsets import ONE_REAL_TARGET, SubsetData, block_labels
+from sparsecert.checker._subsets import ONE_REAL_TARGET, SubsetData
 from sparsecert.inputs._arrays import check_columns
-from sparsecert.inputs._factors import encode
+from sparsecert.inputs._factors import encode, number_blocks
 from sparsecert.inputs._terms import check_row_order, open_table
 from sparsecert.inputs._variables import Columns
 from sparsecert.messages._errors import phrase
 from sparsecert.models._training import Training, hash_values
 
-# A stated value is computed in floating point. It may miss by this share of itself, and a variance
-# also by this share of the largest one, from which deflation subtracts.
-_VALUE_TOLERANCE, _DEFLATION_TOLERANCE = 1e-8, 1e-11
-_ZERO_GAP = 2e-8  # The share of the data's scale that a certificate may report as no gap.
+# A stated value is computed in floating point. It may miss by the first share of itself, and a
+# variance also by the second share of the terms that it is summed from.
+_VALUE_TOLERANCE, _ROUNDING = 1e-8, 1e-12
+_ZERO_GAP = 2e-8  # The share of the data's scale below which a solver may report no gap.
 _INFEASIBLE = Verification("refuted", "Its coefficients break the model's own constraints.")
 
 
@@ -76,6 +78,8 @@ def verify(
     limits = Limits(time_limit, memory_limit)
     if is_components := hasattr(model, "certificates_"):
         y = sample_weight = None
+    elif isinstance(sample_weight, Real):
+        sample_weight = np.full(np.shape(X)[0], sample_weight)
     if reason := _obstacle(model):
         found = Verification("not_applicable", reason)
     else:
@@ -109,13 +113,34 @@ def _obstacle(model: Any) -> str | None:
     return None
 
 
-def _claimed_bound(proof: Certificate, gap_tol: float, scale: float, sign: int) -> float:
-    """Return the certificate's bound, or the tighter one that its status implies."""
-    bound = check_bound(proof.bound)
-    if proof.status != "optimal" or gap_tol >= 1:
-        return bound
-    implied = proof.value + sign * (abs(proof.value) * gap_tol / (1 - gap_tol) + _ZERO_GAP * scale)
-    return float(sign * min(sign * bound, sign * implied))
+def _judge_certificate(
+    judge: Callable[[float, bool], Verification],
+    proof: Certificate,
+    gap_tol: float,
+    sign: int,
+    value: float,
+    rounding: float,
+    scale: float,
+) -> Verification:
+    """Judge a certificate of a maximum (``sign`` = 1) or a minimum, whose model attains ``value``.
+
+    ``rounding`` is the error of a computed value. ``judge`` is given a bound, and whether the
+    model's own support seems to beat it.
+    """
+    stated = bound = check_bound(proof.bound)
+    if proof.status == "optimal" and gap_tol < 1:
+        slack = abs(proof.value) * gap_tol / (1 - gap_tol) + rounding
+        bound = float(sign * min(sign * stated, sign * proof.value + slack))
+    is_attained = abs(value - proof.value) <= _VALUE_TOLERANCE * abs(value) + rounding
+    is_suspect = sign * (value - bound) > 0
+    if is_attained or is_suspect:
+        found = judge(bound, is_suspect)
+        may_be_rounding = bound != stated and abs(stated - proof.value) <= _ZERO_GAP * scale
+        if found.verdict == "refuted" and is_attained and may_be_rounding:
+            return Verification("undecided", f"{found.reason} The fit put that down to rounding.")
+        if is_attained or found.verdict == "refuted":
+            return found
+    return Verification("refuted", f"It attains {value:.10g}, not the stated {proof.value:.10g}.")
 
 
 def _claimed_sizes(model: Any, chosen: list[int]) -> list[int]:
@@ -124,11 +149,6 @@ def _claimed_sizes(model: Any, chosen: list[int]) -> list[int]:
     if asked is None:
         return chosen
     return list(asked) if np.iterable(asked) else [asked] * len(chosen)
-
-
-def _not_attained(what: str, actual: float, stated: float) -> Verification:
-    reason = f"Its {what} is {actual:.10g}, and not the stated {stated:.10g}."
-    return Verification("refuted", reason)
 
 
 def _verify_components(model: Any, X: Any, limits: Limits) -> Verification:
@@ -147,31 +167,33 @@ def _verify_components(model: Any, X: Any, limits: Limits) -> Verification:
         M, choices, reasons, is_faint = data.covariance(every.terms), every, [], False
         peak = float(M.matrix.diagonal().max())
         block = M.matrix[np.ix_(used, used)]  # It gives the values, with no allowance added.
-        claims = zip(model.certificates_, supports, sizes, loadings, strict=True)
-        for t, (proof, support, size, u) in enumerate(claims):
+        spreads = terms = np.sqrt(np.abs(block.diagonal()))  # What its entries are summed from.
+
+        def judge(bound: float, is_suspect: bool) -> Verification:
+            left = M if len(sizes) == 1 else restricted(M, every.places(choices.terms))
+            suspect = supports[t] if is_suspect else None
+            return judge_component(left, choices, sizes[t], bound, limits, suspect)
+
+        for t, (proof, u, size) in enumerate(
+            zip(model.certificates_, loadings, sizes, strict=True)
+        ):
             if t and model.deflation == "disjoint":
                 choices = data.choices(include[:0], np.concatenate([exclude, *supports[:t]]))
             elif t and (data.is_semidefinite or not is_schur or has_variance(M, U[t - 1])):
-                M = deflated(M, U[t - 1], is_schur, len(used) + max(sizes))
-                deflate(block, U[t - 1, used], None if is_schur else U[t - 1, used])
-            is_unit = abs(u @ u - 1) < _VALUE_TOLERANCE and not np.delete(u, support).any()
-            if not (is_unit and choices.admits(support, size)):
+                M, last = deflated(M, U[t - 1], is_schur, len(used) + max(sizes)), U[t - 1, used]
+                z = deflate(block, last, None if is_schur else last)
+                terms = terms + np.abs(z) * (np.abs(last) @ spreads)
+            is_unit = abs(u @ u - 1) < _VALUE_TOLERANCE and not np.delete(u, supports[t]).any()
+            if not (is_unit and choices.admits(supports[t], size)):
                 return replace(_INFEASIBLE, component=t)
             value = U[t, used] @ block @ U[t, used]
-            bound = _claimed_bound(proof, model.gap_tol, peak, 1)
-            tolerance = _VALUE_TOLERANCE * abs(value) + _DEFLATION_TOLERANCE * peak * len(used)
-            is_attained = abs(value - proof.value) <= tolerance
-            if not is_attained and is_faint:
+            rounding = _ROUNDING * (np.abs(U[t, used]) @ terms) ** 2
+            found = _judge_certificate(judge, proof, model.gap_tol, 1, value, rounding, peak)
+            if is_faint and found.verdict == "refuted" and found.witness is None:
                 raise FloatingPointError  # The fit may have skipped a step that rounding hid.
             is_faint |= is_schur and value < _ZERO_GAP * peak
-            found = _not_attained("variance", value, proof.value)
-            if is_attained or value > bound:
-                left = M if len(supports) == 1 else restricted(M, every.places(choices.terms))
-                suspect = support if value > bound else None
-                judged = judge_component(left, choices, size, bound, limits, suspect)
-                found = judged if is_attained or judged.verdict == "refuted" else found
-            reasons.append(f"Component {t + 1}: " * (len(supports) > 1) + found.reason)
-            if found.verdict == "refuted":
+            reasons.append(f"Component {t + 1}: " * (len(sizes) > 1) + found.reason)
+            if found.verdict != "proved":
                 return replace(found, reason=reasons[-1], component=t)
         return Verification("proved", " ".join(reasons))
 
@@ -183,7 +205,8 @@ def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: Limits) -> 
         raise ValueError(phrase("A regression is checked against its target; pass {y}."))
     check_row_order(X=X, y=y, sample_weight=weights)
     fit, proof, X = model.result_, model.certificate_, open_table(X, limits.memory_limit)
-    columns, block_of = Columns(fit.n_features, fit.names), block_labels(model.blocks, X.shape[1])
+    columns = Columns(fit.n_features, fit.names)
+    block_of = number_blocks(model.blocks, fit.names, fit.n_features)
     include, exclude = columns.find_constraints(model.include, model.exclude)
     exclude = np.union1d(exclude, fit.excluded).astype(np.intp)
     read = np.flatnonzero(~np.isin(block_of, block_of[exclude]))  # The others may hold anything.
@@ -202,15 +225,12 @@ def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: Limits) -> 
     if has_strays or not choices.admits(support, size):
         return _INFEASIBLE
 
+    def judge(bound: float, is_suspect: bool) -> Verification:
+        return data.judge(size, bound, support if is_suspect else None)
+
     def work() -> Verification:
-        value, rounding = data.residual(coef[own[choices.terms]], intercept)
-        bound = _claimed_bound(proof, model.gap_tol, data.null_residual(), -1)
-        tolerance = _VALUE_TOLERANCE * value + rounding * (2 * np.sqrt(value) + rounding)
-        is_attained = abs(value - proof.value) <= tolerance
-        if is_attained or value < bound:
-            judged = data.judge(size, bound, support if value < bound else None)
-            if is_attained or judged.verdict == "refuted":
-                return judged
-        return _not_attained("residual", value, proof.value)
+        value, error = data.residual(coef[own[choices.terms]], intercept)
+        rounding, null = error * (2 * np.sqrt(value) + error), data.null_residual()
+        return _judge_certificate(judge, proof, model.gap_tol, -1, value, rounding, null)
 
     return limits.run(work)

@@ -19,7 +19,7 @@ from sparsecert.checker._judge import (
 )
 from sparsecert.inputs._arrays import as_numbers, check_finite, column_names, dense, table_values
 from sparsecert.inputs._checks import check_amount, check_choice
-from sparsecert.inputs._factors import number_labels
+from sparsecert.inputs._factors import number_blocks
 from sparsecert.inputs._terms import MISSING_RULES, check_row_order, open_table, read_terms
 from sparsecert.inputs._variables import Columns, Variables
 
@@ -67,7 +67,7 @@ def verify_subset(
         Whether the ridge acts on standardised columns.
     sample_weight : array of shape (n_samples,), optional
         What each squared error is multiplied by.
-    blocks : array of shape (n_features,), optional
+    blocks : array of shape (n_features,), dict or Series, optional
         A label for each column. Columns with the same label enter together, and count once.
     missing : {"error", "mean", "median"}
         Refuse gaps in X, or fill them.
@@ -91,25 +91,22 @@ def verify_subset(
     array([0])
     """
     limits, bound, names = Limits(time_limit, memory_limit), check_bound(bound), column_names(X)
-    check_choice(missing, "missing", MISSING_RULES)
+    missing, ridge = check_choice(missing, "missing", MISSING_RULES), check_amount(ridge, "ridge")
     check_row_order(X=X, y=y, sample_weight=sample_weight)
     X = open_table(X, limits.memory_limit)
     required, barred = Columns(X.shape[1], names).find_constraints(include, exclude)
-    terms = read_terms(X, names, barred, missing, bool(fit_intercept), limits.memory_limit)
+    terms = read_terms(X, names, barred, missing, bool(fit_intercept), limits.memory_limit, ridge)
     y = as_numbers(table_values(y, "y"), "y", (1, 2))
     if y.size > len(y) or "c" in (y.dtype.kind, terms.values.dtype.kind):
         return Verification("not_applicable", ONE_REAL_TARGET)
     barred = np.union1d(barred, terms.row_names).astype(np.intp)
-    choices = Choices(names, block_labels(blocks, terms.size), terms.column_of, required, barred)
+    choices = Choices(
+        names, number_blocks(blocks, names, terms.size), terms.column_of, required, barred
+    )
     choices.n_free(n_nonzero, 0)
     data = SubsetData(terms.values, y, sample_weight, choices, fit_intercept, ridge, scale, limits)
     data.settle_gaps(missing)
     return limits.run(lambda: data.judge(n_nonzero, bound))
-
-
-def block_labels(blocks: Any, size: int) -> np.ndarray:
-    """Return a number for each column, which it shares with the others of its block."""
-    return np.arange(size) if blocks is None else number_labels(blocks, "blocks", size, "columns")
 
 
 class SubsetData:
@@ -138,7 +135,7 @@ class SubsetData:
             )
         self._values = np.c_[y, as_doubles(dense(terms)[:, choices.terms], "X")][weights > 0]
         self._weights, self._choices, self._limits = weights[weights > 0], choices, limits
-        self._center, self._ridge, self._scale = bool(center), check_amount(ridge, "ridge"), scale
+        self._center, self._ridge, self._scale = bool(center), float(ridge), scale
 
     def settle_gaps(self, missing: str, stated_fill: np.ndarray | None = None) -> None:
         """Fill the gaps if ``missing`` says so, and refuse any that remain."""
