@@ -42,6 +42,7 @@ MUTANTS = [
     *_in(
         "_roots.py",
         f"{PLAIN} {BLOCKS} -k 'not wide and not keep'",
+        ("rank of coarse columns", " or self._regression.has_coarse", ""),
         ("rank of a projected basis", "ranks[0] = rank", "ranks[0] = len(taken) + 1"),
     ),
     *_in(

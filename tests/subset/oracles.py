@@ -81,13 +81,16 @@ def _fits(A, B, supports, sum_to_one, margins):
     return values, coef
 
 
-def _margins(X, A, B, sum_to_one, sample_weight=None, **_):
-    """Return changes of the columns that are several times any that rounding could explain."""
+def _margins(X, A, B, sum_to_one, margin, sample_weight=None, **_):
+    """Return changes of the columns that are several times any that rounding could explain.
+
+    With a small ``margin`` they are no more than the rounding of the entries.
+    """
     raw = np.sqrt((np.ones(len(X)) if sample_weight is None else sample_weight) @ abs(X) ** 2)
     lengths = np.linalg.norm(A, axis=0)
     if sum_to_one:
         lengths = 10 * (lengths + np.linalg.norm(B))
-    return 2e-13 * lengths + 2e-15 * raw + 1e-300
+    return 2e-13 * margin * lengths + max(2e-15 * margin, 2e-16) * raw + 1e-300
 
 
 def least_residuals(X, y, most, exclude=(), positive=False, sum_to_one=False, margin=1.0, **rest):
@@ -96,7 +99,7 @@ def least_residuals(X, y, most, exclude=(), positive=False, sum_to_one=False, ma
     Return also the size of the largest such part of each.
     """
     A, B = stacked(X, y, **rest)
-    margins = margin * _margins(X, A, B, sum_to_one, **rest)
+    margins = _margins(X, A, B, sum_to_one, margin, **rest)
     allowed = [j for j in range(X.shape[1]) if j not in exclude]
     least = {(): np.full(B.shape[1], np.inf) if sum_to_one else (np.abs(B) ** 2).sum(axis=0)}
     ranks = {(): 0}

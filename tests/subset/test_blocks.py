@@ -13,7 +13,7 @@ from sparsecert.subset.squares._refit import refit
 from sparsecert.subset.squares._roots import BlockRoot
 from sparsecert.subset.squares._tree import SubsetTree
 from sparsecert.subset.squares.kernels._node import COST, FIT
-from tests.soak.exact import WIDE
+from tests.soak.exact import WIDE, subsets
 from tests.subset.oracles import (
     assert_criterion_sound,
     assert_sound,
@@ -201,16 +201,17 @@ def test_wide_data_are_proved_up_to_max_nonzero(rng):
 
 
 @pytest.mark.parametrize("name", CRITERIA)
-def test_the_table_of_levels_covers_every_larger_support(name, rng):
-    """With 12 samples the extended BIC charges less for all 9 variables than for 8."""
-    objective = prepare(*draw(rng, "gaussian", 12, 9), include=[0]).objective
-    goal = SearchGoal(objective.regression, range(1, 10), Criterion(name, 9, objective))
-    for residual in (0.9, 1e-3):
-        table, value = goal.levels(residual, 1), goal.value(residual, 1, 1)
-        for k, c in zip(*np.triu_indices(10), strict=True):
-            larger = [(j, d) for j in range(max(k, 1), 10) for d in range(c + j - k, 10)]
-            needed = max((goal.residual_at(value, d, j) for j, d in larger), default=0)
-            assert min(needed, 1) <= table[k, c]
+@pytest.mark.parametrize("unit", [1e-3, 1e20])
+def test_the_table_of_levels_covers_every_larger_support(name, unit, rng):
+    """The extended BIC charges less for all 40 variables than for 39."""
+    X, y = draw(rng, "gaussian", 400, 40)
+    objective = prepare(X, unit * y, include=[0]).objective
+    goal = SearchGoal(objective.regression, range(1, 41), Criterion(name, 40, objective))
+    table, value = goal.levels(0.9, 1), goal.value(0.9, 1, 1)
+    for k, c in [(1, 1), (1, 5), (20, 22), (37, 37), (38, 38), (38, 39), (39, 39), (40, 40)]:
+        larger = [(j, d) for j in range(k, 41) for d in range(c + j - k, 41)]
+        needed = max(goal.residual_at(value, d, j) for j, d in larger)
+        assert needed <= table[k, c] <= needed * 1.02
 
 
 def test_a_criterion_is_rounded_down_in_a_bound(rng):
@@ -230,3 +231,31 @@ def test_an_undecided_node_keeps_its_larger_supports(rng):
         state[: 2 * n_taken] = TAKEN
         tree._resolve(None, state)
         assert [len(each.frontier.nodes) for each in tree._subtrees] == [1]
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": True}, {"sum_to_one": True}])
+@pytest.mark.parametrize("include", [[], [0, 1, 2]])
+def test_each_size_allows_for_every_count_of_coefficients(options, include, rng):
+    X, y = draw(rng, "gaussian", 30, 6)
+    X[:, 1] = X[:, 0]
+    incumbent = prepare(X, y, include=include, **options).begin("aic", Budget()).incumbent
+    for k in range(max(len(include), 1), 6):
+        fits = [incumbent._fit(tuple(each)) for each in subsets(range(6), k, include).tolist()]
+        least, most = incumbent.coefficient_range(k)
+        assert all(least <= fit.n_coefficients <= most for fit in fits if fit.value < np.inf)
+
+
+def test_a_node_that_is_given_up_may_fit_exactly(rng):
+    search = prepare(*draw(rng, "gaussian", 20, 8), blocks=np.arange(8) // 2).begin("aic", Budget())
+    search.incumbent.give_up(range(2, 5), n_taken=2, rank=4)
+    assert -search.bound <= search.incumbent.unranked_bound
+    assert search.incumbent.unranked_bound == pytest.approx(search.incumbent.goal.value(0.0, 4, 2))
+
+
+@pytest.mark.parametrize("include", [[], [3]])
+def test_a_column_within_its_rounding_of_another_is_not_charged_for(include, rng):
+    """Block 0 pays for one coefficient and not for two, and its two columns are as one."""
+    X, y, _ = _near_ties(rng, np.expm1([3 / 40, 1e-3, 1e-3]), [1, 1, 1])
+    X = np.column_stack([1.7e12 + X[:, 0], X])
+    found = _proved(X, y, "aic", blocks=[0, 0, 1, 2], include=include)
+    assert found.support.tolist() == [0, 1, *include]

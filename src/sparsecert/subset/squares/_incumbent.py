@@ -54,7 +54,8 @@ class SubsetIncumbent(Incumbent[SupportFit]):
     @cached_property
     def _n_included(self) -> int:
         """The fewest coefficients of the included variables, less one if all must sum to one."""
-        if self.regression.positive or not (self.goal.criterion and len(self.include)):
+        may_be_unused = self.regression.positive or self.regression.has_coarse
+        if may_be_unused or not (self.goal.criterion and len(self.include)):
             return -self.regression.sum_to_one
         return self._refit(self.include).n_coefficients
 

@@ -56,6 +56,8 @@ class StandardForm:
         factorisation in practice. See ``_dependence``.
     target_resolution
         The same for B.
+    has_coarse
+        Whether some column is so coarse that the Gram matrix may overstate a rank.
     circuits
         The exact dependences among X's columns. With a ridge they do not hold of A's.
     most_rank
@@ -120,6 +122,9 @@ class StandardForm:
         self.resolution = EPS * (noise + 2 * raw[kept] / self.lengths)
         if sum_to_one:  # Any one column is a fit, so it always counts as independent.
             self.resolution = np.minimum(self.resolution, np.sqrt(self.diagonal) / 2)
+        # Proof: every frame takes more than EPS off the diagonal, so a set of finer columns whose
+        # pivots are positive there is independent beyond rounding.
+        self.has_coarse = bool((self.resolution[~self.is_zero] > math.sqrt(EPS)).any())
         self.circuits = ExactCircuits(observations, kept, sum_to_one)
         self.target_resolution = EPS * (noise + 2 * raw_target / self.unit)
 

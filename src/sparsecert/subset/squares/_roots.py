@@ -157,9 +157,14 @@ class BlockRoot(SubsetRoot):
         np.add.at(members, (block, group), counts)
         nullities = np.append(members[:, :-1].sum(axis=0) - frame.group_rank, 0)
         least = np.maximum(np.maximum(members - nullities, 0).sum(axis=1), 1)
+        most = widths
+        if frame is not self.frame or self._regression.has_coarse:
+            # Positive pivots do not prove independence beyond rounding here, so count one a block.
+            most = (self.state[starts[:-1]] == FREE).astype(np.int64)
+            least = np.ones_like(least)
         pair_starts = np.append(0, np.cumsum(widths * (widths - 1) // 2))
         first, second = np.hstack(pairs)
-        return BlockLayout(starts, pair_starts, first, second, counts, least, self.sizes[0])
+        return BlockLayout(starts, pair_starts, first, second, counts, least, most, self.sizes[0])
 
     def launcher(self, frame: Frame, unit: float, taken: np.ndarray, rank: int) -> Launcher:
         layout = self._layout(frame, self._counts[self.order] & ~np.isin(self.order, taken))

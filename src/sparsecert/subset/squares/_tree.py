@@ -116,6 +116,8 @@ class SubsetTree(ResidualProof):
         self._refit(np.append(chosen, others), size)
         for basis in (taken[part] for part in found.parts):
             rank = int(np.count_nonzero(~regression.is_zero[basis]))
+            if regression.has_coarse:  # A later column may displace some of the basis.
+                rank = len(chosen) - len(self._incumbent.include)
             rebased = rebased_frame(regression, root.n_columns, root.order, basis, free)
             if rebased and found.is_complete:
                 self._open(root.launcher(*rebased, taken, rank), found.spans_all, state)

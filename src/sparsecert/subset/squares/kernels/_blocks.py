@@ -44,8 +44,9 @@ class BlockLayout(NamedTuple):
     counts
         Whether a column can add a coefficient. The others are zero, or exact combinations of the
         earlier columns of their block.
-    least
-        The fewest coefficients that a block adds to a support in which it adds any.
+    least, most
+        The fewest coefficients that a block adds to a support in which it adds any, and the most
+        that its pivots are trusted to show.
     smallest
         The fewest blocks in a support.
     """
@@ -56,6 +57,7 @@ class BlockLayout(NamedTuple):
     second: np.ndarray
     counts: np.ndarray
     least: np.ndarray
+    most: np.ndarray
     smallest: int
 
 
@@ -139,16 +141,17 @@ def _take(
     level: float,
 ) -> bool:
     """Make the child that has block g in. Return whether all its steps were well conditioned."""
-    depth, rank, is_accurate = stack.depths[k], stack.ranks[k], True
+    depth, added, is_accurate = stack.depths[k], 0, True
     for side in range(2):
         copy(stack.pairs[k, side], stack.pairs[k + 1, side])
     for j in range(layout.starts[g], layout.starts[g + 1]):
-        rank += layout.counts[j] and path.pivots[depth, FIT, j] > frame.least_pivot
+        added += layout.counts[j] and path.pivots[depth, FIT, j] > frame.least_pivot
         is_accurate &= take(frame, path, circuits, depth, j, level)
         depth += 1
         _update_pairs(layout, path.fit_chain[depth], stack.pairs[k + 1, FIT])
     _drop(layout, path, stack.depths[k], g)
-    stack.taken[k], stack.depths[k + 1], stack.ranks[k + 1] = g, depth, rank
+    stack.taken[k], stack.depths[k + 1] = g, depth
+    stack.ranks[k + 1] = stack.ranks[k] + min(added, layout.most[g])
     return is_accurate
 
 
