@@ -50,6 +50,11 @@ MUTANTS = [
         ("root of the open nodes", "if not self._wide_nodes:", "if True:"),
     ),
     *_in(
+        "search/_proof.py",
+        "tests/search/test_leaders.py -k complex",
+        ("split of a complex block", 'entries.dtype.kind == "f" and ', ""),
+    ),
+    *_in(
         "search/_root.py",
         f"{LARGE} -k fixed_variables",
         ("level of the fixed variables", "max(level, bound * scale)", "bound * scale"),

@@ -13,6 +13,7 @@ from sparsecert.search._candidates import Candidates
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._split import LeaderSplit
 from sparsecert.search.kernels._leaders import extend
+from tests.search.courses import forced
 from tests.search.oracles import REAL_KINDS, clique, draw, maximum
 
 
@@ -64,6 +65,15 @@ def test_finds_a_clique_that_is_only_just_above_the_level(k, rng, poor_start):
     for size in (2 * k, 5 * k) * 4:
         M, strength = clique(rng, k, size)
         assert split_alone(M, k, 1 + (k - 1) * strength - 1e-11) is True
+
+
+def test_a_complex_block_is_left_to_the_tree(rng, poor_start):
+    """The split knows only real signs, and would see nothing in imaginary entries."""
+    upper = np.triu(rng.normal(size=(12, 12)), 1)
+    M = np.eye(12) + 1j * (upper - upper.T)
+    with forced({"_proof._EASY_WORK": -1e9, "_proof._NARROWEST_SPLIT": 0}):
+        found = Search(dense(M), 5, Budget()).certify(Budget(n_threads=1), "test")
+    assert found.value == pytest.approx(maximum(M, 5))
 
 
 def survivors(W, prefix, allowed, r=5):
