@@ -138,6 +138,10 @@ def test_a_dominant_column_hides_no_false_claim(rng):
     assert verify(model, X).verdict == "refuted"
     model.certificates_[1] = replace(proof, bound=50.0, status="optimal")
     assert verify(model.set_params(exclude=()), X).verdict == "undecided"
+    model.components_[1] = np.eye(6)[0]  # The first component again, of which nothing is left.
+    model.results_[1] = replace(model.results_[1], support=np.arange(2))
+    model.certificates_[1] = replace(model.certificates_[1], value=0.0)
+    assert verify(model, X).verdict == "undecided"
 
     y = X[:, 0] + X[:, 1] + rng.standard_normal(100)
     model = sc.BestSubsetRegression(2, exclude=[1]).fit(X, y, 2.0)

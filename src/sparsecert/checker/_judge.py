@@ -88,7 +88,7 @@ class Limits:
             reason = phrase("The time ran out with no better support found; raise {time_limit}.")
             return Verification("undecided", reason)
         except (FloatingPointError, OverflowError):
-            reason = "The columns are too nearly dependent, or the bound too close, to decide."
+            reason = phrase("The columns are too nearly dependent, or the bound too close.")
             return Verification("undecided", reason)
         finally:
             self._seconds = -math.inf  # An abandoned thread ends at its next tick.

@@ -129,8 +129,9 @@ def _judge_certificate(
     """
     stated = bound = check_bound(proof.bound)
     if proof.status == "optimal" and gap_tol < 1:
-        slack = abs(proof.value) * gap_tol / (1 - gap_tol) + rounding
-        bound = float(sign * min(sign * stated, sign * proof.value + slack))
+        best = max(proof.value, 0.0)
+        slack = best * (gap_tol / (1 - gap_tol) + _VALUE_TOLERANCE) + _ROUNDING**2 * scale
+        bound = float(sign * min(sign * stated, sign * best + slack))
     is_attained = abs(value - proof.value) <= _VALUE_TOLERANCE * abs(value) + rounding
     is_suspect = sign * (value - bound) > 0
     if is_attained or is_suspect:

@@ -221,7 +221,7 @@ class _Factors:
             total = np.maximum(np.abs(Z).mean(axis=1, keepdims=True), 1e-20)
             Z, state = Z / total, state / total
             shares = np.sort(np.abs(Z))[:, ::-1].cumsum(axis=1).max(axis=0) / n
-            count = 1 + np.count_nonzero(shares < 0.5001)
+            count = 1 + int(np.count_nonzero(shares < 0.5001))
             if (count < fewest) if k is None else (shares[k - 1] > best_share):
                 best, fewest, best_share = Z, count, shares[(k or 1) - 1]
             if fewest <= (k or 1) or budget.stop:
