@@ -154,7 +154,7 @@ def _check_weights(weights: Any, normalize: bool | None, n: int) -> np.ndarray:
     if not weights.min() > 1e-100 * weights.max():
         fault = (
             "{weights} has an entry that is negative, 0 or next to 0; for a coefficient that "
-            "should be free, pass a small one, such as 1e-6 times the others."
+            "should be free, pass a small one, such as 1e-4 times the others."
         )
         raise ValueError(phrase(fault))
     return np.ldexp(weights, -np.frexp(weights.max())[1])
