@@ -245,7 +245,17 @@ class OrthogonalMatchingPursuit(linear_model.OrthogonalMatchingPursuit):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Choose the features and fit their coefficients."""
+        """Choose the features and fit their coefficients.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+        y : array of shape (n_samples,) or (n_samples, n_targets)
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=_FLOATS)
         X, X_mean = _centred(X, self.fit_intercept)
@@ -304,7 +314,19 @@ class OrthogonalMatchingPursuitCV(linear_model.OrthogonalMatchingPursuitCV):
     """
 
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
-        """Choose the count, then fit. With metadata routing, ``fit_params`` go to the splitter."""
+        """Choose the count, then fit.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        **fit_params
+            For the splitter, such as ``groups``. They need metadata routing.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         if fit_params and not get_config()["enable_metadata_routing"]:
             raise ValueError(

@@ -154,3 +154,11 @@ def test_progress_goes_to_standard_error(rng, capsys, monkeypatch):
     sc.omp(draw(rng, (8, 200)), draw(rng, (8, 3000)), 2, progress=True)
     out, err = capsys.readouterr()
     assert out == "" and "of 3,000 signals" in err
+
+
+@pytest.mark.parametrize("method", [sc.omp, sc.simultaneous_omp, sc.cosamp])
+def test_rows_with_the_same_labels_in_another_order_are_refused(method):
+    A, y = pd.DataFrame(np.eye(3)), pd.Series([3.0, 1.0, 2.0])
+    assert method(A, y, 1).support.tolist() == [0]
+    with pytest.raises(ValueError, match="row labels of A in another order"):
+        method(A, y.sort_values(), 1)

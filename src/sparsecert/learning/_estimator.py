@@ -94,7 +94,17 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the atoms afresh. Of a memory map or Dask data, only the batches are read."""
+        """Learn the atoms afresh. Of a memory map or Dask data, only the batches are read.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         signals, rng = self._signals(X, reset=True), as_generator(self.random_state)
         budget = Budget(
             time_limit=self.time_limit, n_threads=self.n_threads, progress=self.progress
@@ -106,6 +116,15 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         """Take one round on each ``batch_size`` rows of X in turn, after any earlier ones.
 
         The atoms follow the last fifth or so of the rounds, so pass the rows in a random order.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
         """
         is_first = not hasattr(self, "components_")
         signals = self._signals(X, reset=is_first)
@@ -121,7 +140,16 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return self._adopt(signals.dtype, history)
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return the codes, one row for each row of X, in X's precision."""
+        """Return the codes, one row for each row of X, in X's precision.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_codes)
+        """
         check_is_fitted(self)
         signals, plan = self._signals(X, reset=False), self._plan(len(self.components_))
         atoms, (count, residual) = self.components_.T.astype(signals.dtype), plan.limits
@@ -133,7 +161,17 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return codes
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the signals that the codes X stand for."""
+        """Return the signals that the codes X stand for.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_codes)
+            What ``transform`` returned.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
         check_is_fitted(self)
         codes = check_array(X, accept_sparse=True, input_name="X")
         if codes.shape[1] != len(self.components_):

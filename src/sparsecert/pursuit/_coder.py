@@ -102,18 +102,48 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self.time_limit = time_limit
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters against X, and record its feature names."""
+        """Check the parameters against X, and record its feature names.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         self.n_components_ = len(self._checked_dictionary(checked_rows(self, X, reset=True)))
         return self
 
     def transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Return the codes, one row for each row of X, in X's precision."""
+        """Return the codes, one row for each row of X, in X's precision.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_codes)
+        """
         X = checked_rows(self, X, reset=False, dtype=_FLOATS)
         code = self._encode(X, self._checked_dictionary(X).astype(X.dtype, copy=False))
         return np.maximum(np.hstack([code, -code]), 0) if self.split_sign else code
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the signals that the codes X stand for."""
+        """Return the signals that the codes X stand for.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_codes)
+            What ``transform`` returned.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
         code = check_array(X, input_name="X")
         dictionary = as_numbers(self.dictionary, "dictionary")
         if code.shape[1] != self._n_features_out:

@@ -11,6 +11,7 @@ import numpy as np
 from sparsecert.branching._budget import Budget
 from sparsecert.inputs._arrays import as_numbers, check_finite, is_operator
 from sparsecert.inputs._checks import EPS, check_amount, check_count
+from sparsecert.inputs._terms import check_row_order
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.messages._progress import progress_bar
 from sparsecert.pursuit._atoms import Atoms, StackedAtoms, float_type
@@ -175,6 +176,7 @@ def check_problem(
     stacks: bool = False,
 ) -> RecoveryProblem:
     """Check A and the signals, which the caller calls ``name``."""
+    check_row_order(A=A, **{name: y})
     atoms = as_atoms(A, column_norms, stacks=stacks)
     signals = as_numbers(y, name, (1, 2))
     if len(signals) != atoms.shape[0]:
