@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparsecert.covariance import _deflate, dense, project_out, regress_out
+from sparsecert.covariance import Matrix, _deflate, dense, project_out, regress_out
 from sparsecert.covariance._correction import Correction
+from sparsecert.covariance._dense import Dense
 from sparsecert.covariance.passes._scan import Scan
 from sparsecert.pca import fit_components, prepare
 from tests.covariance.oracles import (
@@ -161,6 +162,31 @@ def test_a_faint_earlier_score_does_not_block_later_steps(faint):
         matrix, truth = regress_out(matrix, u), deflated(truth, u, "schur")
     assert np.abs(matrix.block(np.arange(6)) - truth).max() <= matrix.error < 1e-9
     check_lists(matrix.neighbours(2), truth)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("precomputed", [False, True])
+@pytest.mark.parametrize("spread", [1e7, 1e10])
+def test_a_huge_column_does_not_hide_the_scores_of_the_others(rng, spread, precomputed):
+    X = rng.normal(size=(200, 7))
+    X[:, 1:] += np.repeat(rng.normal(size=(200, 2)) * [2, 1.5], 3, axis=1)
+    X[:, 0] *= spread
+    problem = prepare(np.cov(X.T) if precomputed else X, precomputed=precomputed)
+    _, second, third = fit_components(problem, 3, [1, 3, 3], compare_pca=False).components
+    assert [each.support.tolist() for each in (second, third)] == [[1, 2, 3], [4, 5, 6]]
+    left = deflated(exact_covariance(X), np.eye(7)[0], "schur")
+    left = deflated(left, second.loadings, "schur")
+    assert third.certificate.value == pytest.approx(float(third.loadings @ left @ third.loadings))
+
+
+@pytest.mark.parametrize(("variance", "is_skipped"), [(2.5e-8, True), (5e-7, False)])
+def test_a_score_is_judged_by_the_error_of_its_own_variables(variance, is_skipped):
+    truth, roots = np.diag([variance, 1.0]), np.array([1e-4, 1e-2])
+    matrix, u = Matrix(Dense(truth - np.outer(roots, roots), 1.000001 * roots)), np.eye(2)[0]
+    result = regress_out(matrix, u)
+    assert (result is matrix) == is_skipped
+    truth = truth if is_skipped else deflated(truth, u, "schur")
+    assert np.abs(result.block(np.arange(2)) - truth).max() <= result.error
 
 
 @pytest.mark.parametrize("form", [False, True])

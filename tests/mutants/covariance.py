@@ -179,6 +179,13 @@ MUTANTS = [
         f"{DEFLATE} -k without_variance",
     ),
     edit(
+        "a small variable's entries are exact",
+        "_deflate",
+        "base.restrict(at).error + self._rounding_in(at)",
+        "self._rounding_in(at)",
+        f"{DEFLATE} -k its_own_variables",
+    ),
+    edit(
         "deflation does not round",
         "_deflate",
         "* EPS * largest",

@@ -24,6 +24,7 @@ from sparsecert.inputs._checks import EPS
 # would loosen them more are read again, unless they are so many that a new pass costs less.
 _LOOSENING = 0.25
 _MOST_READ_AGAIN = 1 / 32
+_UNDERFLOW = 1e-300  # Proof: it exceeds what the sums here can lose to underflow.
 
 
 class _Earlier(NamedTuple):
@@ -56,15 +57,30 @@ class Steps(NamedTuple):
 
     @property
     def rounding(self) -> float:
-        """The error in M's entries that stands for the arithmetic here.
+        """The error in M's entries that stands for the arithmetic here."""
+        return self._rounding_in(np.arange(self.base.size))
 
-        UM and UMUᵀ each sum over a support, and W and an entry each over the steps.
-        """
+    def _rounding_in(self, rows: np.ndarray) -> float:
+        """UM and UMUᵀ each sum over a support, and W and an entry each over the steps."""
         base, most = self.base, int(np.count_nonzero(self.U, axis=1).max())
-        largest = float(np.abs(base.diagonal).max()) + base.error
+        largest = float(np.abs(base.diagonal[rows]).max()) + base.restrict(rows).error
         if not base.semidefinite:
-            largest = max(largest, float(base.neighbours(1).magnitude.max()))
+            largest = max(largest, float(base.neighbours(1).magnitude[rows].max()))
         return (2 * most + 3 * len(self.U) + 8) * EPS * largest
+
+    @property
+    def error_shares(self) -> np.ndarray:
+        """Powers of two w ≤ 1: an entry between supports s and t has wₛwₜ of the largest error.
+
+        Proof: an entry, and its error, are each within a product of one number for its row and one
+        for its column. That does not hold for the errors of a matrix that is deflated already.
+        """
+        base, supports = self.base, [np.flatnonzero(u) for u in self.U]
+        if base.is_deflated:
+            return np.ones(len(supports))
+        own = np.array([base.restrict(at).error + self._rounding_in(at) for at in supports])
+        shares = (own + _UNDERFLOW) / (base.error + self.rounding + _UNDERFLOW)
+        return np.exp2(np.ceil(np.log2(shares.clip(_UNDERFLOW, 1)) / 2))
 
 
 class Deflated(Store):
@@ -221,15 +237,21 @@ def regress_out(matrix: Matrix, loadings: np.ndarray) -> Matrix:
 
 
 def _regressed(steps: Steps) -> Matrix | None:
-    """Return what regression on all the scores leaves, unless they depend within rounding."""
-    of_scores = steps.images @ steps.U.T
+    """Return what regression on all the scores leaves, unless they depend within rounding.
+
+    Each score is rescaled by its own error, so that a huge variable does not hide the small ones.
+    """
+    shares = steps.error_shares[:, None]
+    images = steps.images / shares
+    of_scores = images @ steps.U.T / shares.T
     of_scores = (of_scores + of_scores.T) / 2
     each, length = steps.base.error + steps.rounding, float(np.linalg.norm(steps.sizes))
     least = float(np.linalg.eigvalsh(of_scores)[0])
     if least <= 2 * each * length**2:
         return None
-    steps = steps._replace(Z=np.linalg.solve(of_scores, steps.images))
+    coefficients = np.linalg.solve(of_scores, images)
+    steps = steps._replace(Z=coefficients / shares)
     norm = steps.column_norm
-    residual = float(np.abs(steps.images - of_scores @ steps.Z).sum(axis=0).max())
+    residual = float(np.abs(images - of_scores @ coefficients).sum(axis=0).max())
     residual += each * length * norm
     return Matrix(Regressed(steps, each * norm**2 + residual / (least / 2) * residual))
