@@ -79,6 +79,7 @@ def test_supports_above_the_rank_are_proved_by_their_independent_parts(rng):
     for include in ([], [2]):
         found = assert_sound(X, y, 7, include=include)
         assert (found.certificate.status, len(found.support)) == ("optimal", 7)
+    assert len(assert_sound(X[:, :5], y, 4, n_best=2).runners_up[0].support) == 4
 
 
 def test_the_rank_leaves_room_for_included_columns_and_for_each_target_s_signs(rng):
@@ -92,9 +93,9 @@ def test_the_rank_leaves_room_for_included_columns_and_for_each_target_s_signs(r
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])
 def test_each_independent_part_of_a_node_is_searched(order, rng):
     """Only beside the coarse column do the last two make enough of a difference."""
-    e, noise = rng.integers(20, size=30), rng.standard_normal((30, 8))
-    pair = np.column_stack([1.7e15 + e, e + 0.3 * noise[:, 0]])[:, order]
-    X, y = np.hstack([pair, noise[:, 2:]]), e + 0.01 * noise[:, 1] + 0.05 * noise[:, 6:].sum(axis=1)
+    x, noise = rng.standard_normal(30), rng.standard_normal((30, 7))
+    X = np.column_stack([np.column_stack([1e10 + x, x])[:, order], noise[:, 1:]])
+    y = (1e10 + x - 1e10) + 3e-8 * noise[:, 0] + 1e-7 * noise[:, 5:].sum(axis=1)
     with forced("tree"):
         assert assert_sound(X, y, 4, include=[0, 1]).support.tolist() == [0, 1, 6, 7]
 
