@@ -206,7 +206,7 @@ def test_a_model_of_factors_reads_levels_and_names_an_unseen_one(run, rng):
     new = X.drop(columns="noise").to_csv(index=False).replace("True", "TRUE")
     assert_allclose(np.ravel(predicted(run, new).json["values"]), y, atol=1e-9)
     assert (
-        "table has the level 'Dirt' in column 'alley'"
+        "new.csv: the table has the level 'Dirt' in column 'alley'"
         in predicted(run, "ok,alley,zip\ntrue,Dirt,7\n").error
     )
     gappy = "ok,alley,zip\n,Paved,7\nTrue,,7\n"

@@ -241,7 +241,7 @@ def test_separation_prints_no_coefficient(run, frame):
     assert "Separation" in run(f"{PLAIN} -k 1").out
 
 
-@pytest.mark.parametrize(("name", "n_classes"), [("class", 4), ("outcome", 2)])
+@pytest.mark.parametrize(("name", "n_classes"), [("class", 4), ("Cell_type", 3), ("outcome", 2)])
 def test_class_codes_are_not_taken_for_amounts(run, table, name, n_classes):
     table.assign(**{name: np.arange(80) % n_classes + 1}).to_csv("t.csv", index=False)
     assert "codes for classes; pass --family" in run(f"subset t.csv --target {name} -k 1").error

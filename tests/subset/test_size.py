@@ -72,6 +72,27 @@ def test_a_criterion_that_reaches_the_default_limit_says_so(rng):
         assert sc.best_subset(*planted(rng, 8, 12, 0), "aic").max_nonzero == 4
 
 
+@pytest.mark.filterwarnings("ignore:The .IC chose")
+@pytest.mark.parametrize("name", ["aic", "bic"])
+def test_factors_cannot_make_a_criterion_fit_every_sample(name, rng):
+    X = pd.DataFrame({j: pd.Categorical(rng.permutation(30) % 8) for j in range(5)})
+    X["x"] = rng.standard_normal(30)
+    y = X["x"] + 0.3 * rng.standard_normal(30)
+    found = sc.best_subset(X, y, name)
+    assert found.max_nonzero == 2 and "x" in found.features
+    assert sc.best_subset(X, y, name, max_nonzero=6).residual < 1e-9
+
+
+@pytest.mark.parametrize("name", ["aic", "bic", "ebic"])
+def test_a_ridge_fit_has_one_value_of_each_criterion(name, rng):
+    X, y = planted(rng, 24, 6, 2)
+    found = sc.best_subset(X, y, name, ridge=5.0)
+    best = sc.best_subset_path(X, y, range(7), ridge=5.0).best(name)
+    assert [getattr(found, name), getattr(best, name)] == pytest.approx(
+        [found.certificate.value] * 2
+    )
+
+
 @pytest.mark.parametrize("k", [0, 2])
 def test_wide_data_get_the_planted_size(k, rng):
     X, y = planted(rng, 30, 40, k)

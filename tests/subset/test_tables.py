@@ -165,6 +165,12 @@ def test_row_labels_in_another_order_are_ambiguous(flats):
         sc.best_subset(X, y.sort_values(), 2)
     with pytest.raises(ValueError, match="sample_weight has the row labels of y"):
         sc.BestSubsetRegression(1).fit(X[["age"]].to_numpy(), y, X.area.sort_values())
+    for model, target in (
+        (sc.BestSubsetRegression(1), y),
+        (sc.BestSubsetClassifier(1), y > y.mean()),
+    ):
+        with pytest.raises(ValueError, match="another order"):
+            model.fit(X, target).score(X, target.sort_values())
     assert sc.best_subset(X, y.set_axis(y.index + 1), 3).r2 > 0.99
 
 
@@ -196,9 +202,3 @@ def test_under_a_ridge_the_spelling_of_levels_changes_nothing(flats):
 def test_a_complex_target_has_no_intercept_and_so_no_reference(flats):
     found = sc.best_subset(flats[0], 1j + (flats[0].town == "Rye"), 1)
     assert_allclose(found.coef[found.chosen_terms], [1j, 1j, 1 + 1j, 1j])
-
-
-def test_a_criterion_that_takes_most_degrees_of_freedom_says_so(rng):
-    X = pd.DataFrame(rng.choice(list("abcd"), (16, 6)))
-    with pytest.warns(UserWarning, match="terms for only 16 samples"):
-        sc.best_subset(X, rng.standard_normal(16), "aic")

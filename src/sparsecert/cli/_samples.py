@@ -31,11 +31,6 @@ class FileSamples(FileMatrix):
         """The positions of the variables that must not be chosen."""
         return np.flatnonzero(np.isin(self.columns, self.excluded_columns)).tolist()
 
-    @property
-    def class_codes(self) -> list[str]:
-        """The words for columns set apart whose name and few whole values suggest classes."""
-        return list(self.source.class_codes)
-
     def table(self) -> Any:
         """Return the variables: an array or, if some are factors, a DataFrame."""
         if not any(map(self.source.levels.__contains__, self.columns.tolist())):

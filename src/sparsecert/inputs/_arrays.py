@@ -149,7 +149,7 @@ def table_values(X: Any, name: str, limit: float | None = None) -> Any:
         others = [j for j, dtype in enumerate(X.dtypes) if dtype.kind not in "biufc"]
         fault = (
             f"holds something other than numbers in {name_columns(others, tuple(X))}; drop such "
-            f"columns, as {name}.select_dtypes('number') does, or convert them to numbers"
+            "columns, or convert them to numbers"
         )
         raise ValueError(_fault(name, fault))
     if len(types) == 1 and isinstance(X.dtypes.iloc[0], np.dtype):

@@ -13,7 +13,7 @@ from sparsecert.inputs._variables import name_text
 from sparsecert.models._applying import Formula
 from sparsecert.subset._problem import SubsetProblem
 from sparsecert.subset._results import Subset
-from sparsecert.subset._selector import GivenSize, SubsetEstimator, ValidatedSize
+from sparsecert.subset._selector import GivenSize, OrderedScore, SubsetEstimator, ValidatedSize
 from sparsecert.subset._target import mean_of
 
 
@@ -22,7 +22,7 @@ def _both_probabilities(log_odds: np.ndarray) -> np.ndarray:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Classifier(ClassifierMixin, SubsetEstimator):
+class _Classifier(OrderedScore, ClassifierMixin, SubsetEstimator):
     ridge: float = 1.0
     scale: bool = True
     positive: ClassVar[bool] = False  # type: ignore[misc]  # No parameter of a classifier.

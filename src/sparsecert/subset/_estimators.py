@@ -9,11 +9,11 @@ from sklearn.utils.validation import column_or_1d
 
 from sparsecert.inputs._checks import check_choice
 from sparsecert.subset._problem import SubsetProblem
-from sparsecert.subset._selector import GivenSize, SubsetEstimator, ValidatedSize
+from sparsecert.subset._selector import GivenSize, OrderedScore, SubsetEstimator, ValidatedSize
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Regressor(MultiOutputMixin, RegressorMixin, SubsetEstimator):
+class _Regressor(OrderedScore, MultiOutputMixin, RegressorMixin, SubsetEstimator):
     family: str = "gaussian"
     sum_to_one: bool = False
 

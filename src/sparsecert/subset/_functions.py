@@ -78,7 +78,8 @@ def best_subset(
         A support to try first, such as a pursuit's. The answer is no worse.
     max_nonzero : int, optional
         The largest size that a criterion considers. By default half of the samples, and at most 20
-        where there are more variables than samples.
+        where there are more variables than samples. If factors or blocks give the least AIC or BIC
+        more coefficients than half of the samples, the default falls to a size where none can.
     n_best : int, default 1
         How many supports to rank; those after the best are in ``runners_up``.
     gap_tol : float, default 1e-6

@@ -1,5 +1,6 @@
 """A checked best subset problem, and the one way to solve it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -140,7 +141,7 @@ class SubsetProblem:
 
     def solve(self, goal: Goal, budget: Budget) -> Subset:
         """Return the best subset that ``budget`` allows, with its certificate."""
-        fit = self.finish(self.begin(goal, budget), budget)
+        fit = self._search(goal, budget)
         if fit.size == fit.max_nonzero and self.max_nonzero is None and fit.size < self.largest:
             note = "The {} chose {}, the largest size that it considered; {}."
             remedy = phrase("pass a larger {max_nonzero}")
@@ -148,17 +149,33 @@ class SubsetProblem:
                 remedy if goal == "ebic" else phrase("{}, or {n_nonzero}", remedy, n_nonzero="ebic")
             )
             warn(phrase(note, str(goal).upper(), fit.size, remedy))
-        elif goal in ("aic", "bic") and 2 * len(fit.chosen_terms) > self.design.n_samples:
-            note = "The {} chose {} terms for only {} samples, and so fits noise; pass {n_nonzero}."
-            counts = len(fit.chosen_terms), self.design.n_samples
-            warn(phrase(note, str(goal).upper(), *counts, n_nonzero="ebic"))
         return fit
 
     def select(self, goal: Goal, budget: Budget, below: Subset | None = None) -> Subset:
         """Return a good subset after a short search. ``below`` is the fit of a smaller size."""
-        search = self.begin(goal, budget, [] if below is None else [below.support])
-        search.work_limit = _SHORT_SEARCH
-        return self.finish(search, budget)
+        return self._search(goal, budget, [] if below is None else [below.support], _SHORT_SEARCH)
+
+    def _search(
+        self, goal: Goal, budget: Budget, starts: Sequence[np.ndarray] = (), work: float = math.inf
+    ) -> Subset:
+        """Search, and lower the default ``max_nonzero`` if factors let AIC or BIC fit noise.
+
+        Both fall without limit as the coefficients approach the samples in number. If the best fit
+        has more than n/2, only the sizes at which no fit can have that many are considered.
+        """
+        search, design = self.begin(goal, budget, starts), self.design
+        search.work_limit, most_terms = work, design.n_samples // 2
+        if goal not in ("aic", "bic") or self.max_nonzero is not None or not design.has_blocks:
+            return self.finish(search, budget)
+        if search.estimate().n_coefficients <= most_terms:
+            fit = self.finish(search, budget)
+            if search.estimate().n_coefficients <= most_terms:
+                return fit
+        widths = np.bincount(design.variable_of)
+        widest_first = np.sort(widths[np.setdiff1d(design.kept, design.include)])[::-1]
+        n_terms = widths[design.include].sum() + np.cumsum(widest_first)
+        most = len(design.include) + int(np.count_nonzero(n_terms <= most_terms))
+        return replace(self, max_nonzero=most)._search(goal, budget, starts, work)
 
     def finish(self, search: SubsetSolver, budget: Budget) -> Subset:
         """Carry a search on within ``budget``, and return its answer in the user's terms."""
@@ -171,7 +188,7 @@ class SubsetProblem:
         r2 = (1 - best.loss / null_loss if size else 0.0) if null_loss else float(best.loss == 0)
         n_left = n_free - best.n_coefficients
         values: dict[str, Any] = {
-            name: each.value(best.loss, best.n_coefficients, size)
+            name: each.value(best.loss + best.penalty, best.n_coefficients, size)
             for name, each in criteria.items()
         }
         searched = criteria.get(certificate.objective)

@@ -60,8 +60,8 @@ class Subset(Frozen):
         The share of the deviance of the model with no variable that the fit explains, and the same
         after dividing each deviance by its degrees of freedom.
     aic, bic, ebic : float
-        Akaike's, the Bayesian and the extended Bayesian information criterion of the deviance.
-        They leave out a ridge's penalty, which a search by criterion and its certificate include.
+        Akaike's, the Bayesian and the extended Bayesian information criterion of ``residual``,
+        which includes a ridge's penalty. A search by criterion minimises the same value.
     names, target_names : tuple or None
         The names of all X's columns and of the targets, where the input had any.
     runners_up : tuple of (support, features, value)
@@ -321,8 +321,9 @@ class SubsetPath(list[Subset]):
             "{size:4d}  {residual:14.8g}  {r2:9.6f}  {adjusted_r2:9.6f}  {ebic:10.2f}  "
             "{bic:10.2f}  {aic:10.2f}  {gap:7.2%}  {status}"
         )
+        loss = "deviance" if self and self[0].family != "gaussian" else "residual"
         lines = [
-            f"size  {'residual':>14}  {'R2':>9}  {'adjusted':>9}  {'EBIC':>10}  {'BIC':>10}  "
+            f"size  {loss:>14}  {'R2':>9}  {'adjusted':>9}  {'EBIC':>10}  {'BIC':>10}  "
             f"{'AIC':>10}  {'gap':>7}  status"
         ]
         fits = self.with_baseline()

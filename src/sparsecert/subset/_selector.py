@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sparsecert.branching._folds import apply_splitter
 from sparsecert.inputs._arrays import as_matrix, check_finite, column_names, is_stored, is_table
 from sparsecert.inputs._factors import number_blocks
-from sparsecert.inputs._terms import open_table
+from sparsecert.inputs._terms import check_row_order, open_table
 from sparsecert.messages._errors import warn
 from sparsecert.models._applying import Formula
 from sparsecert.models._estimator import SelectingEstimator
@@ -22,6 +22,27 @@ from sparsecert.subset._problem import SubsetProblem
 from sparsecert.subset._results import SEPARATION, Subset
 from sparsecert.subset._saved import read_subset, save_subset
 from sparsecert.subset._validation import cross_validate
+
+
+class OrderedScore:
+    """Goes before scikit-learn's mixin, whose ``score`` pairs the rows by position alone."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return a regression's R², or a classifier's accuracy.
+
+        Parameters
+        ----------
+        X : array, table, AnnData, SciPy sparse array, memory map or Dask array
+            Samples with the columns of the fit.
+        y : array of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -30,6 +30,10 @@ class SubsetValidation(HeldOutScores):
     null_score : float
         The mean score of the model with no variable.
     family : {"gaussian", "binomial", "poisson"}
+    rule : {"one_se", "best"}
+        Whether the smallest size within one standard error of the best is selected, or the best.
+    largest_possible : int or None
+        The greatest size that the data allow, which may lie beyond the candidates.
     """
 
     null_score: float = np.nan

@@ -138,7 +138,7 @@ def test_a_file_of_another_format_is_refused(suffix):
         (np.zeros((2, 2, 2)), "shape"),
         (np.zeros((0, 3)), "shape"),
         (np.array([["a"]]), "array of numbers"),
-        (np.array([[{}]]), "Object arrays"),
+        (np.array([[{}]]), "Python objects"),
     ],
 )
 def test_an_array_that_is_no_matrix_of_numbers_is_refused(array, cause):

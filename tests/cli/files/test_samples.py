@@ -196,8 +196,6 @@ def test_a_target_of_text_and_a_table_with_no_number():
     data = regression(frame, missing="drop_rows")
     assert data.targets()[0].tolist() == ["Yes", "No"] * 4 and data.table().shape == (8, 2)
     assert "row 3 has '<5'" in refusal("a,y\n1,2\n3,<5\n4,4\n", regression)
-    classes = samples(FRAME.assign(Class=[1, 2, 3] * 4), set_apart={"class": "--target"})
-    assert classes.class_codes == ["class"]
 
 
 def test_a_row_of_codes_above_dates_that_are_numbers_can_be_left_out():

@@ -276,7 +276,9 @@ def test_a_header_that_declares_a_huge_shape_is_refused():
     banner = "%%MatrixMarket matrix {} real general\n1000000000 1000000000"
     Path("sparse.mtx").write_text(banner.format("coordinate") + " 1\n1 1 2.5\n")
     Path("dense.mtx").write_text(banner.format("array") + "\n2.5\n")
-    for name in ("t.npy", "t.npz", "sparse.mtx", "dense.mtx"):
+    with pytest.raises(ValueError, match="check that it is whole"):
+        opened("t.npy")
+    for name in ("t.npz", "sparse.mtx", "dense.mtx"):
         with pytest.raises(
             (ValueError, MemoryError), match=r"declares.* x 1,000| x 1,000.*declares"
         ):

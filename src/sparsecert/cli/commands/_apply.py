@@ -18,6 +18,7 @@ from sparsecert.cli.files import distinct, refuse_missing_codes, settle_missing
 from sparsecert.inputs._arrays import dense
 from sparsecert.inputs._checks import check_choice
 from sparsecert.inputs._variables import name_text
+from sparsecert.messages._errors import phrase
 from sparsecert.messages._wording import counted
 from sparsecert.models._applying import Formula
 
@@ -76,4 +77,7 @@ def _outputs(data: FileSamples, formula: Formula) -> np.ndarray:
     names = distinct([name_text(name) for name in formula.names or range(formula.size)])
     table = pd.DataFrame(data.table()).set_axis([names[j] for j in formula.support], axis="columns")
     table = table if len(formula.support) else pd.DataFrame({"": data.rows})  # It counts rows.
-    return formula._replace(names=tuple(names)).apply(table)
+    try:
+        return formula._replace(names=tuple(names)).apply(table)
+    except ValueError as error:
+        raise ValueError(phrase("{}: {}", data.path, error.args[0])) from error

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from xopen import xopen
@@ -17,18 +17,13 @@ from sparsecert.cli.files._names import clean_names
 from sparsecert.cli.files._table import Reading, Table, Unreadable, choose, write_shape
 from sparsecert.inputs._arrays import dense
 from sparsecert.inputs._variables import name_text
-from sparsecert.messages._wording import counted, format_bytes, quoted
+from sparsecert.messages._wording import counted, quoted
 from sparsecert.runtime._memory import require_memory
 
 # Tuning: from this size a .npy file is memory-mapped.
 _MAP_FROM_BYTES = 100_000_000
 # Each row and column of a sparse array takes memory, even if it is empty.
 _MOST_EMPTY_LINES = 2**25
-
-
-class _Header(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: np.dtype
 
 
 def require_room(shape: tuple[int, ...], n_bytes: float) -> None:
@@ -104,27 +99,18 @@ def _add_names(table: Table, names: list[str], reading: Reading) -> None:
         table.notes.append(f"left out its {len(names):,} names, which do not fit the array")
 
 
-def _read_header(handle: IO[bytes], n_bytes: int) -> _Header:
-    """Read the start of an array in NumPy's format, and refuse one that ``n_bytes`` cannot hold."""
-    major, _ = np.lib.format.read_magic(handle)
-    read = (
-        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-    )
-    shape, _, dtype = read(handle)
-    if not dtype.hasobject and math.prod(shape) * dtype.itemsize > n_bytes:
-        raise Unreadable(
-            f"it declares an array of {write_shape(shape)} in {format_bytes(n_bytes)}; check that "
-            "it is whole."
-        )
-    return _Header(shape, dtype)
+def _declared(handle: IO[bytes]) -> np.ndarray:
+    """Return a stand-in that takes no memory for an array in NumPy's format, from its header."""
+    npy = np.lib.format
+    is_short = npy.read_magic(handle) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(handle)
+    return np.broadcast_to(np.empty((), dtype), shape)
 
 
 def read_npy(path: Path, reading: Reading) -> Table:
     """Read one array. A record array is a table."""
-    n_bytes = path.stat().st_size
-    with path.open("rb") as handle:
-        _read_header(handle, n_bytes)
-    array = np.load(path, mmap_mode="r" if n_bytes >= _MAP_FROM_BYTES else None)
+    array = np.lib.format.open_memmap(path, "r")
+    array = array if array.nbytes >= _MAP_FROM_BYTES else np.array(array)
     if array.dtype.names and array.ndim == 1:
         import pandas as pd
 
@@ -138,16 +124,14 @@ def read_npz(path: Path, reading: Reading) -> Table:
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             with archive.open(member) as handle:
-                key = member.filename.removesuffix(".npy")
-                headers[key] = _read_header(handle, member.file_size)
+                headers[member.filename.removesuffix(".npy")] = _declared(handle)
     if {"format", "shape", "data"} <= set(headers):
         import scipy.sparse
 
         return Table(scipy.sparse.load_npz(path))
 
     def fetch(key: str) -> np.ndarray:
-        shape, dtype = headers[key]
-        require_room(shape, math.prod(shape) * dtype.itemsize)
+        require_room(headers[key].shape, headers[key].nbytes)
         with np.load(path) as stored:
             return stored[key]
 

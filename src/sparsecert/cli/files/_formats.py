@@ -97,11 +97,8 @@ def _as_matrix(table: Table, reading: Reading) -> None:
         raise Unreadable(f"it holds {values.dtype} values; save an array of numbers.")
     if values.ndim not in (1, 2) or 0 in values.shape:
         raise Unreadable(f"its array has shape {values.shape}; save a matrix with entries.")
-    if (
-        table.columns is None
-        and not reading.only
-        and (reading.keep or reading.factor or reading.header)
-    ):
+    has_table_flags = not reading.only and (reading.keep or reading.factor or reading.header)
+    if table.columns is None and has_table_flags:
         raise Unreadable("it is an array, not a table; leave out --header, --keep and --factor.")
     if is_sparse(values):
         table.values = checked_sparse(values)

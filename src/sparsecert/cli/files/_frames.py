@@ -50,9 +50,8 @@ def _choose_sheet(book: Any, reading: Reading) -> str:
     for sheet in book.sheet_names:
         head = itertools.islice(_sheet_rows(book, sheet), HEAD_ROWS)
         n_numbers[sheet] = sum(is_number(cell) for row in head for cell in row[:50])
-    least = max(
-        not reading.predictors, min(4, max(n_numbers.values()))
-    )  # A page of notes may hold a number or two.
+    # A page of notes may hold a number or two, and a table of factors none.
+    least = max(not reading.predictors, min(4, max(n_numbers.values())))
     likely = [sheet for sheet, count in n_numbers.items() if count >= least]
     return choose(list(n_numbers), likely, "sheet", reading)
 
@@ -94,8 +93,6 @@ def from_frame(frame: Any, reading: Reading) -> Table:
     """Read a DataFrame. Its index labels the rows, and the levels of its names are joined."""
     import pandas as pd
 
-    if frame.empty:
-        raise Unreadable("it has no rows of data; pass a file that holds a table of numbers.")
     names, series = list(map(name_text, frame.columns)), [column for _, column in frame.items()]
     if not isinstance(frame.index, pd.RangeIndex):
         index = frame.index

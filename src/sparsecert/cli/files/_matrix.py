@@ -109,9 +109,7 @@ def load(path: Path, reading: Reading) -> FileMatrix:
         data = _without_ignored(data, is_array)
         data = data if reading.only else _with_distinct_names(data)
         if is_array or data.transposed:  # A table's own columns are apart already.
-            data = _split(
-                data, {k: flag for k, flag in reading.set_apart.items() if k not in data.apart}
-            )
+            data = _split(data)
     except Unreadable as error:
         raise ValueError(f"{path}: {error}") from error
     data = replace(data, positions=np.arange(len(data.columns)))
@@ -193,8 +191,9 @@ def _with_distinct_names(data: FileMatrix) -> FileMatrix:
     return replace(data, names=data.names and distinct(data.names))
 
 
-def _split(data: FileMatrix, wanted: dict[str, str]) -> FileMatrix:
-    """Move these variables from the values to what is set apart."""
+def _split(data: FileMatrix) -> FileMatrix:
+    """Move the variables that are still to be set apart out of the values."""
+    wanted = {word: flag for word, flag in data.reading.set_apart.items() if word not in data.apart}
     if not wanted:
         return data
     numbers, noun = data.columns.tolist(), "row" if data.transposed else "column"

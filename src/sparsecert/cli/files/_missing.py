@@ -42,27 +42,15 @@ def settle_missing(data: Data, rule: str, rules: Sequence[str] = (), least: int 
     if gaps is None:
         return data
     where, count = _describe(data, gaps), counted(gaps.n_entries, "missing value")
-    if rule == "drop_rows":
-        rows = find_nonfinite(data.values.T)["NaN"].columns
-        left = len(data.rows) - len(rows)
-        _require_left(left >= least, data, f"only {left} of the samples are complete")
-        data, lost = (
-            data.without(rows, "missing values", variables=False),
-            counted(len(rows), "sample"),
-        )
-        return data.noting(f"dropped {lost} with missing values ({where}).")
-    if rule == "drop_columns":
-        _require_left(
-            len(gaps.columns) < len(data.columns), data, "every variable has missing values"
-        )
-        lost = counted(len(gaps.columns), "variable")
-        data = data.without(gaps.columns, "missing values", variables=True)
-        return data.noting(f"dropped {lost} with missing values ({where}).")
+    if rule in ("drop_rows", "drop_columns"):
+        variables = rule == "drop_columns"
+        lost = (gaps if variables else find_nonfinite(data.values.T)["NaN"]).columns
+        noun, size = ("variable", len(data.columns)) if variables else ("sample", len(data.rows))
+        if size - len(lost) < (1 if variables else least):
+            fault = f"only {size - len(lost)} of the {noun}s are complete"
+            raise ValueError(f"{data.path}: {fault}; choose another rule for --missing.")
+        data = data.without(lost, "missing values", variables=variables)
+        return data.noting(f"dropped {counted(len(lost), noun)} with missing values ({where}).")
     if rule == "pairwise":
         return data.noting(f"took each covariance from the complete pairs, for {count} ({where}).")
     return data.noting(f"filled {count} with the {rule} ({where}).")
-
-
-def _require_left(enough: bool, data: FileMatrix, fault: str) -> None:
-    if not enough:
-        raise ValueError(f"{data.path}: {fault}; choose another rule for --missing.")

@@ -114,8 +114,7 @@ class Table:
     ``rows`` and ``columns`` say where each row and column stands in a text file or a sheet,
     counting from 1. ``notes`` tell the user what was set aside or assumed. ``apart`` holds whatever
     was to be set apart and is not among the values, with an entry for each sample, under the word
-    that was typed for it. ``titles`` give the file's own name where the word is another, and
-    ``class_codes`` are the words whose numbers look like classes.
+    that was typed for it. ``titles`` give the file's own name where the word is another.
 
     ``levels``, ``units`` and the ``unit_row`` below the header go by a column's place. ``marks``
     are the separator and the decimal mark, where the file shows them.
@@ -129,7 +128,6 @@ class Table:
     notes: list[Note] = field(default_factory=list)
     apart: dict[str, Any] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
-    class_codes: Sequence[str] = ()
     levels: dict[int, list[str]] = field(default_factory=dict)
     units: dict[int, str] = field(default_factory=dict)
     unit_row: dict[int, str] = field(default_factory=dict)

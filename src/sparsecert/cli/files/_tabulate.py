@@ -5,7 +5,6 @@ import numpy as np
 from sparsecert.cli.files._cells import as_label, clean_name
 from sparsecert.cli.files._columns import SortedColumns
 from sparsecert.cli.files._names import column_titles, with_repeats
-from sparsecert.cli.files._roles import CLASSES
 from sparsecert.cli.files._rows import Layout
 from sparsecert.cli.files._summaries import without_footer, without_summaries
 from sparsecert.cli.files._table import Cells, Reading, Table, Unreadable
@@ -29,7 +28,6 @@ def tabulate(cells: Cells, layout: Layout, reading: Reading) -> Table:
     for row in layout.above if reading.transpose else ():
         if row and (name := clean_name(row[0])) in reading.set_apart:
             apart[name] = np.array([*row, *[""] * layout.width], object)[list(columns.data)]
-    classes = columns.aside.get(CLASSES, ())
     return Table(
         np.array(list(columns.data.values())).T,
         titles and list(map(columns.name, columns.data)),
@@ -40,7 +38,6 @@ def tabulate(cells: Cells, layout: Layout, reading: Reading) -> Table:
         {word: columns.read_apart(word, column) for word, column in apart.items()},
         {word: columns.name(j) for word, j in columns.apart.items()},
         levels={j + 1: levels for j, levels in columns.levels.items()},
-        class_codes=[word for word, j in columns.apart.items() if j in classes],
         units={j + 1: unit for j, unit in columns.units.items() if unit is not None},
         unit_row={j: str(cell).strip() for j, cell in enumerate(layout.units, 1)},
         marks=(reading.sep, columns.reading.decimal),

@@ -1,5 +1,6 @@
 """The steps of the subset command."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 _FILLING_RULES = ("mean", "median")
 _MISSING_RULES = ("error", "drop_rows", "drop_columns", *_FILLING_RULES)
 _FEW_SAMPLES = 10  # Tuning: in fewer, two distinct amounts are no sign of two classes.
+_CLASS_NAME = re.compile(
+    r"(?i)target|(.*[\W_])?(label|class|group|cluster|category|(sub)?type|species|diagnosis)"
+)
 
 
 def subset(
@@ -99,8 +103,9 @@ def _family_of(data: FileSamples, y: np.ndarray, targets: list[str]) -> str | No
     values = np.unique(y)
     if values.tolist() == [0, 1]:
         return "binomial"
-    is_pair = len(values) == 2 and len(y) >= _FEW_SAMPLES and not (values % 1).any()
-    if is_pair or (len(values) > 1 and targets[0] in map(data.title, data.class_codes)):
+    is_pair = len(values) == 2 and len(y) >= _FEW_SAMPLES
+    is_few = 1 < len(values) <= max(2, min(100, len(y) / 2))
+    if not (values % 1).any() and (is_pair or (is_few and _CLASS_NAME.fullmatch(targets[0]))):
         as_classes = "--family binomial if they are two classes"
         if len(values) > 2:
             as_classes = "a target of two classes, since more are not supported"
