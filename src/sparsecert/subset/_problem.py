@@ -145,9 +145,9 @@ class SubsetProblem:
         if fit.size == fit.max_nonzero and self.max_nonzero is None and fit.size < self.largest:
             note = "The {} chose {}, the largest size that it considered; {}."
             remedy = phrase("pass a larger {max_nonzero}")
-            remedy = (
-                remedy if goal == "ebic" else phrase("{}, or {n_nonzero}", remedy, n_nonzero="ebic")
-            )
+            if goal != "ebic":
+                remedy = phrase("it may fit noise, so pass {n_nonzero}", n_nonzero="ebic")
+                remedy = phrase("{}, or else a larger {max_nonzero}", remedy)
             warn(phrase(note, str(goal).upper(), fit.size, remedy))
         return fit
 

@@ -86,7 +86,10 @@ def test_a_row_with_two_readings_names_a_flag_for_each(labels, row):
         assert_array_equal(samples(frame, ignore_rows=[word]).values, FRAME.drop(index=row - 2))
 
 
-@pytest.mark.parametrize(("code", "n"), [(-99.99, 1), (-999, 1), (9999, 1), (99, 3), (-200, 3)])
+@pytest.mark.parametrize(
+    ("code", "n"),
+    [(-99.99, 1), (-999, 1), (9999, 1), (99, 3), (-200, 3), (-999.25, 1), (-888.8, 2)],
+)
 @pytest.mark.parametrize("column", ["b", "y"])
 def test_a_code_for_missing_values_names_a_flag_for_each_reading(code, n, column):
     frame = FRAME.copy()

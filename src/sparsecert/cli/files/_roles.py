@@ -70,8 +70,8 @@ def _repeats(values: np.ndarray) -> int:
 def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
     """Return each number that may stand for a missing value, with the columns where it does.
 
-    Such a code is made of nines, or is negative and whole. It stands apart from the rest of its
-    column, and is more frequent there than the next whole numbers are in all the table.
+    Such a code is made of nines, or is negative and either whole or below -99. It stands apart from
+    the rest of its column, and is more frequent there than its neighbours at ±1 are in the table.
     """
     columns, counts = defaultdict(list), defaultdict[float, int](int)
     low, high = np.fmin.reduce(values).astype(float), np.fmax.reduce(values).astype(float)
@@ -80,7 +80,7 @@ def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
         for j in np.flatnonzero(may_be & (high - low > 5)).tolist():
             code = float(extremes[j])
             is_nines = bool(_NINES.fullmatch(f"{code:.15g}"))
-            if is_nines or (code < 0 and code.is_integer()):
+            if is_nines or code < 0:
                 n_entries = int((is_code := values[:, j] == code).sum())
                 rest = values[np.isfinite(values[:, j]) & ~is_code, j]
                 if len(rest) > 2 and _stands_apart(code, rest, is_nines, n_entries > 1):
