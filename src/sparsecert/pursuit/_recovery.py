@@ -47,8 +47,8 @@ class Recovery(Frozen):
     """The sparse coefficients that a recovery method found for one signal or a batch.
 
     For one signal ``n_selected``, ``residual_norm``, ``stop``, ``noise_level`` and ``duality_gap``
-    are scalars; for a batch they are arrays with one entry per signal. The methods make these; do not
-    construct one.
+    are scalars; for a batch they are arrays with one entry per signal.
+    Only the recovery methods construct one.
 
     Examples
     --------
