@@ -155,3 +155,12 @@ def test_one_heavy_sample_makes_no_column_constant(shifts, sum_to_one, rng):
 def test_weights_that_sum_to_one_exist_among_columns_that_are_all_rounding(rng):
     X, y = 1e16 + 2 * rng.integers(2, size=(9, 4)), rng.standard_normal(9)
     assert sc.best_subset(X, y, 2, sum_to_one=True).coef.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("blocks", [None, [0, *range(33)]])
+def test_several_rounded_totals_are_proved_in_few_nodes(blocks, rng):
+    X = rng.standard_normal((100, 30))
+    totals = X[:, 2:14].reshape(100, 4, 3).sum(axis=2)
+    y = X[:, 20:].sum(axis=1) + rng.standard_normal(100)
+    found = sc.best_subset(np.hstack([X, totals]), y, 7, blocks=blocks, node_limit=50_000)
+    assert found.certificate.status == "optimal"

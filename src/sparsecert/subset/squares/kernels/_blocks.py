@@ -24,6 +24,7 @@ from sparsecert.subset.squares.kernels._node import (
     Workspace,
     begin,
     leave_out,
+    split,
     store,
     take,
 )
@@ -288,10 +289,14 @@ def descend_blocks(
                 return 0, 1, 1, 0
             base += 1
     n_undecided = _store_if_low(layout, path, stack, levels, base, undecided[0])
-    singular, work, pivots = -1, 0, path.pivots[stack.depths[base], COST]
+    work, pivots = 0, path.pivots[stack.depths[base], COST]
     if largest - base >= _FEWEST_TO_INVERT:
         singular = price(frame, path, scratch, state, stack.depths[base])
         work = min(size, frame.widest_cover) ** 3 // 4
+        for g in range(len(layout.least)):
+            if layout.starts[g] <= singular < layout.starts[g + 1]:  # It prevents the full fit.
+                split(state, layout.starts[g], layout.starts[g + 1], still_open)
+                return 2, n_undecided, 1, work
         for m in range(n_pairs):
             if pivots[layout.first[m]] < np.inf and pivots[layout.second[m]] < np.inf:
                 stack.pairs[base, COST, m] = path.inverse[layout.first[m], layout.second[m]]
@@ -309,10 +314,6 @@ def descend_blocks(
         if g < 0:
             k -= 1
         else:
-            for h in range(len(layout.least) if singular >= 0 else 0):
-                if layout.starts[h] <= singular:  # Branch on what prevents the full fit.
-                    g = h
-            singular = -1
             level = _level(levels, k + 1, stack.ranks[k] + 1)
             is_accurate = _take(frame, layout, path, stack, circuits, k, g, level)
             depth = stack.depths[k + 1]

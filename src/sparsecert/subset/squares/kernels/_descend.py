@@ -20,6 +20,7 @@ from sparsecert.subset.squares.kernels._node import (
     Workspace,
     begin,
     leave_out,
+    split,
     store,
     take,
 )
@@ -132,6 +133,9 @@ def descend(
             base += 1
     singular = price(frame, path, scratch, state, base) if k - base > 2 else -1
     work = min(size, frame.widest_cover) ** 3 // 4 if k - base > 2 else 0
+    if singular >= 0:  # Branch on what prevents the full fit, and try it again in each child.
+        split(state, singular, singular + 1, still_open)
+        return 2, 0, 1, work
     max_work = max(max_work, 2 * work)  # A stored node loses its inverse, so make use of this one.
     n_open = n_undecided = n_nodes = 0
     depth, is_back, has_upper = base, False, NO
@@ -149,8 +153,7 @@ def descend(
         if j < 0:
             depth -= 1
         else:
-            is_accurate = take(frame, path, circuits, depth, j if singular < 0 else singular, level)
-            singular = -1
+            is_accurate = take(frame, path, circuits, depth, j, level)
             if is_accurate and r > 1:
                 depth, is_back = depth + 1, False
             elif r > 1 or not _is_cleared(frame, path, scratch, is_accurate, level):

@@ -121,6 +121,14 @@ def store(state: np.ndarray, path: NodeStack, depth: int) -> None:
 
 
 @kernel(**INNER)
+def split(state: np.ndarray, first: int, end: int, children: np.ndarray) -> None:
+    """Store the two children of a stored node that branches on a run of columns."""
+    for j in range(len(state)):
+        children[0, j] = TAKEN if first <= j < end else state[j]
+        children[1, j] = OUT if first <= j < end else state[j]
+
+
+@kernel(**INNER)
 def _completes_circuit(circuits: np.ndarray, taken: np.ndarray) -> bool:
     """Whether the last of ``taken`` completes one of the exact circuits, which are padded by -1."""
     for circuit in circuits:
