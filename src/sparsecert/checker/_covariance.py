@@ -78,7 +78,9 @@ def standardised(M: Covariance) -> Covariance:
 def restricted(M: Covariance, places: np.ndarray) -> Covariance:
     """Return a copy of M on some of its variables."""
     error = np.broadcast_to(M.error, M.matrix.shape[1])[places]
-    return Covariance(M.matrix[np.ix_(np.r_[places, -1], places)], error, lambda c: M.exact(places[c]))
+    return Covariance(
+        M.matrix[np.ix_(np.r_[places, -1], places)], error, lambda c: M.exact(places[c])
+    )
 
 
 def deflate(M: np.ndarray, u: np.ndarray, z: np.ndarray | None) -> np.ndarray:
