@@ -83,14 +83,11 @@ def test_factors_cannot_make_a_criterion_fit_every_sample(name, rng):
     assert sc.best_subset(X, y, name, max_nonzero=6).residual < 1e-9
 
 
-@pytest.mark.parametrize("name", ["aic", "bic", "ebic"])
-def test_a_ridge_fit_has_one_value_of_each_criterion(name, rng):
-    X, y = planted(rng, 24, 6, 2)
-    found = sc.best_subset(X, y, name, ridge=5.0)
-    best = sc.best_subset_path(X, y, range(7), ridge=5.0).best(name)
-    assert [getattr(found, name), getattr(best, name)] == pytest.approx(
-        [found.certificate.value] * 2
-    )
+def test_only_the_certificate_of_a_criterion_includes_the_penalty(rng):
+    found = sc.best_subset(*planted(rng, 24, 6, 2), "bic", ridge=5.0)
+    excess = 24 * math.log(found.residual / found.deviance)
+    assert found.certificate.value == pytest.approx(found.bic + excess) and excess > 1
+    assert "criterion includes the ridge's penalty" in repr(found)
 
 
 @pytest.mark.parametrize("k", [0, 2])

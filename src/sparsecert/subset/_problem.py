@@ -188,7 +188,7 @@ class SubsetProblem:
         r2 = (1 - best.loss / null_loss if size else 0.0) if null_loss else float(best.loss == 0)
         n_left = n_free - best.n_coefficients
         values: dict[str, Any] = {
-            name: each.value(best.loss + best.penalty, best.n_coefficients, size)
+            name: each.value(best.loss, best.n_coefficients, size)
             for name, each in criteria.items()
         }
         searched = criteria.get(certificate.objective)

@@ -60,8 +60,9 @@ class Subset(Frozen):
         The share of the deviance of the model with no variable that the fit explains, and the same
         after dividing each deviance by its degrees of freedom.
     aic, bic, ebic : float
-        Akaike's, the Bayesian and the extended Bayesian information criterion of ``residual``,
-        which includes a ridge's penalty. A search by criterion minimises the same value.
+        Akaike's, the Bayesian and the extended Bayesian information criterion of ``deviance``.
+        With a ridge, a search by criterion minimises and certifies that of ``residual``, which
+        includes the penalty and is larger.
     names, target_names : tuple or None
         The names of all X's columns and of the targets, where the input had any.
     runners_up : tuple of (support, features, value)
@@ -255,6 +256,8 @@ class Subset(Frozen):
         if self.classes:
             lines.append(printable(f"Log odds of {self.classes[1]} against {self.classes[0]}"))
         lines += format_rows([(term, _figures(value)) for term, value in self._estimates()])
+        if self.max_nonzero is not None and self.penalty:
+            lines.append("The certificate's criterion includes the ridge's penalty.")
         lines += [f"{SEPARATION}; a ridge gives them one."] * self.separated
         return "\n".join([*lines, repr(self.certificate), *format_runners_up(self)])
 

@@ -109,7 +109,7 @@ def _declared(handle: IO[bytes]) -> np.ndarray:
 
 def read_npy(path: Path, reading: Reading) -> Table:
     """Read one array. A record array is a table."""
-    array = np.lib.format.open_memmap(path, "r")
+    array: np.ndarray = np.lib.format.open_memmap(path, "r")
     array = array if array.nbytes >= _MAP_FROM_BYTES else np.array(array)
     if array.dtype.names and array.ndim == 1:
         import pandas as pd

@@ -114,7 +114,8 @@ class SubsetAnalysis:
 
     def certificate(self, fit: "Subset") -> str:
         objective = fit.certificate.objective
-        measure = objective if fit.max_nonzero is None else objective.upper()
+        criterion = "penalised " * bool(self.problem.design.ridge) + objective.upper()
+        measure = objective if fit.max_nonzero is None else criterion
         return f"Certificate: {certificate_text(fit.certificate, measure)}"
 
     def claim(self, fit: "Subset") -> str:
