@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert.checker._core import Covariance, component_question, sample_covariance
+from sparsecert.checker._core import Enclosure, component_question, sample_covariance
 from sparsecert.checker._covariance import given_covariance, pairwise_covariance, standardised
 from sparsecert.checker._judge import (
+    CheckLimits,
     Choices,
-    Limits,
     Verification,
     as_doubles,
     check_bound,
@@ -74,7 +74,7 @@ def verify_component(
     >>> verify_component(G, 2, 2.9, precomputed=True).witness
     array([0, 1])
     """
-    limits, bound = Limits(time_limit, memory_limit), check_bound(bound)
+    limits, bound = CheckLimits(time_limit, memory_limit), check_bound(bound)
     data = ComponentData(X, column_names(X), precomputed, scale, center, missing, limits)
     choices = data.choices(*Columns(data.size, data.names).find_constraints(include, exclude))
     choices.n_free(n_nonzero, 1)
@@ -94,7 +94,7 @@ class ComponentData:
         scale: bool,
         center: bool,
         missing: str,
-        limits: Limits,
+        limits: CheckLimits,
         stated_fill: np.ndarray | None = None,
     ) -> None:
         check_choice(missing, "missing", ("error", "mean", "median", "pairwise"))
@@ -122,7 +122,7 @@ class ComponentData:
             exclude = np.union1d(exclude, np.flatnonzero(~varies))
         return Choices(self.names, np.arange(self.size), np.arange(self.size), include, exclude)
 
-    def covariance(self, columns: np.ndarray) -> Covariance:
+    def covariance(self, columns: np.ndarray) -> Enclosure:
         """Form the matrix on some columns, off the clock."""
         with self._limits.clock.held():
             if self._precomputed:
@@ -134,11 +134,11 @@ class ComponentData:
 
 
 def judge_component(
-    M: Covariance,
+    M: Enclosure,
     choices: Choices,
     size: int,
     bound: float,
-    limits: Limits,
+    limits: CheckLimits,
     suspect: np.ndarray | None = None,
 ) -> Verification:
     """Judge a bound on M, whose columns are ``choices.terms``. ``suspect`` may well beat it."""

@@ -28,8 +28,8 @@ class Question(NamedTuple):
     exact: Callable[[Array], Array]  # Returns a positive multiple of A on some columns, exactly.
 
 
-class Covariance(NamedTuple):
-    """A matrix M = D^-½ N D^-½, with D diagonal."""
+class Enclosure(NamedTuple):
+    """A covariance M = D^-½ N D^-½ with D diagonal, in floats with their errors, and exactly."""
 
     matrix: Array  # M, or a matrix above it, over a row of zeros.
     error: Any  # Entry (a, b) errs by at most √(error_a · error_b).
@@ -103,7 +103,7 @@ def subset_question(
     return Question(A, variables, r, exact)
 
 
-def sample_covariance(X: Array, center: bool, tick: Tick) -> Covariance:
+def sample_covariance(X: Array, center: bool, tick: Tick) -> Enclosure:
     """Return the covariance, which divides by n - 1."""
     (G, error), n = gram(X, np.ones(len(X)), center, tick), len(X)
     G /= n - 1
@@ -112,10 +112,10 @@ def sample_covariance(X: Array, center: bool, tick: Tick) -> Covariance:
         N, unit = exact_gram(X[:, columns], np.ones(n), center, tick)
         return N, np.full(len(N), (n - 1) / unit)
 
-    return Covariance(G, error * G.diagonal() + TINY, exact)
+    return Enclosure(G, error * G.diagonal() + TINY, exact)
 
 
-def component_question(M: Covariance, variables: Array, r: int, bound: float) -> Question:
+def component_question(M: Enclosure, variables: Array, r: int, bound: float) -> Question:
     """Ask whether no variance is above ``bound``. This uses up M's matrix."""
     A, s = np.negative(M.matrix, out=M.matrix), most_columns(variables, r)
     np.fill_diagonal(A, bound + (A.diagonal() - s * M.error))

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from sparsecert.checker._core import EPS, TINY, Covariance, Tick, exact_gram, gram
+from sparsecert.checker._core import EPS, TINY, Enclosure, Tick, exact_gram, gram
 
 _BITS = 256  # The precision of the square roots in a deflated correlation matrix.
 _fractions = np.frompyfunc(Fraction, 1, 1)
@@ -19,7 +19,7 @@ def _peak(matrix: np.ndarray) -> float:
     return max(matrix.max(), -matrix.min())
 
 
-def given_covariance(X: np.ndarray) -> Covariance:
+def given_covariance(X: np.ndarray) -> Enclosure:
     """Return (X + Xᵀ)/2."""
     asymmetry = np.abs(X - X.T).max()
     if asymmetry > 1e-3 * _peak(X):
@@ -30,12 +30,12 @@ def given_covariance(X: np.ndarray) -> Covariance:
         return N + N.T, np.full(len(N), Fraction(2))
 
     if not asymmetry:
-        return Covariance(_over_zeros(X), TINY, exact)
+        return Enclosure(_over_zeros(X), TINY, exact)
     matrix = X / 2 + X.T / 2
-    return Covariance(_over_zeros(matrix), EPS * np.abs(matrix).max(axis=0) + TINY, exact)
+    return Enclosure(_over_zeros(matrix), EPS * np.abs(matrix).max(axis=0) + TINY, exact)
 
 
-def pairwise_covariance(X: np.ndarray, center: bool, tick: Tick) -> Covariance:
+def pairwise_covariance(X: np.ndarray, center: bool, tick: Tick) -> Enclosure:
     """Return the matrix whose entry (a, b) comes from the samples that have both a and b."""
     (n, p), ones, is_known = X.shape, np.ones(len(X)), ~np.isnan(X)
 
@@ -54,10 +54,10 @@ def pairwise_covariance(X: np.ndarray, center: bool, tick: Tick) -> Covariance:
         raise ValueError("X has variables with fewer than 2 samples in common; drop them.")
     # Proof: the product errs by γ, and each of the two sums by γ√(n / count), times ‖z_a‖‖z_b‖.
     errors = 4 * (error * G.diagonal()[:p] + TINY) * np.sqrt(n / fewest) / (fewest - 1)
-    return Covariance(_over_zeros(combine(G[:-1])), errors, exact)
+    return Enclosure(_over_zeros(combine(G[:-1])), errors, exact)
 
 
-def standardised(M: Covariance) -> Covariance:
+def standardised(M: Enclosure) -> Enclosure:
     """Return M_ab / √(M_aa M_bb). This uses up M's matrix."""
     squares = M.matrix.diagonal().copy()
     if not (squares > 4 * M.error).all():
@@ -72,13 +72,13 @@ def standardised(M: Covariance) -> Covariance:
 
     # Proof: with relative errors of ρ ≤ 1/4, an entry m errs by at most ρ(1 + |m|)/(1 − ρ).
     error = (1.5 * (M.error / squares).max() + 3 * EPS) * (1 + _peak(M.matrix))
-    return Covariance(M.matrix, error, exact)
+    return Enclosure(M.matrix, error, exact)
 
 
-def restricted(M: Covariance, places: np.ndarray) -> Covariance:
+def restricted(M: Enclosure, places: np.ndarray) -> Enclosure:
     """Return a copy of M on some of its variables."""
     error = np.broadcast_to(M.error, M.matrix.shape[1])[places]
-    return Covariance(
+    return Enclosure(
         M.matrix[np.ix_(np.r_[places, -1], places)], error, lambda c: M.exact(places[c])
     )
 
@@ -99,7 +99,7 @@ def deflate(M: np.ndarray, u: np.ndarray, z: np.ndarray | None) -> np.ndarray:
     return z
 
 
-def deflated(M: Covariance, u: np.ndarray, is_schur: bool, reach: int) -> Covariance:
+def deflated(M: Enclosure, u: np.ndarray, is_schur: bool, reach: int) -> Enclosure:
     """Take the component u out of M, whose matrix this uses up.
 
     The new matrix is at least the true one on any ``reach`` variables that hold all components so
@@ -123,10 +123,10 @@ def deflated(M: Covariance, u: np.ndarray, is_schur: bool, reach: int) -> Covari
     growth = 1 + _peak(deflate(matrix, u, None if is_schur else u)) * np.abs(u).sum()
     # Proof: Mu and uᵀMu each sum over the support, and an entry takes a few more roundings.
     raise_diagonal((len(support) + 8) * EPS * peak * growth**2 + TINY)
-    return Covariance(M.matrix, 0.0, exact)
+    return Enclosure(M.matrix, 0.0, exact)
 
 
-def has_variance(M: Covariance, u: np.ndarray) -> bool:
+def has_variance(M: Enclosure, u: np.ndarray) -> bool:
     """Whether uᵀMu > 0, in exact arithmetic."""
     N, D = M.exact(support := np.flatnonzero(u))
     v = _fractions(u[support]) / _roots(D)

@@ -59,7 +59,7 @@ class Verification(Frozen):
         return f"Verification({self.verdict}. {other}{self.reason})"
 
 
-class Limits:
+class CheckLimits:
     """The time and the memory of one call. The clock runs only while the call searches."""
 
     def __init__(self, time_limit: float | None, memory_limit: Any) -> None:
@@ -154,7 +154,7 @@ class Choices:
 
 def find_violation(
     question: _core.Question,
-    limits: Limits,
+    limits: CheckLimits,
     suspects: Sequence[np.ndarray] = (),
     is_robust: Callable[[np.ndarray], bool] = lambda columns: True,
     is_redundant: Callable[[np.ndarray], bool] = lambda taken: False,
@@ -176,7 +176,7 @@ def find_violation(
     return None
 
 
-def is_violation(question: _core.Question, columns: np.ndarray, limits: Limits) -> bool:
+def is_violation(question: _core.Question, columns: np.ndarray, limits: CheckLimits) -> bool:
     """Whether these columns break the claim, in exact arithmetic."""
     return _core.eliminate(question.exact(columns), len(columns), limits.tick) is None
 

@@ -15,7 +15,7 @@ import numpy as np
 from sparsecert._certificate import Certificate
 from sparsecert.checker._components import ComponentData, judge_component
 from sparsecert.checker._covariance import deflate, deflated, has_variance, restricted
-from sparsecert.checker._judge import Choices, Limits, Verification, check_bound
+from sparsecert.checker._judge import CheckLimits, Choices, Verification, check_bound
 from sparsecert.checker._subsets import ONE_REAL_TARGET, SubsetData
 from sparsecert.inputs._arrays import check_columns
 from sparsecert.inputs._factors import encode, number_blocks
@@ -75,7 +75,7 @@ def verify(
     >>> sc.verify(sc.BestSubsetRegression(3).fit(X, y), X, y).verdict
     'proved'
     """
-    limits = Limits(time_limit, memory_limit)
+    limits = CheckLimits(time_limit, memory_limit)
     if is_components := hasattr(model, "certificates_"):
         y = sample_weight = None
     elif isinstance(sample_weight, Real):
@@ -152,7 +152,7 @@ def _claimed_sizes(model: Any, chosen: list[int]) -> list[int]:
     return list(asked) if np.iterable(asked) else [asked] * len(chosen)
 
 
-def _verify_components(model: Any, X: Any, limits: Limits) -> Verification:
+def _verify_components(model: Any, X: Any, limits: CheckLimits) -> Verification:
     names, fill = model._formula().names, model.missing_ and model.missing_.fill
     options = getattr(model, "precomputed", False), model.scale, model.center, model.missing
     data = ComponentData(X, names, *options, limits, fill)
@@ -201,7 +201,7 @@ def _verify_components(model: Any, X: Any, limits: Limits) -> Verification:
     return limits.run(work)
 
 
-def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: Limits) -> Verification:
+def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: CheckLimits) -> Verification:
     if y is None:
         raise ValueError(phrase("A regression is checked against its target; pass {y}."))
     check_row_order(X=X, y=y, sample_weight=weights)

@@ -8,8 +8,8 @@ import numpy as np
 
 from sparsecert.checker._core import EPS, Question, eliminate, subset_question
 from sparsecert.checker._judge import (
+    CheckLimits,
     Choices,
-    Limits,
     Verification,
     as_doubles,
     check_bound,
@@ -90,7 +90,11 @@ def verify_subset(
     >>> verify_subset(X, y, 1, 5.001, fit_intercept=False).witness
     array([0])
     """
-    limits, bound, names = Limits(time_limit, memory_limit), check_bound(bound), column_names(X)
+    limits, bound, names = (
+        CheckLimits(time_limit, memory_limit),
+        check_bound(bound),
+        column_names(X),
+    )
     missing, ridge = check_choice(missing, "missing", MISSING_RULES), check_amount(ridge, "ridge")
     check_row_order(X=X, y=y, sample_weight=sample_weight)
     X = open_table(X, limits.memory_limit)
@@ -121,7 +125,7 @@ class SubsetData:
         center: bool,
         ridge: float,
         scale: bool,
-        limits: Limits,
+        limits: CheckLimits,
     ) -> None:
         n, p = terms.shape
         limits.require(8.0 * p * (5 * n + 3 * p))
@@ -210,7 +214,7 @@ class SubsetData:
 class _Spans:
     """Says whether the last of some columns, after y, lies exactly in the span of the others."""
 
-    def __init__(self, question: Question, limits: Limits) -> None:
+    def __init__(self, question: Question, limits: CheckLimits) -> None:
         self._question, self._limits = question, limits
         self._known: dict[tuple[int, ...], bool] = {(0,): False}
 
