@@ -55,6 +55,11 @@ MUTANTS = [
         ("split of a complex block", 'entries.dtype.kind == "f" and ', ""),
     ),
     *_in(
+        "search/_candidates.py",
+        "tests/search/test_search.py -k filled_ranking",
+        ("size of a filler", "optional, self._k - len", "optional, self._k + len"),
+    ),
+    *_in(
         "search/_root.py",
         f"{LARGE} -k fixed_variables",
         ("level of the fixed variables", "max(level, bound * scale)", "bound * scale"),
@@ -174,6 +179,7 @@ MUTANTS = [
     *_in(
         "branching/_driver.py",
         DRIVER,
+        ("scale of the cap on rounding", "math.sqrt(EPS) * max(", "math.sqrt(EPS) / max("),
         ("cap on rounding", "min(self.rounding,", "max(self.rounding,"),
     ),
     *_in(

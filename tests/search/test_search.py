@@ -156,6 +156,11 @@ def test_going_back_to_the_root_keeps_the_other_branches(n_wide_steps, poor_star
             check_optimal(M, 4, *solve(M, 4), maximum(M, 4))
 
 
+def test_a_filled_ranking_holds_the_included_variables(rng):
+    search = Search(dense(np.cov(rng.normal(size=(9, 20)))), 3, Budget(), include=[8], n_best=6)
+    assert [8 in support for support, _ in search.runners_up] == [True] * 5
+
+
 def test_a_ranking_that_a_time_limit_cut_short_is_completed_later(rng):
     M = np.corrcoef(rng.normal(size=(32, 60)))
     search = Search(dense(M), 30, Budget(time_limit=0), n_best=40)
