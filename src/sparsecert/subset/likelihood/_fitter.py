@@ -13,6 +13,7 @@ from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._newton import fit
 from sparsecert.subset.likelihood.kernels._workspace import Newton, allocate
 from sparsecert.subset.squares._dependence import DependenceRule
+from sparsecert.subset.squares._observations import triangular_factor
 
 LONG_FIT = 2e8  # Tuning: with more samples · columns² than this, Ctrl-C should not wait for a fit.
 _LOOSE = 1e-9  # Tuning: the relative gap at which a dependent support's parts are all fitted.
@@ -67,7 +68,7 @@ class Fitter:
         samples, R = self.samples, np.empty((0, len(columns)))
         for part in pieces(len(samples.weights), min(len(columns), 128)):
             band = samples.columns[columns, part].T - samples.means[columns]
-            R = np.linalg.qr(np.vstack([R, band * np.sqrt(samples.weights[part, None])]), mode="r")
+            R = triangular_factor(np.vstack([R, band * np.sqrt(samples.weights[part, None])]))
         return R
 
     def dependence(self, columns: np.ndarray) -> DependenceRule:

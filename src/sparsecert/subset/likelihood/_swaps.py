@@ -60,10 +60,10 @@ class SwapSearch:
             self._polished.add(now.support)
             changes = self._changes(now) + self._size_changes(len(now.support))
             likeliest = np.argpartition(changes, min(_N_TRIED, changes.size - 1), axis=None)
-            likeliest = [at for at in likeliest[:_N_TRIED] if changes.flat[at] < np.inf]
+            likeliest = likeliest[:_N_TRIED][changes.flat[likeliest[:_N_TRIED]] < np.inf]
             moves = [
                 {*now.support[i : i + 1], j} - {len(changes.T) - 1}
-                for i, j in (divmod(int(at), len(changes.T)) for at in likeliest)
+                for i, j in (divmod(place, len(changes.T)) for place in likeliest.tolist())
             ]
             now = self._best_of(now, moves, now.value * (1 - _ROUGH))
         return now.support

@@ -26,7 +26,7 @@ def _fit_support(stack: LaneStack) -> None:
     space, counts = stack.space, stack.counts
     n_taken, _, paid = tally(stack.goal, stack.node)
     cutoff = stack.level - paid - stack.goal.by_size[n_taken]
-    size = gather(space, stack.node, np.intp(TAKEN))
+    size = gather(space, stack.node, TAKEN)
     result = fit(space, size, stack.guess, cutoff, np.inf, space.samples.negligible)
     counts[tree.WORK] += int(result.work) + 3 * len(stack.keys)
     if not result.bound > cutoff:
@@ -37,8 +37,11 @@ def _fit_support(stack: LaneStack) -> None:
 
 @kernel(**STEP)
 def _fit_cover(stack: LaneStack, size: int, cutoff: float) -> int:
-    """Fit the cover, and branch by it. With room for one more variable, rank the free ones instead,
-    and return how many must probably go for the rest to be closed."""
+    """Fit the cover, branch by it, and return 0.
+
+    If the size allows just one more variable, rank the free ones instead, and return how many must
+    probably go for the rest to be closed.
+    """
     node, space, samples = stack.node, stack.space, stack.space.samples
     tolerance = _ROUGH * abs(min(cutoff, samples.null_loss) - node[tree.LOSS_BOUND])
     fitted, negligible = node[len(stack.keys) :], _COARSE * samples.negligible
@@ -52,7 +55,7 @@ def _fit_cover(stack: LaneStack, size: int, cutoff: float) -> int:
     if not (room == 1 and is_capped):
         model.branch_by_model(stack, cover, size)
         return 0
-    count, n_out, needed = 0, np.intp(0), cutoff - cover.value
+    count, n_out, needed = 0, 0, cutoff - cover.value
     for g in stack.order[: model.rank_by_price(stack, size, n_out)]:
         price, n_out = model.leave_out(stack, size, g, n_out)
         count, needed = count + 1, needed - price
@@ -74,31 +77,27 @@ def _visit(stack: LaneStack) -> None:
     )
     least, room, _ = outlook(goal, node, stack.level)
     n_taken, n_free, _ = tally(goal, node)
-    is_single = room == 0 or (room > 0 and n_taken + n_free == goal.least_size)
-    count = int(is_single)
-    if room > 0 and not is_single:
-        singles = n_free * iteration_work(n_samples, gather(space, node, np.intp(TAKEN)) + 1)
-        size = gather(space, node, np.intp(FREE))
-        if size <= goal.widest_cover and (
-            room > 1 or singles > 3 * iteration_work(n_samples, size)
-        ):
-            count = _fit_cover(stack, size, stack.level - least)
-        elif room == 1:
-            count = rank(stack, np.intp(_BATCH))
-        else:
-            rank(stack, np.intp(1))
-            push(stack, tree.OPEN, stack.order[0])
-            node[stack.order[0]] = TAKEN
-            push(stack, tree.OPEN, -1)
-    for g in range(len(stack.keys) if is_single and room else 0):
-        node[g] = TAKEN if node[g] else OUT
-    # Fit the node's one support, or else its taken variables with each of `count` others in turn.
-    for g in stack.order[:count]:
-        if not is_single:
-            node[g] = TAKEN
+    if room < 0:
+        return
+    if room == 0 or n_taken + n_free == goal.least_size:  # Only one support is left.
+        for g in range(len(stack.keys)):
+            node[g] = TAKEN if node[g] == FREE and room else node[g]
         _fit_support(stack)
-        if is_single:
-            return
+        return
+    singles = n_free * iteration_work(n_samples, gather(space, node, TAKEN) + 1)
+    size, count = gather(space, node, FREE), 0
+    if size <= goal.widest_cover and (room > 1 or singles > 3 * iteration_work(n_samples, size)):
+        count = _fit_cover(stack, size, stack.level - least)
+    elif room == 1:
+        count = rank(stack, _BATCH)
+    else:
+        rank(stack, 1)
+        push(stack, tree.OPEN, stack.order[0])
+        node[stack.order[0]] = TAKEN
+        push(stack, tree.OPEN, -1)
+    for g in stack.order[:count]:  # With room for one more variable, try the ranked ones in turn.
+        node[g] = TAKEN
+        _fit_support(stack)
         node[g] = OUT
         if stack.counts[tree.FOUND] == len(stack.found) or stack.counts[tree.WORK] > stack.max_work:
             break

@@ -110,8 +110,7 @@ def push(stack: LaneStack, pile: int, without: int) -> None:
 
 @kernel(**SUBROUTINE)
 def gather(space: FitSpace, node: np.ndarray, least_state: int) -> int:
-    """List and count the columns of the intercept, and of the variables that are at least FREE, or
-    TAKEN."""
+    """List and count the columns of the intercept and of the variables in at least this state."""
     index, size, first = space.marks[INDEX], space.samples.n_intercepts, space.samples.first
     index[0] = 0
     for g in range(len(first) - 1):
