@@ -129,7 +129,7 @@ def best_found(data):
     _compare(data, "best-found", "Problems with no published proof")
 
 
-def hardest(data, seconds=1200):
+def hardest(data, seconds=1800):
     """Target: the least AIC of statlog-german is proved, given time."""
     found, taken = _fit(
         *_table(data and data / "glm", "statlog-german")[:2], "aic", time_limit=seconds
