@@ -22,7 +22,7 @@ import sparsecert as sc
 from benchmarks._harness import THREADS, print_table, run, timed
 
 # El0ps minimises half the deviance plus a penalty for each coefficient, so 1 gives the AIC. It has
-# no free intercept, so a column of ones pays too, and it needs a bound on the coefficients.
+# no free intercept, so both solvers get a column of ones. It needs a bound on coefficients.
 EL0PS = """
 import sys, time, numpy as np
 from el0ps.datafit import Logistic
@@ -151,10 +151,10 @@ def against_el0ps(data, seconds=20):
     rows = []
     for name in ("saheart", "parkinsons", "breast-p") if data else ("made up",):
         X, y, _ = _table(data and data / "glm", name, (500, 12))
-        found, taken = _fit(X := _standardised(X), y, "aic")
-        bound = 2 * np.abs([found.intercept, *found.coef]).max()
+        A = np.column_stack([np.ones(len(y)), _standardised(X)])
+        found, taken = _fit(A, y, "aic", fit_intercept=False, max_nonzero=A.shape[1])
+        bound = 2 * np.abs(found.coef).max()
         with tempfile.TemporaryDirectory() as folder:
-            A = np.column_stack([np.ones(len(y)), X])
             np.savez(file := Path(folder) / "table.npz", A=A, y=y, bound=bound)
             output = subprocess.check_output([python, "-c", EL0PS, file, str(seconds)], text=True)
         value, status, theirs = output.split()[-3:]
