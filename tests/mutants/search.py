@@ -60,6 +60,13 @@ MUTANTS = [
         ("size of a filler", "optional, self._k - len", "optional, self._k + len"),
     ),
     *_in(
+        "search/_candidates.py",
+        "tests/search/test_search.py -k every_subset",
+        ("included subsets: test", "[0] <= cutoff", "[0] >= cutoff"),
+        ("included subsets: end", "                continue\n", "                break\n"),
+        ("included subsets: children", "inside[inside != j]", "inside[inside == j]"),
+    ),
+    *_in(
         "search/_root.py",
         f"{LARGE} -k fixed_variables",
         ("level of the fixed variables", "max(level, bound * scale)", "bound * scale"),

@@ -156,6 +156,13 @@ def test_going_back_to_the_root_keeps_the_other_branches(n_wide_steps, poor_star
             check_optimal(M, 4, *solve(M, 4), maximum(M, 4))
 
 
+def test_a_non_negative_vector_may_use_every_subset_of_the_included_variables():
+    for seed in range(30):
+        noise = np.random.default_rng(seed).normal(size=(6, 6))
+        M = noise + noise.T
+        check_optimal(M, 6, *solve(M, 6, positive=True, include=range(6)), positive_maximum(M, 6))
+
+
 def test_a_filled_ranking_holds_the_included_variables(rng):
     search = Search(dense(np.cov(rng.normal(size=(9, 20)))), 3, Budget(), include=[8], n_best=6)
     assert [8 in support for support, _ in search.runners_up] == [True] * 5
