@@ -1,7 +1,11 @@
+import os
 import signal
 
 import numpy as np
 import pytest
+
+# Whether a kernel is compiled must not depend on the tests that came before.
+os.environ.setdefault("SPARSECERT_INTERPRET_SECONDS", "0")
 
 
 def pytest_configure():

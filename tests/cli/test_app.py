@@ -5,17 +5,14 @@ import itertools
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import numba
 import numpy as np
-import psutil
 import pytest
 from sklearn.datasets import load_wine
 
 import sparsecert
-from sparsecert.cli import _output, _spare_core, main
+from sparsecert.cli import _output, main
 from sparsecert.cli.commands import _demo
 from sparsecert.cli.commands.pca import _source
 from sparsecert.messages._wording import rounded
@@ -31,18 +28,6 @@ def test_demo(run):
     assert all(wine.feature_names[j] in out for j in best)
     for words in (f"variance {value:.6g}", "Certificate: optimal", "exact_fit", "Guaranteed: OMP"):
         assert words in out
-
-
-def test_a_spare_core_works_only_beside_a_compilation_and_ends_with_it(monkeypatch):
-    monkeypatch.setattr(_spare_core, "resolve_threads", lambda _: 2)
-    before = set(psutil.Process().children())
-    with suppress(KeyboardInterrupt), _spare_core.filling_the_cache("import time; time.sleep(99)"):
-        assert set(psutil.Process().children()) <= before
-        for n in (1, 2.0):
-            numba.njit(lambda x: x)(n)
-        (other,) = set(psutil.Process().children()) - before
-        raise KeyboardInterrupt
-    assert not other.is_running()
 
 
 def test_the_demo_reads_scikit_learns_own_table():

@@ -1,104 +1,193 @@
-"""The cache of compiled kernels, on a small package of two kernels in two files."""
+"""Kernels give the same results in the interpreter as compiled, and change over safely."""
 
-import importlib
-import io
-import sys
+import math
+import os
+import signal
+import threading
+from types import SimpleNamespace
+from typing import NamedTuple
 
-import numba
+import numpy as np
 import pytest
+from numba.core import event
+from numpy.testing import assert_array_equal
 
-import sparsecert
-from sparsecert.runtime import _jit
+from sparsecert.branching._budget import Budget
+from sparsecert.runtime import _interpreter, _jit
+from sparsecert.runtime._threads import workers
 
-HEAD = "from sparsecert.runtime._jit import kernel\n"
-FILES = {
-    "_toy_constant": "FACTOR = 2\n",
-    "_toy_callee": HEAD + "from sparsecert._toy_constant import FACTOR\n"
-    "@kernel()\ndef callee(x):\n    return FACTOR * x + 1\n",
-    "_toy_caller": HEAD + "from sparsecert._toy_callee import callee\n"
-    "@kernel()\ndef caller(x):\n    return callee(x)\n",
-}
+HALF = 0.5
+
+
+@pytest.fixture(autouse=True)
+def nothing_cached(monkeypatch, allowance):
+    class Unwritable:
+        def __init__(self, function):
+            raise RuntimeError
+
+    monkeypatch.setattr(_jit, "KernelCache", Unwritable)
+    allowance(60)
 
 
 @pytest.fixture
-def start(tmp_path, monkeypatch):
-    """Return a function that imports the caller as a new process would."""
-    for name, text in FILES.items():
-        (tmp_path / f"{name}.py").write_text(text)
-    monkeypatch.setattr(sparsecert, "__path__", [*sparsecert.__path__, str(tmp_path)])
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
-
-    def forget():
-        _jit._fingerprint.cache_clear()
-        for name in FILES:
-            sys.modules.pop(f"sparsecert.{name}", None)
-
-    def start():
-        forget()
-        return importlib.import_module("sparsecert._toy_caller").caller
-
-    yield start
-    forget()
+def seconds_pass(monkeypatch):
+    """Make each look at the interpreter's clock take a second."""
+    readings = iter(range(10**6))
+    fake = SimpleNamespace(perf_counter=lambda: next(readings))
+    monkeypatch.setattr(_interpreter, "time", fake)
+    monkeypatch.setattr(_jit, "time", fake)
 
 
-def edit(file, old, new):
-    file.write_text(file.read_text().replace(old, new))
+def kernel(function):
+    return _jit.kernel()(function)
 
 
-def test_unchanged_sources_are_not_compiled_again(start):
-    assert start()(10) == 21
-    caller = start()
-    assert caller(10) == 21
-    assert caller.stats.cache_hits and not caller.stats.cache_misses
+class Pair(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
 
 
-def test_a_change_in_another_file_is_compiled(start, tmp_path):
-    assert start()(10) == 21
-    edit(tmp_path / "_toy_callee.py", "+ 1", "+ 5")
-    assert start()(10) == 25
-    edit(tmp_path / "_toy_constant.py", "2", "3")
-    assert start()(10) == 35
+def sum_in_double(values, factor):
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total, values[1] * HALF / 3.0, values[1] * factor, values[1] * math.sqrt(factor)
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_truncated_file_is_replaced(start, tmp_path, suffix):
-    start()(10)
-    files = list(tmp_path.rglob(f"*.{suffix}"))
-    assert len(files) == 2
-    for file in files:
-        file.write_bytes(file.read_bytes()[:40])
-    assert start()(10) == 21
-    caller = start()
-    assert caller(10) == 21 and caller.stats.cache_hits
+def divide(a, b):
+    return a / b, float(len((a, b))) / b
 
 
-def test_a_failed_write_leaves_no_old_code_in_use(start, tmp_path, monkeypatch):
-    def refuse(*_):
-        raise PermissionError
-
-    start()(10)
-    edit(tmp_path / "_toy_callee.py", "+ 1", "+ 5")
-    monkeypatch.setattr(_jit._CacheFiles, "_save_data", refuse)
-    assert [start()(10), start()(10)] == [25, 25]
+def add_narrow(values):
+    return values[0] + values[1]
 
 
-def test_no_cache_folder_need_be_writable(start, tmp_path, monkeypatch):
-    def refuse(self):  # Root may write anywhere, so Numba's own test of a folder is made to fail.
-        raise PermissionError
-
-    monkeypatch.setattr(numba.core.caching._CacheLocator, "ensure_cache_path", refuse)
-    assert start()(10) == 21
-    assert not list(tmp_path.rglob("*.nbi"))
+def tail(values):
+    return values[1:]
 
 
-@pytest.mark.parametrize("on_terminal", [True, False])
-def test_compiling_is_announced_once_on_a_terminal(start, monkeypatch, on_terminal):
-    screen = io.StringIO()
-    screen.isatty = lambda: on_terminal
-    monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(_jit._Notice, "given", False)
-    numba.njit(lambda: 0)()
-    assert not screen.getvalue()
-    start()(10)
-    assert screen.getvalue().count("compiling") == on_terminal
+@pytest.mark.parametrize(
+    ("function", "arguments", "is_interpreted"),
+    [
+        (sum_in_double, (np.array([1e8, 1, 1], np.float32), 0.1), True),
+        (divide, (1.0, 0.0), True),
+        (add_narrow, (np.array([1, 2], np.int8),), True),
+        (add_narrow, (np.array([100, 100], np.int8),), False),
+    ],
+    ids=["float32", "division by zero", "narrow integers", "their overflow"],
+)
+def test_the_arithmetic_is_that_of_compiled_code(function, arguments, is_interpreted):
+    declared = kernel(function)
+    first = declared(*arguments)
+    assert bool(declared.overloads) != is_interpreted
+    with _jit.always_compiled():
+        assert repr(first) == repr(kernel(function)(*arguments))
+
+
+def test_writes_reach_the_callers_arrays_and_their_overlapping_views():
+    @kernel
+    def shift(pair):
+        for i in range(len(pair.first)):
+            pair.second[i] = pair.first[i] + 1
+
+    table = np.zeros((5, 2))
+    shift(Pair(table[:-1, 1], table[1:, 1]))
+    assert_array_equal(table.T, [np.zeros(5), np.arange(5)])
+    assert not shift.overloads
+
+
+def test_a_returned_view_is_of_the_callers_array():
+    values = np.zeros(3)
+    assert np.shares_memory(kernel(tail)(values), values)
+
+
+def test_what_another_thread_wrote_meanwhile_is_kept():
+    shared = np.zeros(2)
+    copies = _interpreter._Copies()
+    copies.of(shared)[0] = 1
+    shared[1] = 2
+    copies.write_back()
+    assert shared.tolist() == [1, 2]
+
+
+def counting_kernels():
+    @kernel
+    def add_one(counts):
+        for i in range(len(counts)):
+            counts[i] += 1
+
+    @kernel
+    def add_many(counts, n):
+        for _ in range(n):
+            add_one(counts)
+
+    return add_one, add_many
+
+
+def test_a_nested_kernel_follows_its_caller():
+    add_one, add_many = counting_kernels()
+    add_many(counts := np.zeros(2), 3)
+    assert counts.tolist() == [3, 3] and not add_one.overloads and not add_many.overloads
+
+
+def test_a_long_call_starts_again_compiled_from_the_same_state(seconds_pass):
+    add_many = counting_kernels()[1]
+    add_many(counts := np.zeros(2), 1000)
+    assert counts.tolist() == [1000, 1000] and add_many.overloads
+
+
+def test_a_loop_of_small_calls_ends_compiled(seconds_pass):
+    add_one, counts, compiled = counting_kernels()[0], np.zeros(2), []
+    for _ in range(100):
+        add_one(counts)
+        compiled.append(bool(add_one.overloads))
+    assert counts.tolist() == [100, 100] and not compiled[5] and compiled[-1]
+
+
+def test_a_large_array_is_not_copied():
+    add_one = counting_kernels()[0]
+    add_one(np.zeros(2**22)[:2])
+    assert add_one.overloads
+
+
+def test_time_limits_leave_out_the_interpreter(clock, monkeypatch):
+    def slowly(*arguments):
+        clock.now += 5
+
+    monkeypatch.setattr(_jit, "interpret", slowly)
+    budget = Budget(time_limit=1)
+    kernel(divide)(1.0, 2.0)
+    assert budget.stop is None
+
+
+class PressesCtrlC(event.Listener):
+    """Presses it once, where an exception is lost, as it is in LLVM's calls back to Python."""
+
+    pressed = False
+
+    def on_start(self, _):
+        if not self.pressed:
+            self.pressed = True
+            try:
+                os.kill(os.getpid(), signal.SIGINT)
+                threading.Event().wait(0.3)
+            except KeyboardInterrupt:
+                pass
+
+    def on_end(self, _):
+        pass
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_ctrl_c_ends_a_compilation_and_the_next_call_works(n_threads, allowance):
+    allowance(0)
+    declared = kernel(divide)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        event.install_listener("numba:compile", PressesCtrlC()),
+        workers(n_threads) as pool,
+    ):
+        list(pool.map(lambda a: declared(a, 2.0), [1.0]))
+    assert not declared.overloads
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert declared(1.0, 2.0) == (0.5, 1.0)

@@ -32,6 +32,20 @@ def even_share(n_items: int, most: int, n_threads: int) -> int:
     return -(-n_items // (-(-n_tasks // n_threads) * n_threads))
 
 
+_this_thread = threading.local()
+
+
+def _start_thread(abandoned: threading.Event) -> None:
+    _this_thread.abandoned = abandoned
+    limit_this_thread()
+
+
+def raise_if_abandoned() -> None:
+    """End the work of one of our threads if its caller has left, as after Ctrl-C."""
+    if hasattr(_this_thread, "abandoned") and _this_thread.abandoned.is_set():
+        raise KeyboardInterrupt
+
+
 def _result(future: Future[_Result]) -> _Result:
     """Wait in short spells: on Windows, Ctrl-C does not end a wait that has no timeout."""
     while not future.done():
@@ -69,12 +83,12 @@ class Workers:
 def workers(n_threads: int) -> Iterator[Workers]:
     """Lend threads for one call. None outlives it, so forking afterwards is safe."""
     with serial_blas:
-        pool = ThreadPoolExecutor(
-            n_threads, thread_name_prefix="sparsecert", initializer=limit_this_thread
-        )
+        abandoned = threading.Event()
+        pool = ThreadPoolExecutor(n_threads, "sparsecert", _start_thread, (abandoned,))
         try:
             yield Workers(pool, n_threads)
         finally:
+            abandoned.set()
             pool.shutdown(cancel_futures=True)
 
 
@@ -84,12 +98,17 @@ def interruptible(function: Callable[[], _Result]) -> _Result:
     An abandoned call finishes in the background, so it must write only to its own arrays.
     """
     outcome: Future[_Result] = Future()
+    abandoned = threading.Event()
 
     def run() -> None:
+        _this_thread.abandoned = abandoned
         try:
             outcome.set_result(function())
         except BaseException as error:
             outcome.set_exception(error)
 
     threading.Thread(target=run, name="sparsecert", daemon=True).start()
-    return _result(outcome)
+    try:
+        return _result(outcome)
+    finally:
+        abandoned.set()

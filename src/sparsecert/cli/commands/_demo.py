@@ -29,15 +29,11 @@ _WINE_NAMES = (
     "od280/od315_of_diluted_wines",
     "proline",
 )
-_OMP_CALL = "import sparsecert; sparsecert.omp([[1.0, 0.0], [0.0, 1.0]], [1.0, 2.0], 1)"
 
 
 def demo() -> None:
     """Prove a sparse component of real data, recover a signal, and guarantee its recovery."""
-    from sparsecert.cli._spare_core import filling_the_cache
-
-    with filling_the_cache(_OMP_CALL):
-        _show_component(k=5)
+    _show_component(k=5)
     say()
     _show_recovery(m=64, k=4)
     say()
