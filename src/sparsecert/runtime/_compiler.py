@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 from sparsecert.runtime._cache import holds_compiled_code
 from sparsecert.runtime._clock import process_clock
@@ -16,27 +17,18 @@ from sparsecert.runtime._threads import raise_if_abandoned
 
 
 class _Notice(event.Listener):
-    """Tells someone at a terminal, once, why a first call takes seconds, and holds the clock."""
+    """Tells someone at a terminal, once, why a call takes seconds."""
 
     given = False
 
-    def __init__(self) -> None:
-        self.holds: list[ExitStack] = []  # Compilations nest, under one lock.
-
     def on_start(self, compilation: event.Event) -> None:
         is_ours = holds_compiled_code(str(compilation.data["dispatcher"].__module__))
-        self.holds.append(ExitStack())
-        if is_ours:
-            self.holds[-1].enter_context(process_clock.held())
-        if is_ours and gc.isenabled():  # Collecting the compiler's many objects only slows it.
-            gc.disable()
-            self.holds[-1].callback(gc.enable)
         if is_ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
             _Notice.given = True
             print("sparsecert: compiling for this processor, on first use only.", file=sys.stderr)
 
     def on_end(self, compilation: event.Event) -> None:
-        self.holds.pop().close()
+        """Numba requires this method."""
 
 
 class _Interrupts(event.Listener):
@@ -72,14 +64,14 @@ event.register("numba:run_pass", _interrupts)
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Make Ctrl-C an ordinary interrupt while a kernel is compiled or loaded."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not (is_main and callable(signal.getsignal(signal.SIGINT))):
+    """Compile or load a kernel outside every time limit, with Ctrl-C an ordinary interrupt."""
+    with global_compiler_lock, process_clock.held(), ExitStack() as undo:
+        if gc.isenabled():  # Collecting the compiler's many objects only slows it.
+            gc.disable()
+            undo.callback(gc.enable)
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and callable(signal.getsignal(signal.SIGINT)):
+            _interrupts.handler = signal.signal(signal.SIGINT, _interrupts.defer)
+            undo.callback(_interrupts.deliver)
+            undo.callback(signal.signal, signal.SIGINT, _interrupts.handler)
         yield
-        return
-    _interrupts.handler = signal.signal(signal.SIGINT, _interrupts.defer)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, _interrupts.handler)
-        _interrupts.deliver()
