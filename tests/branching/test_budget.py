@@ -1,8 +1,7 @@
 import pytest
-from numba.core import event
 
 from sparsecert.branching._budget import Budget
-from sparsecert.search.kernels._sums import top_sum
+from sparsecert.runtime._compiler import compiling
 
 
 def test_a_pause_holds_every_share_and_nests(clock):
@@ -31,7 +30,7 @@ def test_nodes_and_cancelling_reach_the_whole_call():
 
 def test_compiling_costs_no_time(clock):
     budget = Budget(time_limit=10)
-    with event.trigger_event("numba:compile", data={"dispatcher": top_sum}):
+    with compiling():
         clock.now += 50
     clock.now += 1
     assert budget.seconds_left == pytest.approx(9)

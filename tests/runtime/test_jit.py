@@ -33,7 +33,7 @@ def nothing_cached(monkeypatch, allowance):
 def seconds_pass(monkeypatch):
     """Make each look at the interpreter's clock take a second."""
     readings = iter(range(10**6))
-    fake = SimpleNamespace(perf_counter=lambda: next(readings))
+    fake = SimpleNamespace(thread_time=lambda: next(readings))
     monkeypatch.setattr(_interpreter, "time", fake)
     monkeypatch.setattr(_jit, "time", fake)
 

@@ -28,7 +28,7 @@ class NeedsCompiling(Exception):
 
 def interpret(kernel: Dispatcher, arguments: tuple[Any, ...], seconds: float) -> Any:
     """Return the kernel's result within ``seconds``, or raise :class:`NeedsCompiling`."""
-    _attempt.deadline = time.perf_counter() + seconds
+    _attempt.deadline = time.thread_time() + seconds
     copies = _Copies()
     try:
         # NumPy keeps narrow integers narrow where Numba widens them, so an overflow must not pass.
@@ -121,12 +121,13 @@ class _Globals(dict[str, Any]):
         self._module = module
 
     def __missing__(self, name: str) -> Any:
-        return self.setdefault(name, _as_compiled(self._module[name]))
+        value = self._module[name] if name in self._module else getattr(builtins, name)
+        return self.setdefault(name, _as_compiled(value))
 
 
 def _timed_range(*limits: int) -> range:
     """Look at the clock as each loop starts."""
-    if time.perf_counter() > _attempt.deadline:
+    if time.thread_time() > _attempt.deadline:
         raise NeedsCompiling
     return range(*limits)
 

@@ -41,7 +41,7 @@ def kernel(**options: Any) -> Callable[[_Function], _Function]:
 
 
 class _Allowance:
-    """The seconds that the kernels of each subpackage may spend in the interpreter.
+    """The processor seconds that the kernels of each subpackage may spend in the interpreter.
 
     Tuning: enough for a small problem, and under a tenth of the time that compiling them takes.
     """
@@ -87,10 +87,10 @@ class _Kernel(_Dispatcher):
     def _try_interpreter(self, *arguments: Any) -> Any:
         """Interpret a call that has no code in the cache. Time limits leave this out as well."""
         with global_compiler_lock, process_clock.held(), suppress(NeedsCompiling):
-            began = time.perf_counter()
+            began = time.thread_time()
             try:
                 if not self._is_cached(arguments):
                     return interpret(self, arguments, self._seconds_left)
             finally:
-                _Allowance.spent[self._subpackage] += time.perf_counter() - began
+                _Allowance.spent[self._subpackage] += time.thread_time() - began
         return self._compiled_for(arguments)(*arguments)
