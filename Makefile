@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A folder of real matrices for the benchmarks; without one they run on generated data.
 DATA ?=
-BENCHMARKS := search components wide regression subset omp omp_in_a_loop compat image learning \
-	guarantees cli release
+BENCHMARKS := search components wide regression subset subset_size factors likelihood checker omp \
+	noise omp_in_a_loop compat image learning guarantees cli first_call release
 LOWEST := .venv/lowest
 # The tests that lean most on other libraries.
 QUICK_TESTS := tests/runtime tests/inputs tests/models tests/cli/files \
@@ -29,8 +29,11 @@ lowest: .venv/has-dev
 mutants: .venv/has-dev
 	$(BIN)/python -m tests.mutants --jobs 2
 
+# Compiled, and then in the interpreter, which an empty cache and no limit on it ensure.
 soak: .venv/has-dev
-	$(BIN)/python -m tests.soak
+	SPARSECERT_INTERPRET_SECONDS=0 $(BIN)/python -m tests.soak
+	SPARSECERT_INTERPRET_SECONDS=inf NUMBA_CACHE_DIR=$$(mktemp -d) \
+		$(BIN)/python -m tests.soak --cases 3000
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The command line: the demo's first and later runs, and the cost of reading a large CSV.
+"""The command line: the cost of reading a large CSV.
 
 Run with ``python -m benchmarks.cli``. Every figure is for a whole process.
 """
@@ -12,11 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks._harness import (
-    SOURCE,
     THREADS,
     in_fresh_process,
     print_table,
-    released_source,
     run,
     timed,
 )
@@ -45,25 +43,6 @@ def measure(*arguments, **variables):
     return in_fresh_process(_run_child, arguments, variables)[0]
 
 
-def _demo_runs(source):
-    """Return the seconds of a first run, with nothing compiled, and of the quickest later one."""
-    with tempfile.TemporaryDirectory() as cache:
-        variables = {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": str(source)}
-        first, *later = (measure(*COMMAND, "demo", **variables)[0] for _ in range(3))
-    return first, min(later)
-
-
-def demo(data):
-    with released_source() as release:
-        times = zip(_demo_runs(SOURCE), _demo_runs(release), strict=True)
-    runs = ("first, with nothing compiled", "at most 0.67"), ("later", "about 1")
-    rows = [
-        (name, ours, theirs, ours / theirs, target)
-        for (name, target), (ours, theirs) in zip(runs, times, strict=True)
-    ]
-    print_table("sparsecert demo", ("run", "seconds", "the release", "ratio", "target"), rows)
-
-
 def csv(data, shape=(1000, 10_000)):
     X, _ = spiked_model(*shape, 10, strength=3.0, loadings="equal", random_state=0)
     header = ",".join(f"gene{j}" for j in range(shape[1]))
@@ -77,10 +56,10 @@ def csv(data, shape=(1000, 10_000)):
             ours, theirs = np.min([[measure(*call) for call in calls] for _ in range(2)], axis=0)
             for what, i, unit in (("seconds", 0, 1), ("peak MB", 1, 1e6)):
                 figures = ours[i] / unit, theirs[i] / unit, ours[i] / theirs[i]
-                rows.append((f"{digits} digits, {what}", *figures, "at most 2"))
-    header = ("file", "sparsecert pca", "read_csv and sparse_pca", "ratio", "target")
+                rows.append((f"{digits} digits, {what}", *figures))
+    header = ("file", "sparsecert pca", "read_csv and sparse_pca", "ratio")
     print_table(f"A CSV of {shape[0]:,} × {shape[1]:,}, k = 10", header, rows)
 
 
 if __name__ == "__main__":
-    run(demo, csv)
+    run(csv)

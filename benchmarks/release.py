@@ -56,7 +56,8 @@ def components(sc, folder):
     yield "selection_frequency", partial(sc.selection_frequency, narrow, 5)
     if folder is None:
         return
-    yield "SparsePCA, riboflavin", partial(sc.SparsePCA(5, 10).fit, load(folder, "riboflavin")[0])
+    several = sc.SparsePCA(5, 10, deflation="schur")
+    yield "SparsePCA, riboflavin", partial(several.fit, load(folder, "riboflavin")[0])
     for name, k in [("lymphoma500", 5), ("lymphoma500", 20), ("arrhythmia", 30), ("colon", 10)]:
         array, precomputed = load(folder, name)
         yield f"{name}, k = {k}", partial(sc.sparse_pca, array, k, precomputed=precomputed)
@@ -94,7 +95,7 @@ def beside_the_release(folder, repeats=7):
             stack.enter_context(ProcessPoolExecutor(1, spawn, _use, (source,)))
             for source in (SOURCE, stack.enter_context(released_source()))
         ]
-        for work, target in (batches, "at most 0.8"), (recovery, "1"), (components, "1"):
+        for work in batches, recovery, components:
             rows = []
             for name in both[0].submit(_names, work, folder).result():
                 # The first turn compiles, and is never the least.
@@ -106,7 +107,7 @@ def beside_the_release(folder, repeats=7):
                 rows.append([name, ours, theirs, ours / theirs])
             print_table(
                 f"{work.__name__.title()}: {geometric_mean(row[3] for row in rows):.2f} of the "
-                f"release's time in geometric mean (target: {target})",
+                "release's time in geometric mean",
                 ["Call", "Seconds", "The release", "Ratio"],
                 rows,
             )

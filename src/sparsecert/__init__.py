@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from sparsecert import datasets as datasets
     from sparsecert import plot as plot
     from sparsecert._certificate import Certificate as Certificate
+    from sparsecert._certificate import Checkpoint as Checkpoint
+    from sparsecert._precompile import compile as compile
+    from sparsecert._runners_up import RunnerUp as RunnerUp
     from sparsecert.checker import Verification as Verification
     from sparsecert.checker import verify as verify
     from sparsecert.checker import verify_component as verify_component
@@ -64,7 +67,7 @@ if TYPE_CHECKING:
     from sparsecert.subset._estimators import BestSubsetRegression as BestSubsetRegression
     from sparsecert.subset._estimators import BestSubsetRegressionCV as BestSubsetRegressionCV
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _EXPORTS = {
@@ -120,6 +123,9 @@ _EXPORTS = {
     "verify_component": "checker",
     "verify_subset": "checker",
     "Verification": "checker",
+    "compile": "_precompile",
+    "Checkpoint": "_certificate",
+    "RunnerUp": "_runners_up",
 }
 _MODULES = ("compat", "datasets", "plot")
 

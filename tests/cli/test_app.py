@@ -28,6 +28,7 @@ def test_demo(run):
     assert all(wine.feature_names[j] in out for j in best)
     for words in (f"variance {value:.6g}", "Certificate: optimal", "exact_fit", "Guaranteed: OMP"):
         assert words in out
+    assert "solver's code: proved" in out
 
 
 def test_the_demo_reads_scikit_learns_own_table():

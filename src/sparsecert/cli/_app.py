@@ -13,6 +13,7 @@ from sparsecert.cli._options import switch, with_groups
 from sparsecert.cli._terminal import held_notes, in_flags, note
 from sparsecert.cli.commands._apply import apply
 from sparsecert.cli.commands._certify import certify
+from sparsecert.cli.commands._compile import compile
 from sparsecert.cli.commands._demo import demo
 from sparsecert.cli.commands._learn import learn
 from sparsecert.cli.commands._verify import verify
@@ -22,7 +23,7 @@ from sparsecert.cli.commands.subset._command import subset
 from sparsecert.messages._wording import printable
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for _command in (demo, pca, subset, apply, verify, recover, certify, learn):
+for _command in (demo, pca, subset, apply, verify, recover, certify, learn, compile):
     app.command()(with_groups(_command))
 
 

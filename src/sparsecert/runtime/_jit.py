@@ -40,12 +40,19 @@ def kernel(**options: Any) -> Callable[[_Function], _Function]:
     return decorate
 
 
+def can_cache() -> bool:
+    """Return whether compiled code can be kept on disk."""
+    return isinstance(getattr(kernel()(can_cache), "_cache", None), KernelCache)
+
+
 class _Allowance:
     """The processor seconds that the kernels of each subpackage may spend in the interpreter.
 
-    Tuning: enough for a small problem, and under a tenth of the time that compiling them takes.
+    Tuning: enough for a small problem, and under a tenth of the time that compiling takes. A kernel
+    that reaches more than ``usual_bytes`` of bytecode compiles more slowly, and waits longer.
     """
 
+    usual_bytes = 8000
     seconds = float(os.environ.get("SPARSECERT_INTERPRET_SECONDS") or 0.5)
     spent: ClassVar[defaultdict[str, float]] = defaultdict(float)
 
@@ -72,7 +79,17 @@ class _Kernel(_Dispatcher):
 
     @property
     def _seconds_left(self) -> float:
-        return _Allowance.seconds - _Allowance.spent[self._subpackage]
+        return _Allowance.seconds * self._relative_size - _Allowance.spent[self._subpackage]
+
+    @functools.cached_property
+    def _relative_size(self) -> float:
+        reached = [self.py_func]
+        for function in reached:
+            called = (function.__globals__.get(name) for name in function.__code__.co_names)
+            functions = {each.py_func for each in called if isinstance(each, _Kernel)}
+            reached += functions.difference(reached)
+        n_bytes = sum(len(function.__code__.co_code) for function in reached)
+        return max(1.0, n_bytes / _Allowance.usual_bytes)
 
     def _is_cached(self, arguments: tuple[Any, ...]) -> bool:
         signature = tuple(map(self.typeof_pyval, arguments))

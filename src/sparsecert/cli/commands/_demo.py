@@ -61,7 +61,11 @@ def _show_component(k: int) -> None:
         f"standardised, carry the most variance? There are {math.comb(p, k):,} choices."
     )
     problem = prepare(data.values, scale=True)
-    print_analysis(Analysis(data, problem, fit_components(problem, 1, k)))
+    found = fit_components(problem, 1, k)
+    print_analysis(Analysis(data, problem, found))
+    bound = found.components[0].certificate.bound
+    check = sparsecert.verify_component(data.values, k, bound, scale=True)
+    say(f"The bound, checked from the data with none of the solver's code: {check.verdict}.")
 
 
 def _show_recovery(m: int, k: int) -> None:
