@@ -33,6 +33,7 @@ nav:
   - Guides:
       - choosing.md
       - certificates.md
+      - checker.md
       - migrating.md
       - large-data.md
       - models.md
@@ -50,6 +51,8 @@ nav:
       - api.md
   - Mathematics and evidence:
       - search.md
+      - subset-search.md
+      - likelihood.md
       - regression.md
       - poster.md
       - benchmarks.md
