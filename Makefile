@@ -29,11 +29,9 @@ lowest: .venv/has-dev
 mutants: .venv/has-dev
 	$(BIN)/python -m tests.mutants --jobs 2
 
-# Compiled, and then in the interpreter, which an empty cache and no limit on it ensure.
 soak: .venv/has-dev
-	SPARSECERT_INTERPRET_SECONDS=0 $(BIN)/python -m tests.soak
-	SPARSECERT_INTERPRET_SECONDS=inf NUMBA_CACHE_DIR=$$(mktemp -d) \
-		$(BIN)/python -m tests.soak --cases 3000
+	$(BIN)/python -m tests.soak
+	$(BIN)/python -m tests.soak --interpreted --cases 3000
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
