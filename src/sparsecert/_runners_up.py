@@ -29,7 +29,8 @@ def format_runners_up(best: Any) -> list[str]:
 
     def only_in(one: Any, other: Any) -> str:
         labelled = zip(one.support, one.features or one.support, strict=True)
-        return listing((label for j, label in labelled if j not in other.support), write=printable)
+        labels = [label for j, label in labelled if j not in other.support]
+        return listing(labels, write=printable) if labels else "nothing"
 
     rows = [
         (f"{only_in(each, best)} for {only_in(best, each)}", f"{each.value:.6g}")

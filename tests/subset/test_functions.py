@@ -270,3 +270,9 @@ def test_names_are_kept_and_printed(rng):
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         sc.best_subset(**{"X": np.eye(6, 4), "y": np.arange(6), "n_nonzero": 2, **change})
+
+
+def test_a_runner_up_that_only_adds_a_variable_says_so(rng):
+    X = rng.normal(size=(40, 2))
+    fit = sc.best_subset(X, 3 * X[:, 0] + rng.normal(size=40), "bic", n_best=2)
+    assert "1 for nothing" in repr(fit)

@@ -88,7 +88,18 @@ def test_a_row_with_two_readings_names_a_flag_for_each(labels, row):
 
 @pytest.mark.parametrize(
     ("code", "n"),
-    [(-99.99, 1), (-999, 1), (9999, 1), (99, 3), (-200, 3), (-999.25, 1), (-888.8, 2)],
+    [
+        (-99.99, 1),
+        (-999, 1),
+        (9999, 1),
+        (99, 3),
+        (-200, 3),
+        (-999.25, 1),
+        (-888.8, 2),
+        (1e30, 1),
+        (-1e20, 2),
+        (9.969209968386869e36, 1),
+    ],
 )
 @pytest.mark.parametrize("column", ["b", "y"])
 def test_a_code_for_missing_values_names_a_flag_for_each_reading(code, n, column):

@@ -169,10 +169,11 @@ def refuse_missing_codes(data: FileMatrix, unused: Sequence[int] = ()) -> None:
     for values, titles, skip in parts:
         for code, columns in missing_codes(values.real).items():
             if code not in kept and (named := [titles[j] for j in columns if j not in skip]):
+                text = repr(code).removesuffix(".0")
                 raise ValueError(
-                    f"{data.path}: {code:.15g} stands apart from the other numbers in "
+                    f"{data.path}: {text} stands apart from the other numbers in "
                     f"{'row' if data.transposed else 'column'} {listing(named)}; pass --na "
-                    f"{code:.15g} if it means missing, or --keep-value {code:.15g} if it is data."
+                    f"{text} if it means missing, or --keep-value {text} if it is data."
                 )
 
 

@@ -19,6 +19,7 @@ _DATE = re.compile(r"(.* )?(?<!\bto )(date|datum|datetime|timestamp)( .*)?")
 _PERIOD = re.compile(r"time|day|week|month|quarter|year")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=I[Dd]$)")
 _NINES = re.compile(r"-?99+(\.9+)?|-9")
+_HUGE = 1e20  # Fill values of floating-point formats, such as 1e30, are at least this large.
 
 
 def counts_rows(values: np.ndarray) -> bool:
@@ -70,8 +71,9 @@ def _repeats(values: np.ndarray) -> int:
 def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
     """Return each number that may stand for a missing value, with the columns where it does.
 
-    Such a code is made of nines, or is negative and either whole or below -99. It stands apart from
-    the rest of its column, and is more frequent there than its neighbours at ±1 are in the table.
+    Such a code is made of nines, or is huge, or is negative and either whole or below -99. It
+    stands apart from the rest of its column, and is more frequent there than its neighbours at ±1
+    are in the table.
     """
     columns, counts = defaultdict(list), defaultdict[float, int](int)
     low, high = np.fmin.reduce(values).astype(float), np.fmax.reduce(values).astype(float)
@@ -80,7 +82,7 @@ def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
         for j in np.flatnonzero(may_be & (high - low > 5)).tolist():
             code = float(extremes[j])
             is_nines = bool(_NINES.fullmatch(f"{code:.15g}"))
-            if is_nines or code < 0:
+            if is_nines or code < 0 or _HUGE <= code < np.inf:
                 n_entries = int((is_code := values[:, j] == code).sum())
                 rest = values[np.isfinite(values[:, j]) & ~is_code, j]
                 if len(rest) > 2 and _stands_apart(code, rest, is_nines, n_entries > 1):
@@ -89,11 +91,14 @@ def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
     return {
         code: found
         for code, found in columns.items()
-        if counts[code] > sum(np.count_nonzero(values == code + step) for step in (-1, 1))
+        if abs(code) >= _HUGE
+        or counts[code] > sum(np.count_nonzero(values == code + step) for step in (-1, 1))
     }
 
 
 def _stands_apart(code: float, rest: np.ndarray, is_nines: bool, recurs: bool) -> bool:
+    if abs(code) >= _HUGE:
+        return bool(0 < np.abs(rest).max() < 1e-8 * abs(code))
     gap, spread = np.abs(rest - code).min(), rest.std() * (1 + 10 / len(rest))  # Few may cluster.
     if code > 0:
         return bool(gap > (3 if recurs else 6) * spread > 0)

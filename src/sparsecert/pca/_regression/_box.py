@@ -98,7 +98,7 @@ def _newton(H: np.ndarray, j: int, b: np.ndarray, scratch: np.ndarray) -> bool:
                 direction[u] -= L[i, u] * direction[i]
 
     rate = bend = 0.0
-    length, wall = math.inf, -1
+    length, blocking = math.inf, -1
     for i in range(k):
         if direction[i] != 0:
             rate += slope[i] * direction[i]
@@ -106,13 +106,13 @@ def _newton(H: np.ndarray, j: int, b: np.ndarray, scratch: np.ndarray) -> bool:
                 bend += direction[i] * H[i, u] * direction[u]
             room = (math.copysign(1.0, direction[i]) - b[i]) / direction[i]
             if room < length:
-                length, wall = room, i
+                length, blocking = room, i
     if not 0 < rate < math.inf:
         return False
     if rate < length * bend:
-        length, wall = rate / bend, -1
+        length, blocking = rate / bend, -1
     for i in range(k):
         b[i] = min(1.0, max(-1.0, b[i] + length * direction[i]))
-    if wall >= 0:
-        b[wall] = math.copysign(1.0, direction[wall])
-    return wall >= 0
+    if blocking >= 0:
+        b[blocking] = math.copysign(1.0, direction[blocking])
+    return blocking >= 0
