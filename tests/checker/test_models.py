@@ -83,6 +83,15 @@ def test_a_pairwise_matrix_is_within_its_stated_error(rng):
     assert M.error.max() < 1e4 * _core.EPS
 
 
+def test_an_overstated_variance_on_a_huge_column_is_not_proved_optimal(rng):
+    X = rng.standard_normal((200, 3)) * [1e7, 4, 1]
+    model = sc.SparsePCA(2, n_nonzero=1, deflation="projection", include=[0]).fit(X)
+    model.include = ()  # The second component has no variance left, and column 1 has about 16.
+    model.certificates_[1] = replace(model.certificates_[1], value=30, bound=30, status="optimal")
+    found = verify(model, X)
+    assert (found.verdict, found.component) == ("undecided", 1)
+
+
 def test_components_past_the_rank(X):
     model = sc.SparsePCA(4, n_nonzero=2).fit(X[:3])
     assert verify(model, X[:3]).verdict == "proved"

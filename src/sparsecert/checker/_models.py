@@ -129,7 +129,8 @@ def _judge_certificate(
     """
     stated = bound = check_bound(proof.bound)
     if proof.status == "optimal" and gap_tol < 1:
-        best = max(proof.value, 0.0)
+        # Beside a huge variable, a stated variance may far exceed the true one within ``rounding``.
+        best = max(min(proof.value, value) if sign > 0 else proof.value, 0.0)
         slack = best * (gap_tol / (1 - gap_tol) + _VALUE_TOLERANCE) + _ROUNDING**2 * scale
         bound = float(sign * min(sign * stated, sign * best + slack))
     is_attained = abs(value - proof.value) <= _VALUE_TOLERANCE * abs(value) + rounding
