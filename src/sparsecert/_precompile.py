@@ -59,13 +59,15 @@ def _components(rng: np.random.Generator) -> Iterator[_Job]:
     X, wide = rng.standard_normal((60, 40)), rng.standard_normal((300, 5000))
     yield "components", _call(sc.sparse_pca, X, 5)
     yield "components", _call(sc.sparse_pca, wide[:30, :300], 60, time_limit=3)
-    for data in wide, wide.astype(np.float32), sparse.csr_array(wide * (wide > 2)):
+    counts = sparse.csr_array(wide * (wide > 2))
+    for data in wide, wide.astype(np.float32), counts, counts.astype(np.float32):
         model = sc.SparsePCA(2, 3, time_limit=1, memory_limit="100MB")
         yield "components of wide data", _call(model.fit, data)
     yield "the regression objective", _call(sc.sparse_pca, X, 4, objective="regression")
     for dtype in np.float64, np.float32, np.complex128:
         A = _normal(rng, (20, 40), dtype)
-        yield "guarantees", _call(sc.sparse_eigenvalue, A.conj().T @ A, 4)
+        G = A.conj().T @ A + 1e-13 * np.tri(40, dtype=dtype)  # Symmetric but for rounding.
+        yield "guarantees", _call(sc.sparse_eigenvalue, G, 4)
         yield "guarantees", _call(sc.rip_constant, A, 4)
     yield "the checker", _call(sc.verify_component, X, 3, 10.0)
 
@@ -90,6 +92,8 @@ def _pursuits(rng: np.random.Generator) -> Iterator[_Job]:
         for signals in Y[:, 0], few, Y:
             yield name, _call(sc.omp, A, signals, k)
             yield name, _call(sc.omp, sc.Dictionary(A), signals, k)
+        G, products = A.conj().T @ A, A.conj().T @ few
+        yield name, _call(sc.compat.orthogonal_mp_gram, G, products, n_nonzero_coefs=k)
         yield name, _call(sc.omp, A, few, k, observed=few.real < 1)
         yield name, _call(sc.omp, A, few, k, blocks=np.arange(64) // 2)
         for matrix in A, sparse.csc_array(A):

@@ -28,8 +28,9 @@ def test_the_cluster_does_the_work_and_the_answer_is_the_same(run, table, system
     before = cluster.workers[0].state.executed_count
     there = run(f"{line} -k 3 --json --scheduler", cluster.scheduler_address).json
     assert cluster.workers[0].state.executed_count > before
-    ((kind, here),) = run(f"{line} -k 3 --json").json.items()
-    for ours, theirs in zip(here, there[kind], strict=True):
+    here = run(f"{line} -k 3 --json").json
+    (kind,) = here.keys() & {"components", "fits", "signals"}
+    for ours, theirs in zip(here[kind], there[kind], strict=True):
         weights = "loadings" if kind == "components" else "coef"
         assert theirs["support"] == ours["support"]
         assert_allclose(theirs[weights], ours[weights])
