@@ -66,7 +66,7 @@ def _components(rng: np.random.Generator) -> Iterator[_Job]:
     yield "the regression objective", _call(sc.sparse_pca, X, 4, objective="regression")
     for dtype in np.float64, np.float32, np.complex128:
         A = _normal(rng, (20, 40), dtype)
-        G = A.conj().T @ A + 1e-13 * np.tri(40, dtype=dtype)  # Symmetric but for rounding.
+        G = A.conj().T @ A + np.tri(40, dtype=A.dtype) * 1e-13  # Symmetric but for rounding.
         yield "guarantees", _call(sc.sparse_eigenvalue, G, 4)
         yield "guarantees", _call(sc.rip_constant, A, 4)
     yield "the checker", _call(sc.verify_component, X, 3, 10.0)

@@ -12,9 +12,9 @@ from sparsecert.runtime import _cache, _compiler, _jit
 
 HEAD = "from sparsecert.runtime._jit import kernel\n"
 FILES = {
-    "_toy_constant": "FACTOR = 2\n",
-    "_toy_callee": HEAD + "from sparsecert._toy_constant import FACTOR\n"
-    "@kernel()\ndef callee(x):\n    return FACTOR * x + 1\n",
+    "_toy_constant": "FACTOR = 2\nOPTIONS = {'fastmath': {'contract'}}\n",
+    "_toy_callee": HEAD + "from sparsecert._toy_constant import FACTOR, OPTIONS\n"
+    "@kernel(**OPTIONS)\ndef callee(x):\n    return FACTOR * x + 1\n",
     "_toy_caller": HEAD + "from sparsecert._toy_callee import callee\n"
     "@kernel()\ndef caller(x):\n    return callee(x)\n",
 }
@@ -68,6 +68,13 @@ def test_a_change_in_another_file_is_compiled(start, tmp_path):
     assert start()(10) == 25
     edit(tmp_path / "_toy_constant.py", "2", "3")
     assert start()(10) == 35
+
+
+def test_a_change_of_imported_options_is_compiled(start, tmp_path):
+    start()(10)
+    edit(tmp_path / "_toy_constant.py", "contract", "nsz")
+    caller = start()
+    assert caller(10) == 21 and not caller.stats.cache_hits
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])

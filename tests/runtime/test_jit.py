@@ -13,10 +13,14 @@ from numba.core import event
 from numpy.testing import assert_array_equal
 
 from sparsecert.branching._budget import Budget
+from sparsecert.checker import _judge
 from sparsecert.runtime import _interpreter, _jit
+from sparsecert.runtime._clock import process_clock
+from sparsecert.runtime._compiler import compiling
 from sparsecert.runtime._threads import workers
 
 HALF = 0.5
+IDENTITY_NODE = np.eye(41, 40), np.arange(40), np.arange(0), 3, -1, -1
 
 
 @pytest.fixture(autouse=True)
@@ -134,6 +138,31 @@ def test_a_long_call_starts_again_compiled_from_the_same_state(seconds_pass):
     add_many = counting_kernels()[1]
     add_many(counts := np.zeros(2), 1000)
     assert counts.tolist() == [1000, 1000] and add_many.overloads
+
+
+def test_the_checkers_plain_helpers_look_at_the_clock_too(seconds_pass):
+    with pytest.raises(_interpreter.NeedsCompiling):
+        _interpreter.interpret(_judge.explore, (IDENTITY_NODE, np.arange(40), 1, 10**9), 20)
+    assert _interpreter.interpret(
+        _judge.explore, (IDENTITY_NODE, np.arange(40), 1, 10**9), 1e6
+    ) == ([], False)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_waits_until_another_thread_has_compiled():
+    began = threading.Event()
+
+    def compile_briefly():
+        with compiling():
+            began.set()
+            threading.Event().wait(0.2)
+
+    threading.Thread(target=compile_briefly).start()
+    began.wait()
+    if (child := os.fork()) == 0:
+        os._exit(process_clock._held_at is not None)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_loop_of_small_calls_ends_compiled(seconds_pass):

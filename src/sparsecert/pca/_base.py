@@ -86,7 +86,12 @@ class ComponentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sele
         return self._decomposition.table().set_axis(self.get_feature_names_out(), axis="columns")
 
     def save(self, path: FilePath) -> None:
-        """Write the components to the JSON file ``path``, which :func:`load` opens."""
+        """Write the components to a JSON file, which :func:`load` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+        """
         check_is_fitted(self)
         save_components(path, self._decomposition, self._options(), self._training)
 

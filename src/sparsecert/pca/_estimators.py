@@ -148,7 +148,17 @@ class SparsePCA(ComponentEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Find the components of the samples X, and return their scores. ``y`` is ignored."""
+        """Find the components of the samples X, and return their scores.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
         if self.precomputed:
             raise ValueError(
                 "With precomputed=True, X is a covariance and has no samples to score; "

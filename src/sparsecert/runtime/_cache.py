@@ -16,8 +16,8 @@ from numba.core import caching
 def _fingerprint(module_name: str) -> bytes:
     """Hash all that a module's machine code is made from.
 
-    That is its source, the numbers that it imports, and the same for each module whose compiled
-    code it imports. Numba itself looks at the kernel's own file alone.
+    That is its source, the numbers and options that it imports, and the same for each module whose
+    compiled code it imports. Numba itself looks at the kernel's own file alone.
     """
     module = sys.modules[module_name]
     digest = hashlib.sha256(cast(Any, module.__loader__).get_data(module.__file__))
@@ -25,9 +25,20 @@ def _fingerprint(module_name: str) -> bytes:
         home = value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
         if isinstance(value, numbers.Number):
             digest.update(f"{name}={value!r}".encode())
+        elif name.isupper() and isinstance(value, set | dict):
+            digest.update(f"{name}={_in_order(value)}".encode())
         elif home != module_name and holds_compiled_code(home):
             digest.update(_fingerprint(home))
     return digest.digest()
+
+
+def _in_order(options: Any) -> str:
+    """Write flags or keywords in the same way in every process. Other objects are left out."""
+    if isinstance(options, dict):
+        return str(sorted((str(key), _in_order(value)) for key, value in options.items()))
+    if isinstance(options, set):
+        return str(sorted(map(_in_order, options)))
+    return repr(options) if isinstance(options, str | numbers.Number) else ""
 
 
 def holds_compiled_code(module_name: str) -> bool:

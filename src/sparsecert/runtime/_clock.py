@@ -22,7 +22,10 @@ class Clock:
         try:
             yield
         finally:
-            self._zero, self._held_at = self._source() - reading, before
+            try:
+                self._zero = self._source() - reading
+            finally:  # Even Ctrl-C must not leave it held.
+                self._held_at = before
 
 
 # Every call's clock runs on this one, which is held while a kernel compiles.

@@ -1,6 +1,7 @@
 """What happens around a compilation: a notice, a held clock, and Ctrl-C."""
 
 import gc
+import os
 import signal
 import sys
 import threading
@@ -60,6 +61,12 @@ class _Interrupts(event.Listener):
 _interrupts = _Interrupts()
 event.register("numba:compile", _Notice())
 event.register("numba:run_pass", _interrupts)
+if hasattr(os, "register_at_fork"):  # A child must inherit neither this lock nor a held clock.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 @contextmanager

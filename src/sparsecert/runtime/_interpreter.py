@@ -91,7 +91,8 @@ def _as_compiled(value: Any) -> Any:
 
     Python's float gives way to a float32 and raises on division by zero. NumPy's does neither.
     """
-    if isinstance(value, Dispatcher):
+    is_helper = isinstance(value, FunctionType) and holds_compiled_code(str(value.__module__))
+    if is_helper or isinstance(value, Dispatcher):
         return _twin(value)
     if isinstance(value, CodeType):
         return value.replace(co_consts=tuple(map(_as_compiled, value.co_consts)))
@@ -105,9 +106,9 @@ def _as_compiled(value: Any) -> Any:
 
 
 @functools.cache
-def _twin(kernel: Dispatcher) -> Callable[..., Any]:
-    """Return the kernel's function with globals of its own, so that it calls only other twins."""
-    function = kernel.py_func
+def _twin(kernel: Any) -> Callable[..., Any]:
+    """Return a kernel or its helper with globals of its own, so that it calls only other twins."""
+    function = getattr(kernel, "py_func", kernel)
     code = _as_compiled(function.__code__)
     cells = tuple(CellType(_as_compiled(cell.cell_contents)) for cell in function.__closure__ or ())
     return FunctionType(code, _Globals(function.__globals__), None, function.__defaults__, cells)

@@ -53,7 +53,7 @@ class _Allowance:
     """
 
     usual_bytes = 8000
-    seconds = float(os.environ.get("SPARSECERT_INTERPRET_SECONDS") or 0.5)
+    seconds = float(os.environ.get("SPARSECERT_INTERPRET_SECONDS") or 0.8)
     spent: ClassVar[defaultdict[str, float]] = defaultdict(float)
 
 

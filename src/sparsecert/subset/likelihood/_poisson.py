@@ -20,7 +20,7 @@ def link(mean: float) -> float:
     return math.log(mean or 1e-30)
 
 
-@kernel(**SUBROUTINE)
+@kernel(fastmath=False, **SUBROUTINE)
 def evaluate(
     targets: np.ndarray,
     eta: np.ndarray,

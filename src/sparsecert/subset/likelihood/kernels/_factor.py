@@ -21,14 +21,14 @@ _MOST_INFLATION, _ARTEFACT = 1e6, 1e-7
 _TINY = 1e-100  # Proof: above this, a pivot has lost nothing to underflow or to capped odds.
 
 
-@kernel(**SUBROUTINE)
+@kernel(fastmath=False, **SUBROUTINE)  # Left unset, it would be inherited from a caller.
 def _leading_bits(x: float, splitter: float) -> float:
     """Round x to 53 − s bits, given the splitter 2ˢ + 1 (Veltkamp)."""
     scaled = x * splitter
     return scaled - (scaled - x)
 
 
-@kernel(**SUBROUTINE)
+@kernel(fastmath=False, **SUBROUTINE)
 def _combine_precisely(space: FitSpace, weights: np.ndarray) -> None:
     """Combine the original columns in twice the precision, into SHIFT and SCRATCH.
 
