@@ -173,10 +173,11 @@ def test_a_loop_of_small_calls_ends_compiled(seconds_pass):
     assert counts.tolist() == [100, 100] and not compiled[5] and compiled[-1]
 
 
-def test_a_large_array_is_not_copied():
-    add_one = counting_kernels()[0]
+def test_a_large_array_is_not_copied_and_ends_the_allowance():
+    add_one, add_many = counting_kernels()
     add_one(np.zeros(2**22)[:2])
-    assert add_one.overloads
+    add_many(np.zeros(2), 1)
+    assert add_one.overloads and add_many.overloads
 
 
 def test_time_limits_leave_out_the_interpreter(clock, monkeypatch):

@@ -4,7 +4,8 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
+import sklearn
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
@@ -32,7 +33,10 @@ def table(rng):
     ids=lambda model: type(model).__name__,
 )
 def test_scikit_learn_accepts_them(model):
-    check_estimator(model)
+    # scikit-learn 1.6 gives the two samples that this check compares different binary targets.
+    is_faulty = is_classifier(model) and sklearn.__version__.startswith("1.6.")
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    check_estimator(model, expected_failed_checks=dict.fromkeys(names * is_faulty, "Its own fault"))
 
 
 def test_weights_and_ridge_mean_what_they_do_in_scikit_learn(table, rng):

@@ -18,7 +18,7 @@ from numba.core.dispatcher import Dispatcher
 
 from sparsecert.runtime._cache import holds_compiled_code
 
-_MOST_BYTES = 2**24  # Tuning: a kernel that is handed more memory than this has a large job.
+_MOST_BYTES = 2**23  # Tuning: a kernel that is handed more memory than this has a large job.
 _attempt = SimpleNamespace(deadline=math.inf)
 
 

@@ -1,6 +1,7 @@
 """Kernels: functions that start in the interpreter, and are compiled once that pays."""
 
 import functools
+import math
 import os
 import time
 from collections import defaultdict
@@ -48,12 +49,12 @@ def can_cache() -> bool:
 class _Allowance:
     """The processor seconds that the kernels of each subpackage may spend in the interpreter.
 
-    Tuning: enough for a small problem, and under a tenth of the time that compiling takes. A kernel
+    Tuning: enough for a small problem, and about a tenth of the time that compiling takes. A kernel
     that reaches more than ``usual_bytes`` of bytecode compiles more slowly, and waits longer.
     """
 
-    usual_bytes = 8000
-    seconds = float(os.environ.get("SPARSECERT_INTERPRET_SECONDS") or 0.8)
+    usual_bytes = 16_000
+    seconds = float(os.environ.get("SPARSECERT_INTERPRET_SECONDS") or 1.0)
     spent: ClassVar[defaultdict[str, float]] = defaultdict(float)
 
 
@@ -103,11 +104,13 @@ class _Kernel(_Dispatcher):
 
     def _try_interpreter(self, *arguments: Any) -> Any:
         """Interpret a call that has no code in the cache. Time limits leave this out as well."""
-        with global_compiler_lock, process_clock.held(), suppress(NeedsCompiling):
+        with global_compiler_lock, process_clock.held():
             began = time.thread_time()
             try:
                 if not self._is_cached(arguments):
                     return interpret(self, arguments, self._seconds_left)
+            except NeedsCompiling:  # The job is no small one, so its other kernels need not try.
+                _Allowance.spent[self._subpackage] = math.inf
             finally:
                 _Allowance.spent[self._subpackage] += time.thread_time() - began
         return self._compiled_for(arguments)(*arguments)
