@@ -149,14 +149,18 @@ def against_el0ps(data, seconds=20):
         print("\nEl0ps is not installed: skipped.")
         return
     rows = []
-    for name in ("saheart", "parkinsons", "breast-p") if data else ("made up",):
+    for name in ("saheart", "parkinsons") if data else ("made up",):
         X, y, _ = _table(data and data / "glm", name, (500, 12))
         A = np.column_stack([np.ones(len(y)), _standardised(X)])
         found, taken = _fit(A, y, "aic", fit_intercept=False, max_nonzero=A.shape[1])
         bound = 2 * np.abs(found.coef).max()
         with tempfile.TemporaryDirectory() as folder:
             np.savez(file := Path(folder) / "table.npz", A=A, y=y, bound=bound)
-            output = subprocess.check_output([python, "-c", EL0PS, file, str(seconds)], text=True)
+            command = [python, "-c", EL0PS, file, str(seconds)]
+            try:  # It can run far past its own limit.
+                output = subprocess.check_output(command, text=True, timeout=3 * seconds)
+            except subprocess.TimeoutExpired:
+                output = f"nan killed {3 * seconds}"
         value, status, theirs = output.split()[-3:]
         ours = f"{found.certificate.value:.3f}", _gap(found.certificate), taken
         rows.append([name, *ours, f"{float(value):.3f}", status, float(theirs)])
