@@ -7,7 +7,7 @@ import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._nodes import TAKEN
 from sparsecert.subset import prepare
-from sparsecert.subset._objective import Criterion
+from sparsecert.subset._objective import SubsetGoal
 from sparsecert.subset.squares._goal import SearchGoal
 from sparsecert.subset.squares._refit import refit
 from sparsecert.subset.squares._roots import BlockRoot
@@ -206,7 +206,7 @@ def test_the_table_of_levels_covers_every_larger_support(name, unit, rng):
     """The extended BIC charges less for all 40 variables than for 39."""
     X, y = draw(rng, "gaussian", 400, 40)
     objective = prepare(X, unit * y, include=[0]).objective
-    goal = SearchGoal(objective.regression, range(1, 41), Criterion(name, 40, objective))
+    goal = SearchGoal(objective.regression, range(1, 41), SubsetGoal(objective, range(1, 41), name))
     table, value = goal.levels(0.9, 1), goal.value(0.9, 1, 1)
     for k, c in [(1, 1), (1, 5), (20, 22), (37, 37), (38, 38), (38, 39), (39, 39), (40, 40)]:
         larger = [(j, d) for j in range(k, 41) for d in range(c + j - k, 41)]
@@ -218,7 +218,7 @@ def test_a_criterion_is_rounded_down_in_a_bound(rng):
     """Its two terms cancel here, so its error is far above the rounding of the value."""
     objective = prepare(*draw(rng, "gaussian", 5000, 2)).objective
     regression = objective.regression
-    goal = SearchGoal(regression, range(3), Criterion("aic", 2, objective))
+    goal = SearchGoal(regression, range(3), SubsetGoal(objective, range(3), "aic"))
     for loss in (5000 * np.exp(-6 / 5000 + 1e-9 * rng.standard_normal(50))).tolist():
         assert goal.rounded_down(goal.of_loss(loss, 2, 2)) <= 5000 * np.log(WIDE(loss) / 5000) + 6
 

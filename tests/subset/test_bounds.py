@@ -113,7 +113,7 @@ def test_perspective_prices_survive_a_giant_column(seed):
 @pytest.mark.parametrize(("level", "is_forced"), [(800, True), (900, False)])
 def test_perspective_forces_a_giant_in_by_the_prices_of_the_others(rng, level, is_forced):
     """Without variable 0 the bound is 1000 - 100 - 90. Beside its price that rounds to 1024."""
-    search = prepare(*draw(rng, "gaussian", 20, 5), ridge=1.0).objective.begin(2, Budget())
+    search = prepare(*draw(rng, "gaussian", 20, 5), ridge=1.0).begin(2, Budget())
     proof = Perspective(
         search.incumbent, 2, RelaxedRows(search.incumbent.regression, 2), lambda seed, budget: None
     )

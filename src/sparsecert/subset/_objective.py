@@ -1,13 +1,12 @@
 """The contract between the public functions and the solvers of each family.
 
 A *variable* is what is chosen and counted: one numeric column, or all the columns of a factor or a
-block. Supports are sorted arrays of variables. The *loss* is the weighted residual sum of squares
-or the weighted deviance, and the *penalised loss* adds the ridge's penalty to it.
+block. A solver's supports are sorted positions among the design's ``kept`` variables. The *loss* is
+the weighted deviance or residual sum of squares, and the *penalised loss* adds the ridge's penalty.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._driver import Solver
+from sparsecert.branching._incumbent import Incumbent
 from sparsecert.inputs._factors import members
 from sparsecert.inputs._variables import Names
 
@@ -80,11 +80,20 @@ class Design:
         """Whether some variable has several columns."""
         return self.n_variables < len(self.variable_of)
 
+    @property
+    def required(self) -> np.ndarray:
+        """The positions of ``include`` among ``kept``."""
+        return np.searchsorted(self.kept, self.include)
+
     @cached_property
-    def n_samples(self) -> int:
+    def counted(self) -> np.ndarray:
         """The samples that count: those in ``rows`` whose weight is not zero."""
-        counts = np.ones(len(self.y), bool) if self.weights is None else self.weights > 0
-        return int(np.count_nonzero(counts if self.rows is None else counts[self.rows]))
+        rows = np.arange(len(self.y)) if self.rows is None else self.rows
+        return rows if self.weights is None else rows[self.weights[rows] > 0]
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.counted)
 
     @property
     def n_targets(self) -> int:
@@ -100,10 +109,8 @@ class Estimate(NamedTuple):
 
     Attributes
     ----------
-    support
-        The sorted variables.
     coef
-        One row for each of ``design.columns_of(support)``, with y's trailing shape. A column that
+        One row for each of the support's columns, sorted, with y's trailing shape. A column that
         depends on the others has 0.
     intercept
         A number, or an array for a 2-D y. It is 0 without ``fit_intercept``.
@@ -129,8 +136,8 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Criterion:
-    """The AIC, BIC or extended BIC of the supports of at most ``max_nonzero`` variables.
+class SubsetGoal:
+    """What is minimised over the supports of some ``sizes``: the penalised loss, or a criterion.
 
     With c = ``Estimate.n_coefficients``, i = 1 for an intercept, and L the penalised loss:
 
@@ -150,14 +157,14 @@ class Criterion:
     support without it. A search need not cover it, and does not return it.
     """
 
-    name: str
-    max_nonzero: int
     objective: "Objective"
+    sizes: range
+    criterion: str | None = None
 
     def value(self, loss: float, n_coefficients: int, size: int) -> float:
-        """Return the criterion of a support of ``size`` variables with this penalised loss."""
+        """Return the value of a support of ``size`` variables with this penalised loss."""
         penalty = self.penalty(n_coefficients, size)
-        if self.objective.design.family != "gaussian":
+        if not self.criterion or self.objective.design.family != "gaussian":
             return loss + penalty
         multiplier, unit = self.logarithm(n_coefficients)
         return multiplier * math.log(max(loss, self.objective.exact_loss) / unit) + penalty
@@ -165,7 +172,7 @@ class Criterion:
     def loss_at(self, value: float, n_coefficients: int, size: int) -> float:
         """Invert :meth:`value`: return the loss that such a support must get below to beat it."""
         rest = value - self.penalty(n_coefficients, size)
-        if self.objective.design.family != "gaussian":
+        if not self.criterion or self.objective.design.family != "gaussian":
             return rest
         multiplier, unit = self.logarithm(n_coefficients)
         loss = unit * math.exp(min(rest / multiplier, 700.0))
@@ -173,9 +180,11 @@ class Criterion:
 
     def penalty(self, n_coefficients: int, size: int) -> float:
         """Return the terms that do not depend on the loss."""
+        if not self.criterion:
+            return 0.0
         design = self.objective.design
-        each = 2.0 if self.name == "aic" else math.log(design.n_samples * design.n_targets)
-        if self.name != "ebic":
+        each = 2.0 if self.criterion == "aic" else math.log(design.n_samples * design.n_targets)
+        if self.criterion != "ebic":
             return each * (n_coefficients + design.fit_intercept) * design.n_targets
         n_fixed = len(design.include)
         n_supports = math.comb(len(design.kept) - n_fixed, size - n_fixed)
@@ -184,7 +193,7 @@ class Criterion:
     def logarithm(self, n_coefficients: int) -> tuple[float, float]:
         """Return (a, b) such that a least squares criterion's first term is a log(L / b)."""
         objective, design = self.objective, self.objective.design
-        if self.name != "ebic":
+        if self.criterion != "ebic":
             return (n := design.n_samples * design.n_targets), n
         # A fit with no residual degree of freedom keeps a tiny multiplier, so that this inverts.
         freedom = max(design.n_samples - design.fit_intercept - n_coefficients, 1e-9)
@@ -194,44 +203,28 @@ class Criterion:
 class SubsetSolver(Solver):
     """A resumable search. It minimises, so ``value`` and ``bound`` are minus the user's.
 
-    Attributes
-    ----------
-    objective_name
-        For the certificate: ``"residual"``, ``"deviance"``, or the criterion's name.
-    work_limit
-        The work, in about nanoseconds, after which ``is_open`` is false whatever the gap. Folds
-        and resamples set it. It is counted and not timed, so that any machine gives one answer.
+    ``is_open`` is false, whatever the gap, after ``work_limit`` of work in about nanoseconds. The
+    ``incumbent`` ranks the user's values, with infinity for a support that need not be covered.
     """
 
-    objective_name: str
+    incumbent: Incumbent[Any]
     work_limit = math.inf
 
     @abstractmethod
     def estimate(self) -> Estimate:
         """Return the fit on the best support so far."""
 
-    @abstractmethod
-    def runners_up(self) -> list[tuple[np.ndarray, float]]:
-        """Return the next ``n_best - 1`` supports, best first, each with the user's value."""
-
     @property
     @abstractmethod
     def runners_up_bound(self) -> float:
-        """No support has a lower value than this, apart from the best and the runners-up."""
+        """No support has a lower value than this, apart from those that are ranked."""
 
 
 class Objective(ABC):
     """One family's solver for one design, with the work that all sizes share.
 
-    A subclass is made as ``Subclass(design, budget)``, while the budget's clock is paused.
-
-    Attributes
-    ----------
-    null_loss
-        The loss of the model with no variable: the intercept alone, if there is one.
-    exact_loss
-        Least squares only: a positive loss at or below which a fit is exact but for rounding.
-        Criteria take no smaller one, so that their logarithms are finite.
+    ``null_loss`` is the loss with no variable. A least squares fit with a loss of ``exact_loss`` or
+    less is exact but for rounding. Criteria take no smaller one, so that logarithms are finite.
     """
 
     design: Design
@@ -240,16 +233,9 @@ class Objective(ABC):
 
     @abstractmethod
     def begin(
-        self,
-        goal: int | Criterion,
-        budget: Budget,
-        starts: Sequence[np.ndarray] = (),
-        n_best: int = 1,
+        self, goal: SubsetGoal, budget: Budget, starts: list[np.ndarray], n_best: int
     ) -> SubsetSolver:
         """Return a search that already holds a good support, even if the budget is spent.
 
-        A size runs from ``len(include)``, which may be 0, to ``len(kept)``, and the support has
-        exactly that many variables. A criterion covers sizes from ``len(include)`` to its
-        ``max_nonzero``. With ``sum_to_one`` no support is empty. ``starts`` are supports within
-        ``kept``, of any size but 0, that are worth trying.
+        ``starts`` are supports, of any size but 0, that are worth trying.
         """

@@ -19,7 +19,7 @@ from sparsecert.inputs._variables import Names, pick_names
 from sparsecert.messages._errors import phrase, warn
 from sparsecert.messages._wording import counted
 from sparsecert.runtime._memory import require_memory
-from sparsecert.subset._objective import CRITERIA, Criterion, Design, Objective, SubsetSolver
+from sparsecert.subset._objective import CRITERIA, Design, Objective, SubsetGoal, SubsetSolver
 from sparsecert.subset._results import Subset
 from sparsecert.subset._target import Target, mean_of
 from sparsecert.subset.squares import LeastSquares
@@ -53,20 +53,13 @@ class SubsetProblem:
     n_best: int
     budget: Budget
 
-    @property
-    def _counted(self) -> Any:
-        """An index of the samples that are fitted."""
-        design = self.unfilled
-        rows: Any = slice(None) if design.rows is None else design.rows
-        if design.weights is None:
-            return rows
-        return np.arange(len(design.y))[rows][design.weights[rows] > 0]
-
     @cached_property
     def _filled(self) -> tuple[Design, np.ndarray | None]:
+        design = self.unfilled
+        rows = design.counted if design.n_samples < len(design.y) else slice(None)  # Saves a copy.
         with self.budget.paused():
-            X, fill = self.terms.filled(self.missing, self._counted)
-        return replace(self.unfilled, X=X), fill
+            X, fill = self.terms.filled(self.missing, rows)
+        return replace(design, X=X), fill
 
     @property
     def design(self) -> Design:
@@ -126,18 +119,21 @@ class SubsetProblem:
         is_name = isinstance(value, str)
         return check_choice(value, "n_nonzero", CRITERIA) if is_name else self.check_size(value)
 
-    def _criterion(self, name: str) -> Criterion:
+    def _sizes(self, goal: Goal) -> range:
+        if not isinstance(goal, str):
+            return range(goal, goal + 1)
         most, n = self.largest, self.design.n_samples
         if self.max_nonzero is None:
             most = min(most, n // 2, _MOST_IF_WIDE if most > n else most)
-        return Criterion(name, max(most, self.smallest), self.objective)
+        return range(self.smallest, max(most, self.smallest) + 1)
 
     def begin(self, goal: Goal, budget: Budget, starts: Sequence[np.ndarray] = ()) -> SubsetSolver:
         """Return a search that has found a good support; ``starts`` are supports worth trying."""
-        kept = self.design.kept
-        given = (np.intersect1d(kept, self.block_of[s]) for s in (self.start, *starts) if len(s))
-        wanted = self._criterion(goal) if isinstance(goal, str) else goal
-        return self.objective.begin(wanted, budget, [s for s in given if len(s)], self.n_best)
+        held = [np.isin(self.design.kept, self.block_of[s]) for s in (self.start, *starts)]
+        given = [np.flatnonzero(each) for each in held if each.any()]
+        criterion = goal if isinstance(goal, str) else None
+        wanted = SubsetGoal(self.objective, self._sizes(goal), criterion)
+        return self.objective.begin(wanted, budget, given, self.n_best)
 
     def solve(self, goal: Goal, budget: Budget) -> Subset:
         """Return the best subset that ``budget`` allows, with its certificate."""
@@ -166,9 +162,9 @@ class SubsetProblem:
         search, design = self.begin(goal, budget, starts), self.design
         search.work_limit, most_terms = work, design.n_samples // 2
         if goal not in ("aic", "bic") or self.max_nonzero is not None or not design.has_blocks:
-            return self.finish(search, budget)
+            return self.finish(search, budget, goal)
         if search.estimate().n_coefficients <= most_terms:
-            fit = self.finish(search, budget)
+            fit = self.finish(search, budget, goal)
             if search.estimate().n_coefficients <= most_terms:
                 return fit
         widths = np.bincount(design.variable_of)
@@ -177,23 +173,26 @@ class SubsetProblem:
         most = len(design.include) + int(np.count_nonzero(n_terms <= most_terms))
         return replace(self, max_nonzero=most)._search(goal, budget, starts, work)
 
-    def finish(self, search: SubsetSolver, budget: Budget) -> Subset:
+    def finish(self, search: SubsetSolver, budget: Budget, goal: Goal = 0) -> Subset:
         """Carry a search on within ``budget``, and return its answer in the user's terms."""
-        certificate = search.certify(budget, search.objective_name, sign=-1)
-        design, best, null_loss = self.design, search.estimate(), self.objective.null_loss
+        design, null_loss = self.design, self.objective.null_loss
+        loss = "residual" if design.family == "gaussian" else "deviance"
+        certificate = search.certify(budget, goal if isinstance(goal, str) else loss, sign=-1)
+        best, ranking = search.estimate(), search.incumbent
+        others = zip(ranking.supports[1:], [fit.value for fit in ranking.fits[1:]], strict=True)
         coef = np.zeros((design.X.shape[1], *design.y.shape[1:]), best.coef.dtype)
-        coef[design.columns_of(best.support)] = best.coef
-        criteria = {name: self._criterion(name) for name in CRITERIA}
+        coef[design.columns_of(design.kept[best.support])] = best.coef
         size, n_free = len(best.support), design.n_samples - design.fit_intercept
         r2 = (1 - best.loss / null_loss if size else 0.0) if null_loss else float(best.loss == 0)
         n_left = n_free - best.n_coefficients
         values: dict[str, Any] = {
-            name: each.value(best.loss, best.n_coefficients, size)
-            for name, each in criteria.items()
+            name: SubsetGoal(self.objective, range(0), name).value(
+                best.loss, best.n_coefficients, size
+            )
+            for name in CRITERIA
         }
-        searched = criteria.get(certificate.objective)
         return Subset(
-            members(self.block_of, best.support),
+            members(self.block_of, design.kept[best.support]),
             coef,
             best.intercept,
             certificate,
@@ -202,7 +201,7 @@ class SubsetProblem:
             adjusted_r2=1 - (1 - r2) * n_free / n_left if n_left > 0 else np.nan,
             names=self.names,
             target_names=self.target.names,
-            runners_up=tuple(self._runner_up(*other) for other in search.runners_up()),
+            runners_up=tuple(self._runner_up(s, value) for s, value in others if value < math.inf),
             runners_up_bound=search.runners_up_bound if self.n_best > 1 else None,
             family=design.family,
             classes=self.target.classes,
@@ -213,11 +212,11 @@ class SubsetProblem:
             diverging=tuple(map(int, best.diverging)),
             excluded=self.excluded,
             n_blocks=size if design.n_variables < self.terms.size else None,
-            max_nonzero=searched.max_nonzero if searched else None,
+            max_nonzero=self._sizes(goal)[-1] if isinstance(goal, str) else None,
         )
 
-    def _runner_up(self, variables: np.ndarray, value: float) -> RunnerUp:
-        support = tuple(members(self.block_of, variables).tolist())
+    def _runner_up(self, variables: Sequence[int], value: float) -> RunnerUp:
+        support = tuple(members(self.block_of, self.design.kept[list(variables)]).tolist())
         return RunnerUp(support, pick_names(self.names, support), value)
 
     def predict(self, fit: Subset, rows: np.ndarray) -> np.ndarray:
@@ -226,7 +225,7 @@ class SubsetProblem:
         A level that those samples lacked takes its factor's average effect. The reference level's
         would not do, because that may be a single extreme sample.
         """
-        X, terms, fitted = self.design.X, fit.chosen_terms, self._counted
+        X, terms, fitted = self.design.X, fit.chosen_terms, self.design.counted
         linear = np.zeros((X.shape[0], *fit.coef.shape[1:])) + fit.intercept
         if len(terms):
             linear = linear + dense((X.tocsc() if is_sparse(X) else X)[:, terms] @ fit.coef[terms])

@@ -13,7 +13,6 @@ from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._newton import fit
 from sparsecert.subset.likelihood.kernels._workspace import Newton, allocate
 from sparsecert.subset.squares._dependence import DependenceRule
-from sparsecert.subset.squares._observations import triangular_factor
 
 LONG_FIT = 2e8  # Tuning: with more samples · columns² than this, Ctrl-C should not wait for a fit.
 _LOOSE = 1e-9  # Tuning: the relative gap at which a dependent support's parts are all fitted.
@@ -68,7 +67,7 @@ class Fitter:
         samples, R = self.samples, np.empty((0, len(columns)))
         for part in pieces(len(samples.weights), min(len(columns), 128)):
             band = samples.columns[columns, part].T - samples.means[columns]
-            R = triangular_factor(np.vstack([R, band * np.sqrt(samples.weights[part, None])]))
+            R = np.linalg.qr(np.vstack([R, band * np.sqrt(samples.weights[part, None])]), "r")
         return R
 
     def dependence(self, columns: np.ndarray) -> DependenceRule:
@@ -155,7 +154,7 @@ class Fitter:
             beta * np.sqrt(samples.spreads[columns] / samples.spreads[0]) if design.scale else coef
         )
         estimate = Estimate(
-            design.kept[list(support)],
+            np.array(support, np.intp),
             coef,
             float(part.beta[0] - units.shift[columns] @ coef),
             part.loss,

@@ -2,13 +2,12 @@
 
 import functools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.runtime._threads import serial_blas
-from sparsecert.subset._objective import Criterion, Design, Objective, SubsetSolver
+from sparsecert.subset._objective import Design, Objective, SubsetGoal, SubsetSolver
 from sparsecert.subset.likelihood._fitter import Fitter
 from sparsecert.subset.likelihood._search import LikelihoodSearch
 from sparsecert.subset.likelihood.kernels._node import Goal
@@ -28,27 +27,22 @@ class Likelihood(Objective):
         samples = self._fitter.samples
         is_constant = design.fit_intercept and not np.ptp(samples.targets[0])
         self.null_loss = 0.0 if is_constant else samples.null_loss
-        self._include = tuple(np.searchsorted(design.kept, design.include).tolist())
+        self._include = tuple(design.required.tolist())
 
     def begin(
-        self,
-        goal: int | Criterion,
-        budget: Budget,
-        starts: Sequence[np.ndarray] = (),
-        n_best: int = 1,
+        self, goal: SubsetGoal, budget: Budget, starts: list[np.ndarray], n_best: int
     ) -> SubsetSolver:
-        criterion = goal if isinstance(goal, Criterion) else None
-        given = [tuple(np.searchsorted(self.design.kept, start).tolist()) for start in starts]
+        criterion = goal if goal.criterion else None
+        given = [tuple(start.tolist()) for start in starts]
         with serial_blas:
             terms = self._goal(goal)
             return LikelihoodSearch(
                 self._fitter, terms, criterion, self._include, given, n_best, budget
             )
 
-    def _goal(self, goal: int | Criterion) -> Goal:
-        samples, n_fixed = self._fitter.samples, len(self._include)
-        if isinstance(goal, Criterion):
-            least, most = n_fixed, min(goal.max_nonzero, len(self.design.kept))
+    def _goal(self, goal: SubsetGoal) -> Goal:
+        samples, least, most = self._fitter.samples, goal.sizes[0], goal.sizes[-1]
+        if goal.criterion:
             fixed = self._fitter.count_coefficients(self._fitter.columns_of(self._include))
             by_size = np.full(most + 1, np.inf)
             by_size[least:] = [goal.penalty(fixed, size) for size in range(least, most + 1)]
@@ -57,8 +51,8 @@ class Likelihood(Objective):
             sizes = by_size[least : least + 4]
             slope = each * coefficients.mean() + max(0, sizes[-1] - sizes[0]) / len(sizes)
         else:
-            least, each, slope = goal, 0.0, 0.0
-            by_size = np.append(np.full(goal, np.inf), 0.0)
+            each, slope = 0.0, 0.0
+            by_size = np.append(np.full(least, np.inf), 0.0)
             coefficients = np.zeros(len(self.design.kept), np.intp)
         n_columns, n_samples = samples.columns.shape
         # A cover of nearly as many columns as samples fits them all, and so proves nothing.

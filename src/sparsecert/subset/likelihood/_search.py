@@ -1,6 +1,5 @@
 """One search for a size or a criterion: the incumbent, the local search and the tree's ladder."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from sparsecert.branching._incumbent import CutoffSolver, Incumbent, Support
 from sparsecert.branching._ladder import Ladder
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._threads import Workers
-from sparsecert.subset._objective import Criterion, Estimate, SubsetSolver
+from sparsecert.subset._objective import Estimate, SubsetGoal, SubsetSolver
 from sparsecert.subset.likelihood._fitter import Fitter
 from sparsecert.subset.likelihood._swaps import SwapSearch
 from sparsecert.subset.likelihood._tree import LikelihoodTree
@@ -36,14 +35,13 @@ class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
         self,
         fitter: Fitter,
         goal: Goal,
-        criterion: Criterion | None,
+        criterion: SubsetGoal | None,
         include: Support,
         starts: list[Support],
         n_best: int,
         budget: Budget,
     ) -> None:
         self._fitter, self._goal, self._criterion, self._include = fitter, goal, criterion, include
-        self.objective_name = criterion.name if criterion else "deviance"
         samples, n_free = fitter.samples, len(goal.coefficients) - len(include)
         sizes = range(goal.least_size - len(include), len(goal.by_size) - len(include))
         n_best = min(n_best, sum(math.comb(n_free, size) for size in sizes[:n_best]))
@@ -72,10 +70,6 @@ class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
 
     def estimate(self) -> Estimate:
         return self.incumbent.best.estimate
-
-    def runners_up(self) -> list[tuple[np.ndarray, float]]:
-        others = itertools.takewhile(lambda fit: fit.value < math.inf, self.incumbent.fits[1:])
-        return [(fit.estimate.support, fit.value) for fit in others]
 
     def is_open(self, gap_tol: float) -> bool:
         return super().is_open(gap_tol) and self._ladder.work < self.work_limit

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
-from sparsecert.subset._objective import Criterion
+from sparsecert.subset._objective import SubsetGoal
 from sparsecert.subset.squares._regression import StandardForm
 
 
@@ -23,7 +23,9 @@ class SearchGoal:
         change of the residual, whatever the units of y.
     """
 
-    def __init__(self, regression: StandardForm, sizes: range, criterion: Criterion | None) -> None:
+    def __init__(
+        self, regression: StandardForm, sizes: range, criterion: SubsetGoal | None
+    ) -> None:
         self._regression, self.sizes, self.criterion = regression, sizes, criterion
         n_observations = regression.observations.n_samples * regression.n_targets
         self.gap_unit = float(n_observations) if criterion else None

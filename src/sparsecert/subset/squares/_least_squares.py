@@ -1,12 +1,10 @@
 """Least squares as an objective."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance.passes._terms import TINY
-from sparsecert.subset._objective import Criterion, Design, Objective
+from sparsecert.subset._objective import Design, Objective, SubsetGoal
 from sparsecert.subset.squares._goal import SearchGoal
 from sparsecert.subset.squares._observations import Observations
 from sparsecert.subset.squares._regression import StandardForm
@@ -26,17 +24,7 @@ class LeastSquares(Objective):
         self.exact_loss = max((16 * regression.target_resolution * regression.unit) ** 2, TINY)
 
     def begin(
-        self,
-        goal: int | Criterion,
-        budget: Budget,
-        starts: Sequence[np.ndarray] = (),
-        n_best: int = 1,
+        self, goal: SubsetGoal, budget: Budget, starts: list[np.ndarray], n_best: int
     ) -> SubsetSearch:
-        design, regression = self.design, self.regression
-        if isinstance(goal, Criterion):
-            smallest = max(len(design.include), int(design.sum_to_one))
-            wanted = SearchGoal(regression, range(smallest, goal.max_nonzero + 1), goal)
-        else:
-            wanted = SearchGoal(regression, range(goal, goal + 1), None)
-        given = [np.searchsorted(design.kept, start) for start in starts]
-        return SubsetSearch(design, regression, wanted, budget, given, n_best)
+        wanted = SearchGoal(self.regression, goal.sizes, goal if goal.criterion else None)
+        return SubsetSearch(self.design, self.regression, wanted, budget, starts, n_best)

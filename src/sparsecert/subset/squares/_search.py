@@ -29,6 +29,8 @@ class SubsetSearch(SubsetSolver):
     counted and not timed, so that the course is the same on any machine.
     """
 
+    incumbent: SubsetIncumbent
+
     def __init__(
         self,
         design: Design,
@@ -39,7 +41,6 @@ class SubsetSearch(SubsetSolver):
         n_best: int,
     ) -> None:
         self._design, self._regression, self._goal = design, regression, goal
-        self.objective_name = goal.criterion.name if goal.criterion else "residual"
         self.gap_unit, self.typical = goal.gap_unit, goal.gap_unit or regression.unit**2
         with serial_blas:
             self._start(goal, n_best, starts, budget)
@@ -56,8 +57,7 @@ class SubsetSearch(SubsetSolver):
     def _start(
         self, goal: SearchGoal, n_best: int, starts: list[np.ndarray], budget: Budget
     ) -> None:
-        include = np.searchsorted(self._design.kept, self._design.include)
-        self.incumbent = SubsetIncumbent(self._regression, goal, include, n_best)
+        self.incumbent = SubsetIncumbent(self._regression, goal, self._design.required, n_best)
         self._local = (BlockSearch if self._regression.has_blocks else LocalSearch)(self.incumbent)
         self._local.start(starts, budget)
         self._local.work = 0.05 * _FIRST_RESTART
@@ -160,15 +160,10 @@ class SubsetSearch(SubsetSolver):
         intercept = seen.mean(seen.y) - seen.mean(seen.x)[regression.kept[columns]] @ coef
         penalty = float(np.linalg.norm(np.sqrt(regression.penalties[columns, None]) * coef)) ** 2
         return Estimate(
-            design.kept[support],
+            support,
             coef.reshape(len(columns), *design.y.shape[1:]),
             intercept if design.y.ndim == 2 else intercept[0].item(),
             max(0.0, best.loss - penalty),
             penalty,
             best.n_coefficients,
         )
-
-    def runners_up(self) -> list[tuple[np.ndarray, float]]:
-        ranked = zip(self.incumbent.supports[1:], self.incumbent.fits[1:], strict=True)
-        kept = self._design.kept
-        return [(kept[list(each)], fit.value) for each, fit in ranked if fit.value < math.inf]
