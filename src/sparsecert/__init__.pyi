@@ -46,8 +46,8 @@ from .pursuit._thresholding import cosamp as cosamp
 from .pursuit._thresholding import subspace_pursuit as subspace_pursuit
 from .search._eigenvalue import SparseEigenvalue as SparseEigenvalue
 from .search._eigenvalue import sparse_eigenvalue as sparse_eigenvalue
-from .subset._classifiers import BestSubsetClassifier as BestSubsetClassifier
-from .subset._classifiers import BestSubsetClassifierCV as BestSubsetClassifierCV
+from .subset._estimators import BestSubsetClassifier as BestSubsetClassifier
+from .subset._estimators import BestSubsetClassifierCV as BestSubsetClassifierCV
 from .subset._estimators import BestSubsetRegression as BestSubsetRegression
 from .subset._estimators import BestSubsetRegressionCV as BestSubsetRegressionCV
 from .subset._functions import best_subset as best_subset

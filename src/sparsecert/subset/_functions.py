@@ -158,7 +158,8 @@ def best_subset_path(X: Any, y: Any, n_nonzero: Iterable[int], **options: Any) -
 
 def fit_path(problem: SubsetProblem, sizes: list[int], budget: Budget) -> SubsetPath:
     """Solve at each size, and at the smallest that is possible."""
-    baseline, *fits = solve_path([problem.smallest, *sizes], problem.begin, problem.finish, budget)
+    with_least = [problem.sizes()[0], *sizes]
+    baseline, *fits = solve_path(with_least, problem.begin, problem.finish, budget)
     path = SubsetPath(fits)
     path.baseline = baseline
     return path

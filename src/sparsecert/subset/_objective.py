@@ -38,8 +38,6 @@ class Design:
         for the binomial family, and at least 0 for the Poisson. It may be constant in a fold.
     weights
         Finite, at least 0 and not all 0 on ``rows``. They multiply the samples' losses.
-    names
-        Of X's columns, for messages.
     variable_of
         The variable of each column, from 0. Every variable has a column, and a variable's columns
         need not be adjacent, independent or nonzero. If every variable has just one column, this
@@ -59,16 +57,16 @@ class Design:
     X: Any
     y: np.ndarray
     weights: np.ndarray | None
-    names: Names
+    names: Names  # Of X's columns, for messages.
     variable_of: np.ndarray
     kept: np.ndarray
     include: np.ndarray
-    family: str = "gaussian"
-    fit_intercept: bool = True
-    ridge: float = 0.0
-    scale: bool = False
-    positive: bool = False
-    sum_to_one: bool = False
+    family: str
+    fit_intercept: bool
+    ridge: float
+    scale: bool
+    positive: bool
+    sum_to_one: bool
     rows: np.ndarray | None = None
 
     @cached_property
@@ -141,17 +139,13 @@ class SubsetGoal:
 
     With c = ``Estimate.n_coefficients``, i = 1 for an intercept, and L the penalised loss:
 
-    ====  =============================================  ============================
-    name  least squares                                  likelihood
-    ====  =============================================  ============================
-    aic   n log(L / n) + 2 (c + i)                       L + 2 (c + i)
-    bic   n log(L / n) + (c + i) log n                   L + (c + i) log n
-    ebic  (n − i − c) log(L / L₀) + c log n + 2 log N    L + c log n + 2 log N
-    ====  =============================================  ============================
+        aic    n log(L / n)             + 2 (c + i)
+        bic    n log(L / n)             + (c + i) log n
+        ebic   (n − i − c) log(L / L₀)  + c log n + 2 log N
 
-    n is ``design.n_samples``, whatever the weights sum to. With several targets, n, c and i are
-    each multiplied by their number. N is the number of supports of the same size that hold
-    ``include``. The value rises with L and with c, but N falls once half the variables are in.
+    For a likelihood, L itself is the first term. n is ``design.n_samples``, whatever the weights
+    sum to. With several targets, n, c and i are each multiplied by their number. N is the number of
+    supports of the same size that hold ``include``, and falls once half the variables are in.
 
     A support in which a variable outside ``include`` adds no coefficient is worth as much as the
     support without it. A search need not cover it, and does not return it.
@@ -161,10 +155,17 @@ class SubsetGoal:
     sizes: range
     criterion: str | None = None
 
+    @property
+    def gap_unit(self) -> float | None:
+        """Over this, a least squares criterion changes about as the loss does, relatively."""
+        design = self.objective.design
+        is_logarithm = self.criterion and design.family == "gaussian"
+        return float(design.n_samples * design.n_targets) if is_logarithm else None
+
     def value(self, loss: float, n_coefficients: int, size: int) -> float:
         """Return the value of a support of ``size`` variables with this penalised loss."""
         penalty = self.penalty(n_coefficients, size)
-        if not self.criterion or self.objective.design.family != "gaussian":
+        if not self.gap_unit:
             return loss + penalty
         multiplier, unit = self.logarithm(n_coefficients)
         return multiplier * math.log(max(loss, self.objective.exact_loss) / unit) + penalty
@@ -172,7 +173,7 @@ class SubsetGoal:
     def loss_at(self, value: float, n_coefficients: int, size: int) -> float:
         """Invert :meth:`value`: return the loss that such a support must get below to beat it."""
         rest = value - self.penalty(n_coefficients, size)
-        if not self.criterion or self.objective.design.family != "gaussian":
+        if not self.gap_unit:
             return rest
         multiplier, unit = self.logarithm(n_coefficients)
         loss = unit * math.exp(min(rest / multiplier, 700.0))

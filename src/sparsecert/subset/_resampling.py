@@ -1,7 +1,5 @@
 """How stable a best subset is when the samples are redrawn."""
 
-from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._resampling import resample
-from sparsecert.inputs._variables import Names, pick_names
+from sparsecert.inputs._variables import Names
 from sparsecert.messages._errors import phrase
 from sparsecert.messages._wording import format_rows, listing, printable
 from sparsecert.models._frozen import Frozen
@@ -54,9 +52,9 @@ class SubsetSelection(Frozen):
         """The names of all X's columns, or None where the input had none."""
         return self.fit.names
 
-    def _ranked(self) -> tuple[list[Hashable], np.ndarray]:
+    def _ranked(self) -> list[tuple[Any, float]]:
         order = np.argsort(-self.frequency, kind="stable")[: np.count_nonzero(self.frequency)]
-        return list(pick_names(self.names, order) or order.tolist()), order
+        return [(self.names[j] if self.names else j, self.frequency[j]) for j in order.tolist()]
 
     def table(self) -> "pd.Series":
         """Return the frequencies of the columns that were ever chosen, largest first.
@@ -67,8 +65,8 @@ class SubsetSelection(Frozen):
         """
         import pandas as pd
 
-        labels, order = self._ranked()
-        return pd.Series(self.frequency[order], labels, name="frequency")
+        labels, shares = [label for label, _ in self._ranked()], np.sort(self.frequency)[::-1]
+        return pd.Series(shares[: len(labels)], labels, name="frequency")
 
     def summary(self) -> "pd.DataFrame":
         """Return the summary of the fit to all the samples, with what the resamples add.
@@ -88,8 +86,7 @@ class SubsetSelection(Frozen):
 
     def __repr__(self) -> str:
         chosen = listing(self.fit.features or self.fit.support, 10, printable) or "no variable"
-        labels, order = self._ranked()
-        rows = [(name, f"{self.frequency[j]:4.0%}") for name, j in zip(labels, order, strict=True)]
+        rows = [(label, f"{share:4.0%}") for label, share in self._ranked()]
         title = f"Selection in {self.n_resamples} resamples, {self.n_proved} proved optimal"
         again = f"{self.support_frequency:.0%} chose exactly what all the samples do: {chosen}"
         return "\n".join([title, *format_rows(rows), again])
@@ -106,16 +103,10 @@ def resample_subsets(
 
 
 def bootstrap(
-    problem: SubsetProblem,
-    goal: Goal,
-    fit: Subset,
-    n_resamples: int,
-    random_state: Any,
-    budget: Budget,
+    problem: SubsetProblem, goal: Goal, fit: Subset, n_resamples: int, seed: Any, budget: Budget
 ) -> SubsetSelection:
     """Repeat the selection that gave ``fit`` on samples drawn with replacement."""
-    weights = problem.unfilled.weights
-    counted = np.arange(len(problem.unfilled.y)) if weights is None else np.flatnonzero(weights)
+    counted = problem.design.counted
     if len(counted) < 3:
         raise ValueError(phrase("{X} has too few samples to resample; pass at least 3."))
 
@@ -125,17 +116,15 @@ def bootstrap(
         found = redrawn.solve(goal, part)
         return found, _chosen_coefficients(found, redrawn.design.X)
 
-    supports: Counter[tuple[int, ...]] = Counter()
-    counts, n_proved, draws = np.zeros(problem.terms.size), 0, []
-    settings = {"n_resamples": n_resamples, "random_state": random_state, "bootstrap": True}
+    counts, n_same, n_proved, draws = np.zeros(problem.terms.size), 0, 0, []
+    settings = {"n_resamples": n_resamples, "random_state": seed, "bootstrap": True}
     for found, coef in resample(select, len(counted), budget, **settings):
         counts[found.support] += 1
-        supports[tuple(found.support.tolist())] += 1
+        n_same += np.array_equal(found.support, fit.support)
         n_proved += found.certificate.status == "optimal"
         draws.append((found.chosen_terms, coef))
     n_done, interval = len(draws), _interval(draws, fit.coef.shape)
-    again = supports[tuple(fit.support.tolist())] / n_done
-    return SubsetSelection(counts / n_done, interval, fit, again, n_done, n_proved)
+    return SubsetSelection(counts / n_done, interval, fit, n_same / n_done, n_done, n_proved)
 
 
 def _chosen_coefficients(fit: Subset, X: Any) -> np.ndarray:

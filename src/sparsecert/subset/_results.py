@@ -10,14 +10,7 @@ import numpy as np
 
 from sparsecert._certificate import Certificate
 from sparsecert._runners_up import RunnerUp, format_runners_up
-from sparsecert.inputs._arrays import (
-    as_matrix,
-    check_columns,
-    dense,
-    find_nonfinite,
-    is_sparse,
-    is_table,
-)
+from sparsecert.inputs import _arrays as arrays
 from sparsecert.inputs._checks import check_choice
 from sparsecert.inputs._factors import Factor, level_text, members
 from sparsecert.inputs._terms import term_columns
@@ -27,7 +20,6 @@ from sparsecert.messages._wording import format_rows, listing, printable
 from sparsecert.models._applying import Formula
 from sparsecert.models._frozen import Frozen
 from sparsecert.subset._objective import CRITERIA
-from sparsecert.subset._target import mean_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +29,14 @@ SEPARATION = (
     "The chosen variables predict some samples perfectly (separation), so some coefficients have "
     "no finite value"
 )
+
+
+def mean_of(family: str, linear: np.ndarray) -> np.ndarray:
+    """Return the family's mean for a linear predictor: the inverse of its link."""
+    if family == "gaussian":
+        return linear
+    with np.errstate(over="ignore"):
+        return np.exp(linear) if family == "poisson" else 1 / (1 + np.exp(-linear))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -174,19 +174,23 @@ class Subset(Frozen):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_targets)
         """
-        check_columns(X, self.names, self.n_features)
+        arrays.check_columns(X, self.names, self.n_features)
         is_real = self.coef.dtype.kind != "c"
-        if self.factors or self.fill is not None or (is_table(X) and is_real):
+        if self.factors or self.fill is not None or (arrays.is_table(X) and is_real):
             return self._formula().apply(X, "X")
-        X = as_matrix(X, "X")
-        linear = np.zeros((X.shape[0], *self.coef.shape[1:])) + self.intercept
-        if len(self.support):
-            chosen = (X.tocsc() if is_sparse(X) else X)[:, self.support]
-            linear = linear + dense(chosen @ self.coef[self.support])
-        for what, found in find_nonfinite(linear).items():
+        linear = self._linear(arrays.as_matrix(X, "X"))
+        for what, found in arrays.find_nonfinite(linear).items():
             fault = "{X} contains {} in the chosen columns of row {}; fill or drop such entries."
             raise ValueError(phrase(fault, what, found.first[0]))
         return mean_of(self.family, linear)
+
+    def _linear(self, X: Any) -> np.ndarray:
+        """Return the linear predictor for a matrix that has a column for each term."""
+        terms, linear = self.chosen_terms, np.zeros((X.shape[0], *self.coef.shape[1:]))
+        if len(terms):
+            X = X.tocsc() if arrays.is_sparse(X) else X
+            linear = arrays.dense(X[:, terms] @ self.coef[terms])
+        return linear + self.intercept
 
     def _formula(self) -> Formula:
         terms, targets = self.chosen_terms, range(1, np.size(self.intercept) + 1)
@@ -250,9 +254,8 @@ class Subset(Frozen):
     def __repr__(self) -> str:
         measure = "R2" if self.family == "gaussian" else "deviance explained"
         unit = "variables" if self.n_blocks is None else f"columns in {self.n_blocks} blocks"
-        lines = [
-            f"Subset of {len(self.support)} of {self.n_features} {unit}, {measure} {self.r2:.6g}"
-        ]
+        chosen = f"{len(self.support)} of {self.n_features} {unit}"
+        lines = [f"Subset of {chosen}, {measure} {self.r2:.6g}"]
         if self.classes:
             lines.append(printable(f"Log odds of {self.classes[1]} against {self.classes[0]}"))
         lines += format_rows([(term, _figures(value)) for term, value in self._estimates()])
@@ -317,25 +320,20 @@ class SubsetPath(list[Subset]):
         list of dict
             With the keys size, residual, r2, adjusted_r2, ebic, bic, aic, gap and status.
         """
-        return [_row(fit) for fit in self]
+        keys = ("size", "residual", "r2", "adjusted_r2", "ebic", "bic", "aic")
+        proofs = [{"gap": fit.certificate.gap, "status": fit.certificate.status} for fit in self]
+        figures = [{key: getattr(fit, key) for key in keys} for fit in self]
+        return [row | proof for row, proof in zip(figures, proofs, strict=True)]
 
     def __repr__(self) -> str:
-        line = (
-            "{size:4d}  {residual:14.8g}  {r2:9.6f}  {adjusted_r2:9.6f}  {ebic:10.2f}  "
-            "{bic:10.2f}  {aic:10.2f}  {gap:7.2%}  {status}"
-        )
-        loss = "deviance" if self and self[0].family != "gaussian" else "residual"
-        lines = [
-            f"size  {loss:>14}  {'R2':>9}  {'adjusted':>9}  {'EBIC':>10}  {'BIC':>10}  "
-            f"{'AIC':>10}  {'gap':>7}  status"
-        ]
         fits = self.with_baseline()
         best = self.best() if any(fit.ebic == fit.ebic for fit in fits) else None
-        lines += [line.format(**_row(fit)) + "  <- least EBIC" * (fit is best) for fit in fits]
+        loss = "deviance" if self and self[0].family != "gaussian" else "residual"
+        titles = "       R2   adjusted        EBIC         BIC         AIC      gap  status"
+        lines = [f"size  {loss:>14}  {titles}"]
+        for fit in fits:
+            criteria = f"{fit.ebic:10.2f}  {fit.bic:10.2f}  {fit.aic:10.2f}"
+            figures = f"{fit.residual:14.8g}  {fit.r2:9.6f}  {fit.adjusted_r2:9.6f}  {criteria}"
+            proof = f"{fit.certificate.gap:7.2%}  {fit.certificate.status}"
+            lines.append(f"{fit.size:4d}  {figures}  {proof}" + "  <- least EBIC" * (fit is best))
         return "\n".join(lines)
-
-
-def _row(fit: Subset) -> dict[str, Any]:
-    keys = ("size", "residual", "r2", "adjusted_r2", "ebic", "bic", "aic")
-    proof = {"gap": fit.certificate.gap, "status": fit.certificate.status}
-    return {key: getattr(fit, key) for key in keys} | proof

@@ -57,12 +57,11 @@ class SubsetEstimator(SelectorMixin, SelectingEstimator):
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> SubsetProblem:
         if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         X = self._check(X, reset=True)
         problem = prepare(X, y, sample_weight=sample_weight, **self._options(), **options)
-        design = problem.unfilled
+        design = problem.design
         if "c" in (design.X.dtype.kind, design.y.dtype.kind):
             raise ValueError("Complex data not supported by estimators; use best_subset instead.")
         with problem.budget.paused():
@@ -71,8 +70,8 @@ class SubsetEstimator(SelectorMixin, SelectingEstimator):
 
     def _fit(self, problem: SubsetProblem, n_nonzero: int | str | None) -> Self:
         if n_nonzero is None:
-            tenth = min(10, len(problem.unfilled.kept) // 10)
-            n_nonzero = max(problem.smallest, min(max(1, tenth), problem.largest))
+            tenth, sizes = min(10, len(problem.design.kept) // 10), problem.sizes()
+            n_nonzero = max(sizes[0], min(max(1, tenth), sizes[-1]))
         self._adopt(problem.solve(problem.check_goal(n_nonzero), problem.budget))
         self._warn_unless_proved({"the fit": self.certificate_}, "or add a ridge")
         if self.result_.separated:
@@ -196,7 +195,7 @@ class ValidatedSize(SubsetEstimator):
         self
         """
         problem = self._prepare(X, y, sample_weight)
-        cv = apply_splitter(self.cv, len(problem.unfilled.y), problem.unfilled.y, groups)
+        cv = apply_splitter(self.cv, len(problem.design.y), problem.design.y, groups)
         scores = cross_validate(problem, self.candidates, cv, self.random_state, self.rule)
         self.cross_validation_, self.n_nonzero_ = scores, scores.n_nonzero
         return self._fit(problem, self.n_nonzero_)

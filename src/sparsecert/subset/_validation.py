@@ -1,7 +1,7 @@
 """Choosing the size by the error on held-out samples."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,11 @@ from sparsecert.branching._sizes import USUAL_SIZES, HeldOutScores, check_rule, 
 from sparsecert.messages._errors import phrase, warn
 from sparsecert.subset._objective import Design
 from sparsecert.subset._problem import Goal, SubsetProblem
-from sparsecert.subset._results import Subset
-from sparsecert.subset._target import held_out_losses, mean_of
+from sparsecert.subset._results import Subset, mean_of
+
+# Tuning: held-out means stay this far inside their range, as in glmnet, so that one sample that a
+# separated fit gets wrong cannot decide the size by itself.
+_MARGIN = 1e-5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,23 +70,40 @@ def _splits(design: Design, cv: int | Iterable[Split], random_state: Any) -> lis
     return splits
 
 
-def _weights(design: Design, rows: np.ndarray) -> np.ndarray | None:
-    return None if design.weights is None else design.weights[rows]
-
-
 def _score(design: Design, test: np.ndarray, mean: np.ndarray) -> float:
-    losses = held_out_losses(design.family, design.y[test], mean)
-    return float(np.average(losses, weights=_weights(design, test)))
+    """Return the held-out samples' mean deviance, or mean squared error over the targets."""
+    y, weights = design.y[test], None if design.weights is None else design.weights[test]
+    if design.family == "gaussian":
+        losses = (np.abs(y - mean) ** 2).reshape(len(y), -1).mean(axis=1)
+    elif design.family == "binomial":
+        losses = -2 * np.log(np.maximum(np.where(y > 0, mean, 1 - mean), _MARGIN))
+    else:
+        mean = np.clip(mean, _MARGIN * (y.mean() or 1.0), (y.max() or 1.0) / _MARGIN)
+        losses = 2 * (y * np.log(np.where(y > 0, y, 1) / mean) - y + mean)
+    return float(np.average(losses, weights=weights))
 
 
-def _null_score(design: Design, splits: list[Split]) -> float:
-    """Return the mean held-out score of the model with no variable."""
-    scores = []
-    for train, test in splits:
-        mean = np.average(design.y[train], axis=0, weights=_weights(design, train))
-        mean = mean if design.fit_intercept else mean_of(design.family, np.zeros(1))
-        scores.append(_score(design, test, mean))
-    return float(np.mean(scores))
+def _validate(
+    problem: SubsetProblem, goals: list[Any], splits: list[Split], budget: Budget, rule: str
+) -> tuple[np.ndarray, SubsetValidation]:
+    """Return each sample's held-out mean under the last goal, and the scores of all the goals."""
+    design, null_scores = problem.design, []
+    means = np.full(design.y.shape, np.nan, np.result_type(design.X.dtype, design.y.dtype, float))
+
+    def score(fold: SubsetProblem, fits: list[Subset], test: np.ndarray) -> list[float]:
+        train, null = fold.design.counted, mean_of(design.family, np.zeros(1))
+        if design.fit_intercept:
+            weights = None if design.weights is None else design.weights[train]
+            null = np.average(design.y[train], axis=0, weights=weights)
+        null_scores.append(_score(design, test, null))
+        predictions = [fold.predict(fit, test) for fit in fits]
+        means[test] = predictions[-1]
+        return [_score(design, test, each) for each in predictions]
+
+    on_rows, select = problem.on_rows, SubsetProblem.select
+    table = score_folds(goals, splits, budget, on_rows=on_rows, fit=select, score=score)
+    sizes, null_score = np.array(goals), float(np.mean(null_scores))
+    return means, SubsetValidation(sizes, table, len(design.kept), rule, null_score, design.family)
 
 
 def cross_validate(
@@ -91,31 +111,20 @@ def cross_validate(
     candidates: Iterable[int] | None,
     cv: int | Iterable[Split],
     random_state: Any,
-    rule: str = "one_se",
+    rule: str,
 ) -> SubsetValidation:
     """Score each size on held-out samples, within half of what is left of the limits."""
-    design, rule = problem.unfilled, check_rule(rule)
+    design, possible, rule = problem.design, problem.sizes(), check_rule(rule)
     splits = _splits(design, cv, random_state)
     if candidates is None:
-        fewest = min(problem.on_rows(train).unfilled.n_samples for train, _ in splits)
-        most = min(problem.largest, fewest // 2)
-        candidates = [max(problem.smallest, min(k, most)) for k in (0, *USUAL_SIZES)]
+        fewest = min(replace(design, rows=train).n_samples for train, _ in splits)
+        most = min(possible[-1], fewest // 2)
+        candidates = [max(possible[0], min(k, most)) for k in (0, *USUAL_SIZES)]
     listed = list_sizes(candidates, "candidates", 0)
     sizes = sorted({problem.check_size(k, "candidates") for k in listed})
-    table = score_folds(
-        sizes,
-        splits,
-        problem.budget.share(0.5),
-        on_rows=problem.on_rows,
-        fit=SubsetProblem.select,
-        score=lambda fold, fits, test: [_score(design, test, fold.predict(f, test)) for f in fits],
-    )
-    null_score = _null_score(design, splits)
-    result = SubsetValidation(
-        np.array(sizes), table, len(design.kept), rule, null_score, design.family
-    )
+    result = _validate(problem, sizes, splits, problem.budget.share(0.5), rule)[1]
     result.warn_if_largest()
-    if problem.smallest == 0 < sizes[0] and result.r2.max() < 0:
+    if possible[0] == 0 < sizes[0] and result.r2.max() < 0:
         warn(phrase("No size predicts as well as no variable at all; add 0 to {candidates}."))
     return result
 
@@ -123,24 +132,5 @@ def cross_validate(
 def predict_held_out(
     problem: SubsetProblem, goal: Goal, cv: int, random_state: Any, budget: Budget
 ) -> tuple[np.ndarray, SubsetValidation]:
-    """Predict each sample from a selection and a fit that were made without its fold.
-
-    Return the means, which are NaN in a fold with no weight, and their scores.
-    """
-    design = problem.unfilled
-    splits, means = _splits(design, cv, random_state), np.full(design.y.shape, np.nan)
-
-    def score(fold: SubsetProblem, fits: list[Subset], test: np.ndarray) -> float:
-        means[test] = fold.predict(fits[0], test)
-        return _score(design, test, means[test])
-
-    table = score_folds(
-        [0],
-        splits,
-        budget,
-        on_rows=problem.on_rows,
-        fit=lambda fold, _, part, below: fold.select(goal, part),
-        score=score,
-    )
-    null_score = _null_score(design, splits)
-    return means, SubsetValidation(np.zeros(1), table, null_score=null_score, family=design.family)
+    """Return means fitted without each sample's fold (NaN if it has no weight), and the scores."""
+    return _validate(problem, [goal], _splits(problem.design, cv, random_state), budget, "best")
