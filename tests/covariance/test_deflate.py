@@ -6,7 +6,8 @@ from sparsecert.covariance import Matrix, _deflate, dense, project_out, regress_
 from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._dense import Dense
 from sparsecert.covariance.passes._scan import Scan
-from sparsecert.pca import fit_components, prepare
+from sparsecert.pca._problem import prepare
+from sparsecert.pca._several import fit_components
 from tests.covariance.oracles import (
     blurred,
     build,
@@ -100,8 +101,8 @@ def test_tiles_are_kept_only_for_several_schur_components_and_within_the_limit(r
     fits = {}
     for n, limit in [(1, None), (2, "2MB"), (2, None)]:
         assert not calls
-        problem = prepare(X, memory_limit=limit)
-        fits[n, limit] = fit_components(problem, n, 2, compare_pca=False).loadings
+        problem = prepare(X, n, memory_limit=limit)
+        fits[n, limit] = fit_components(problem, 2, compare_pca=False).loadings
         assert bool(problem.matrix.store._scan.tiles) == (n > 1 and not limit)
     assert calls
     np.testing.assert_allclose(fits[2, None], fits[2, "2MB"])
@@ -171,8 +172,8 @@ def test_a_huge_column_does_not_hide_the_scores_of_the_others(rng, spread, preco
     X = rng.normal(size=(200, 7))
     X[:, 1:] += np.repeat(rng.normal(size=(200, 2)) * [2, 1.5], 3, axis=1)
     X[:, 0] *= spread
-    problem = prepare(np.cov(X.T) if precomputed else X, precomputed=precomputed)
-    _, second, third = fit_components(problem, 3, [1, 3, 3], compare_pca=False).components
+    problem = prepare(np.cov(X.T) if precomputed else X, 3, precomputed=precomputed)
+    _, second, third = fit_components(problem, [1, 3, 3], compare_pca=False).components
     assert [each.support.tolist() for each in (second, third)] == [[1, 2, 3], [4, 5, 6]]
     left = deflated(exact_covariance(X), np.eye(7)[0], "schur")
     left = deflated(left, second.loadings, "schur")

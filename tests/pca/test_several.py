@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.linalg import hadamard
 
 import sparsecert as sc
-from sparsecert.pca import ComponentProblem, fit_components, fit_path, prepare
+from sparsecert.pca._problem import ComponentProblem, prepare
+from sparsecert.pca._several import fit_components
+from sparsecert.pca._single import fit_path
 from tests.pca.oracles import noise, ranked_supports, table
 from tests.soak.exact import deflated, widen
 from tests.soak.pca import assert_holds
@@ -14,25 +16,25 @@ from tests.soak.pca import assert_holds
 
 def test_a_hard_component_gets_what_the_easy_ones_left(rng):
     X = rng.standard_normal((200, 40))
-    needed = fit_components(prepare(X), 1, 8).components[0].certificate.n_nodes
-    share = fit_components(prepare(X, node_limit=needed // 4), 1, 8).components[0]
+    needed = fit_components(prepare(X), 8).components[0].certificate.n_nodes
+    share = fit_components(prepare(X, node_limit=needed // 4), 8).components[0]
     assert share.certificate.status == "node_limit"
-    found = fit_components(prepare(X, node_limit=3 * needed), 12, [8, *[1] * 11])
+    found = fit_components(prepare(X, 12, node_limit=3 * needed), [8, *[1] * 11])
     assert {c.certificate.status for c in found.components} == {"optimal"}
 
 
 @pytest.mark.parametrize("deflation", ["projection", "disjoint"])
 def test_a_better_component_on_the_second_try_mends_the_later_ones(rng, monkeypatch, deflation):
     X = table(rng, n_features=12)
-    truth = fit_components(prepare(X), 3, 3, deflation=deflation)
+    truth = fit_components(prepare(X, 3, deflation), 3)
     unused = np.flatnonzero(truth.loadings[0] == 0)[:3]
-    poor = fit_components(prepare(X, include=unused), 1, 3).components[0]
+    poor = fit_components(prepare(X, include=unused), 3).components[0]
     first_try = [replace(poor, certificate=replace(poor.certificate, status="time_limit"))]
     solve = ComponentProblem.solve
     monkeypatch.setattr(
         ComponentProblem, "solve", lambda *a: first_try.pop() if first_try else solve(*a)
     )
-    found = fit_components(prepare(X), 3, 3, deflation=deflation)
+    found = fit_components(prepare(X, 3, deflation), 3)
     assert not first_try
     assert_allclose(found.loadings, truth.loadings, atol=1e-9)
 
@@ -41,16 +43,16 @@ def test_a_better_component_on_the_second_try_mends_the_later_ones(rng, monkeypa
 @pytest.mark.parametrize("way", ["schur", "projection", "disjoint", "exclude"])
 def test_a_huge_column_never_passes_a_worse_support_as_optimal(size, way):
     X = np.random.default_rng(11).standard_normal((200, 40))
-    truth = fit_components(prepare(X), 1, 8).components[0].variance
+    truth = fit_components(prepare(X), 8).components[0].variance
     X = np.column_stack([X, size * np.linspace(0, 3, 200)])
     if way == "exclude":
-        found = fit_components(prepare(X, exclude=40), 1, 8)
+        found = fit_components(prepare(X, exclude=40), 8)
     else:
-        found = fit_components(prepare(X), 2, [1, 8], deflation=way)
+        found = fit_components(prepare(X, 2, way), [1, 8])
     proof = found.components[-1].certificate
     if way == "schur":
         residuals = X[:, :40] - np.vander(X[:, 40], 2) @ np.polyfit(X[:, 40], X[:, :40], 1)
-        truth = fit_components(prepare(residuals), 1, 8).components[0].variance
+        truth = fit_components(prepare(residuals), 8).components[0].variance
     assert proof.bound >= truth
     if proof.status == "optimal":
         assert proof.bound == pytest.approx(proof.value, rel=1e-6)
@@ -62,8 +64,8 @@ def test_a_huge_column_never_passes_a_worse_support_as_optimal(size, way):
 
 def test_later_calls_use_what_is_left_of_one_limit(rng):
     problem = prepare(rng.standard_normal((200, 150)), node_limit=200)
-    first = fit_components(problem, 1, 20, share=0.25).components[0]
-    second = fit_components(problem, 1, 20).components[0]
+    first = fit_components(problem, 20, share=0.25).components[0]
+    second = fit_components(problem, 20).components[0]
     assert 25 <= first.certificate.n_nodes <= 50
     assert 100 <= second.certificate.n_nodes <= 200 - first.certificate.n_nodes
 
@@ -73,7 +75,7 @@ def test_later_calls_use_what_is_left_of_one_limit(rng):
 @pytest.mark.parametrize("deflation", ["projection", "schur"])
 def test_what_a_huge_factor_hides_is_never_called_optimal(rng, size, deflation):
     X = size * rng.standard_normal((100, 1)) + rng.standard_normal((100, 12))
-    first, second = fit_components(prepare(X), 2, [12, 4], deflation=deflation).components
+    first, second = fit_components(prepare(X, 2, deflation), [12, 4]).components
     score = X @ first.loadings
     left = X - np.outer(score, first.loadings)
     if deflation == "schur":
@@ -88,8 +90,8 @@ def test_what_a_huge_factor_hides_is_never_called_optimal(rng, size, deflation):
 def test_a_remainder_that_cancels_to_exactly_zero_is_not_called_optimal(deflation, objective):
     H = hadamard(8)
     own = H[:, 2:6] * np.arange(1.0, 5.0)
-    problem = prepare(2.0**30 * H[:, [1]] + own, objective=objective)
-    proof = fit_components(problem, 2, [4, 2], deflation=deflation).components[1].certificate
+    problem = prepare(2.0**30 * H[:, [1]] + own, 2, deflation, objective=objective)
+    proof = fit_components(problem, [4, 2]).components[1].certificate
     left = own - own.mean(axis=1, keepdims=True)
     assert proof.bound >= ranked_supports(np.cov(left.T), 2)[0][0] > 10
     assert proof.status == "precision"
@@ -102,9 +104,9 @@ def test_components_after_a_faint_score_hold_against_enumeration(rng, node_limit
     G[1:, 1:] = np.corrcoef(table(rng, n_features=8).T)
     poorest = [0, *(1 + j for j in ranked_supports(G[1:, 1:], 3)[-1][1])]
     for G[0, 0] in np.logspace(-15, -13, 9):
-        problem = prepare(G, precomputed=True, include=0, start=poorest, node_limit=node_limit)
+        problem = prepare(G, 4, precomputed=True, include=0, start=poorest, node_limit=node_limit)
         left = widen(G)
-        for component in fit_components(problem, 4, [1, 4, 4, 3], deflation="schur").components:
+        for component in fit_components(problem, [1, 4, 4, 3]).components:
             assert_holds(component, left, range(9), [0], 1)
             left = deflated(left, component.loadings, "schur")
 
@@ -128,8 +130,8 @@ def test_a_later_support_improves_an_earlier_component(rng, monkeypatch, clock, 
     monkeypatch.setattr(
         ComponentProblem, "solve", lambda *a: first_try.pop() if first_try else solve(*a)
     )
-    problem = prepare(G, precomputed=True, **limit)
-    first, second = fit_components(problem, 2, 3, deflation=deflation).components
+    problem = prepare(G, 2, deflation, precomputed=True, **limit)
+    first, second = fit_components(problem, 3).components
     assert (first.support.tolist(), second.support.tolist()) == ([3, 4, 5], [0, 1, 2])
     assert best <= first.certificate.bound <= best * 1.00011  # The first search's bound is kept.
     assert (
@@ -141,7 +143,7 @@ def test_a_later_support_improves_an_earlier_component(rng, monkeypatch, clock, 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda problem: fit_components(problem, 12, 20),
+        lambda problem: fit_components(replace(problem, n_components=12), 20),
         lambda problem: fit_path(problem, range(9, 21)),
     ],
 )

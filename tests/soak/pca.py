@@ -8,8 +8,8 @@ from scipy import sparse
 
 import sparsecert as sc
 from sparsecert.covariance import _build, _deflate, regress_out
-from sparsecert.pca import fit_components, prepare
-from sparsecert.pca._several import DEFLATIONS
+from sparsecert.pca._problem import DEFLATIONS, prepare
+from sparsecert.pca._several import fit_components
 from tests.soak import exact
 
 
@@ -120,8 +120,8 @@ def check_several_components(rng):
         G = exact.widen(X)
         options |= {"scale": False, "missing": "error", "precomputed": True}
     with any_kind(rng, X, options) as given, recorded_skips() as skipped:
-        problem = prepare(given, **options)
-        found = fit_components(problem, len(sizes), sizes, deflation=deflation, compare_pca=False)
+        problem = prepare(given, len(sizes), deflation, **options)
+        found = fit_components(problem, sizes, compare_pca=False)
     allowed, include = sorted(set(range(p)) - set(options["exclude"])), options["include"]
     unit = np.abs(G[np.ix_(allowed, allowed)]).max()
     for t, component in enumerate(found.components):
@@ -173,8 +173,8 @@ def check_planted_supports_of_wide_samples(rng):
     X, groups = wide_samples(rng, int(rng.integers(100, 250)), k)
     options, deflation = wide_options(rng), str(rng.choice(["schur", "projection"]))
     with any_kind(rng, X, options) as given:
-        problem = prepare(given, **options)
-        found = fit_components(problem, 3, k, deflation=deflation, compare_pca=False).components
+        problem = prepare(given, 3, deflation, **options)
+        found = fit_components(problem, k, compare_pca=False).components
     # Any support will do, so the other components' are tried as well.
     supports = np.array([*groups, *(component.support for component in found)])
     used = np.unique(supports)

@@ -4,37 +4,43 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
 
 import typer
 
-from sparsecert import __version__
-from sparsecert.cli._options import switch, with_groups
-from sparsecert.cli._terminal import held_notes, in_flags, note
-from sparsecert.cli.commands._apply import apply
-from sparsecert.cli.commands._certify import certify
-from sparsecert.cli.commands._compile import compile
+import sparsecert
+from sparsecert.cli._options import register
+from sparsecert.cli._terminal import held_notes, in_flags, note, on_terminal, say
+from sparsecert.cli.commands._certify import Certify
 from sparsecert.cli.commands._demo import demo
-from sparsecert.cli.commands._learn import learn
-from sparsecert.cli.commands._verify import verify
-from sparsecert.cli.commands.pca._command import pca
-from sparsecert.cli.commands.recover._command import recover
-from sparsecert.cli.commands.subset._command import subset
+from sparsecert.cli.commands._models import Apply, Verify
+from sparsecert.cli.commands._recover import Learn, Recover
+from sparsecert.cli.commands.pca._command import FindComponents
+from sparsecert.cli.commands.subset._command import FindSubsets
 from sparsecert.messages._wording import printable
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for _command in (demo, pca, subset, apply, verify, recover, certify, learn, compile):
-    app.command()(with_groups(_command))
+app.command()(demo)
+register(app, "pca", FindComponents)
+register(app, "subset", FindSubsets)
+for _command in (Apply, Verify, Recover, Certify, Learn):
+    register(app, _command.__name__.lower(), _command)
+
+
+@app.command()
+def compile() -> None:
+    """Compile every method for this processor now, as for a container image or a cluster."""
+    sparsecert.compile(progress=on_terminal())
+    say("Every method is compiled and cached.")
 
 
 @app.callback(invoke_without_command=True)
 def _root(
     context: typer.Context,
-    version: Annotated[bool, switch("--version", "Print the version.")] = False,
+    version: bool = typer.Option(False, "--version", help="Print the version."),
 ) -> None:
     """Sparse PCA, best subsets and sparse recovery, with certificates of how good the answer is."""
     if version:
-        print(f"sparsecert {__version__}")
+        print(f"sparsecert {sparsecert.__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())

@@ -1,67 +1,36 @@
-"""The flags that several commands share.
+"""How a command is declared, and the flags that several commands share.
 
-A group of flags is a dataclass whose fields are declared as a command's parameters are. A command
-takes the whole group as one parameter, and :func:`with_groups` shows Typer the fields.
+A command is a class. Its annotated attributes are its flags, and it inherits groups of them.
 """
 
 import codecs
 import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from sparsecert.cli._output import check_outputs
-from sparsecert.cli._terminal import on_terminal
+from sparsecert.cli._terminal import attributes, on_terminal
 from sparsecert.cli.files import Reading
 
-READING, LIMITS, OUTPUT = "Reading files", "Limits", "Output"
+TRUST, OUTPUT, LIMITS, READING = "Choosing and trusting", "Output", "Limits", "Reading files"
 _MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+Words = list[str] | None  # A flag that can be repeated.
 
 
 def option(
-    help: str, metavar: str = " ", *flags: str, panel: str | None = None, **more: Any
+    help: str, metavar: str, *flags: str, default: Any = None, panel: str | None = None, **more: Any
 ) -> Any:
     """Declare a flag. Its help text states the default where that is not plain."""
     settings = {"show_default": False, "metavar": metavar, "rich_help_panel": panel, **more}
-    return typer.Option(*flags, help=help, **settings)
+    return typer.Option(default, *flags, help=help, **settings)
 
 
 def switch(flag: str, help: str, panel: str | None = None) -> Any:
     """Declare a flag that takes no value and has no opposite."""
-    return option(help, " ", flag, panel=panel)
-
-
-read_option = functools.partial(option, panel=READING)
-limit_option = functools.partial(option, panel=LIMITS)
-trust_option = functools.partial(option, panel="Choosing and trusting")
-output_option = functools.partial(option, panel=OUTPUT)
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Return the command with a parameter for each flag of each of its groups."""
-    declared = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
-    }
-
-    @functools.wraps(command)
-    def call(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
-        command(**values)
-
-    flat = [
-        flag.replace(kind=flag.KEYWORD_ONLY)
-        for name, p in declared.items()
-        for flag in (inspect.signature(groups[name]).parameters.values() if name in groups else [p])
-    ]
-    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    call.__annotations__ = {flag.name: flag.annotation for flag in flat}
-    return call
+    return option(help, " ", flag, default=False, panel=panel)
 
 
 def word(text: str) -> str:
@@ -69,151 +38,106 @@ def word(text: str) -> str:
     return text.lower().replace("-", "_")
 
 
-def counts(text: str, flag: str) -> list[int]:
-    """Read a flag's counts, which have commas between them."""
-    try:
-        return [int(part) for part in text.split(",")]
-    except ValueError:
-        auto = ", or auto" * (flag == "-k")
-        raise ValueError(f"{flag} {text} is not a count; pass 5, or 5,4,3{auto}.") from None
+def choice(help: str, default: str | None, panel: str | None = None) -> Any:
+    """Declare a flag that takes one of the library's words."""
+    return option(help, "NAME", default=default, panel=panel, parser=word)
 
 
-Seed = Annotated[int, option("The seed of random draws; by default 0.", "N")]
-Normalize = Annotated[
-    bool, option("Select by correlation with unit-norm columns.", show_default=True)
-]
-Include = Annotated[
-    list[str] | None, option("Variables to choose, by name or position from 0.", "NAME,...")
-]
-Exclude = Annotated[list[str] | None, option("Variables that must not be chosen.", "NAME,...")]
-Threads = Annotated[
-    int | None, limit_option("Threads to use; by default every core.", "N", "--threads")
-]
-Scheduler = Annotated[str | None, limit_option("Work on this Dask cluster.", "ADDRESS")]
+read_option = functools.partial(option, panel=READING)
+limit_option = functools.partial(option, panel=LIMITS)
+trust_option = functools.partial(option, panel=TRUST)
+output_option = functools.partial(option, panel=OUTPUT)
+
+SEED = option("The seed of random draws; by default 0.", "N", default=0)
+NORMALIZE = typer.Option(True, help="Select by correlation with unit-norm columns.")
+THREADS = limit_option("Threads to use; by default every core.", "N", "--threads")
+SCHEDULER = limit_option("Work on this Dask cluster.", "ADDRESS")
 
 
-@dataclass(frozen=True)
-class ReadingFlags:
-    """How to read a file."""
+def register(app: typer.Typer, name: str, command: Any) -> None:
+    """Add a command, whose output paths are checked before it runs."""
+    kinds: dict[str, Any] = {}
+    for group in command.__mro__:
+        kinds |= inspect.get_annotations(group)
+    panels = {flag: getattr(command, flag).rich_help_panel for flag in kinds}
 
-    transpose: Annotated[
-        bool, switch("--transpose", "Swap the file's rows and columns.", READING)
-    ] = False
-    sep: Annotated[str | None, read_option("The separator: a character, tab or space.", "CHAR")] = (
-        None
-    )
-    decimal: Annotated[str | None, read_option("The decimal mark.", "point|comma")] = None
-    encoding: Annotated[str | None, read_option("The encoding; by default UTF-8.", "NAME")] = None
-    header: Annotated[str | None, read_option("The row of names, from 1.", "ROW|none")] = None
-    key: Annotated[
-        str | None, read_option("The array, layer or sheet to read.", "NAME", "--key", "--sheet")
-    ] = None
-    ignore: Annotated[
-        list[str] | None,
-        read_option("Leave out a column, by name or number from 1. Repeatable.", "COLUMN"),
-    ] = None
-    ignore_row: Annotated[
-        list[str] | None,
-        read_option("Leave out a row, by label or number from 1. Repeatable.", "ROW"),
-    ] = None
-    keep: Annotated[
-        list[str] | None, read_option("Read a column that would be set aside.", "COLUMN")
-    ] = None
-    keep_totals: Annotated[
-        bool, switch("--keep-totals", "Read rows that look like totals.", READING)
-    ] = False
-    keep_row: Annotated[
-        list[str] | None, read_option("Read a row that looks like no sample.", "ROW")
-    ] = None
-    keep_value: Annotated[
-        list[str] | None, read_option("Read a number that looks like a missing value.", "X")
-    ] = None
-    na: Annotated[list[str] | None, read_option("Another spelling of a missing value.", "TEXT")] = (
-        None
-    )
+    def run(**values: Any) -> None:
+        paths = {flag: path for flag, path in values.items() if isinstance(path, Path)}
+        outputs = {f"--{flag}": paths.pop(flag) for flag in list(paths) if panels[flag] == OUTPUT}
+        check_outputs(outputs, paths.values())
+        command(values).run()
 
-    def checked(self, prefix: str = "--", **settings: Any) -> Reading:
-        """Check the flags. ``settings`` are further fields of :class:`Reading`."""
-        sep, decimal = (
-            _MARKS.get(mark, mark) if mark else None for mark in (self.sep, self.decimal)
-        )
+    # Typer reads a function's parameters, and its help shows the panels in their order.
+    order = [None, TRUST, OUTPUT, LIMITS, READING]
+    parameters = [
+        inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=getattr(command, flag))
+        for flag in sorted(kinds, key=lambda flag: order.index(panels[flag]))
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = kinds
+    app.command(name, help=command.__doc__)(run)
+
+
+class Command:
+    """A command that reads files and prints a result. Its ``run`` does the work."""
+
+    as_json: bool = switch("--json", "Print JSON.", OUTPUT)
+    transpose: bool = switch("--transpose", "Swap the file's rows and columns.", READING)
+    sep: str | None = read_option("The separator: a character, tab or space.", "CHAR")
+    decimal: str | None = read_option("The decimal mark.", "point|comma")
+    encoding: str | None = read_option("The encoding; by default UTF-8.", "NAME")
+    header: str | None = read_option("The row of names, from 1.", "ROW|none")
+    key: str | None = read_option("The array, layer or sheet to read.", "NAME", "--key", "--sheet")
+    ignore: Words = read_option("Leave out columns, by name or number from 1.", "COLUMN")
+    ignore_row: Words = read_option("Leave out rows, by label or number from 1.", "ROW")
+    keep: Words = read_option("Read a column that would be set aside.", "COLUMN")
+    keep_totals: bool = switch("--keep-totals", "Read rows that look like totals.", READING)
+    keep_row: Words = read_option("Read a row that looks like no sample.", "ROW")
+    keep_value: Words = read_option("Read a number that looks like a missing value.", "X")
+    na: Words = read_option("Another spelling of a missing value.", "TEXT")
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        vars(self).update(values)
+
+    def reading(self, prefix: str = "--", **settings: Any) -> Reading:
+        """Check the reading flags. ``settings`` are fields of :class:`Reading` that prevail."""
+        sep, decimal = (_MARKS.get(mark or "", mark or None) for mark in (self.sep, self.decimal))
         if sep is not None and (len(sep) != 1 or sep in '"\r\n' or not sep.isascii()):
             raise ValueError(f"--sep {sep} is not a separator; pass one character, tab or space.")
         if decimal not in (None, ".", ","):
             raise ValueError(f"--decimal {decimal} is not a decimal mark; pass point or comma.")
-        encoding, header = self.encoding, self.header
         try:
-            codecs.lookup(encoding or "utf-8")
+            codecs.lookup(self.encoding or "utf-8")
         except LookupError:
-            raise ValueError(
-                f"--encoding {encoding} is not known; pass one such as cp1252."
-            ) from None
-        if header not in (None, "none") and not (str(header).isdecimal() and int(str(header)) > 0):
-            raise ValueError(
-                f"{prefix}header {header} is not a row; pass its number from 1, or none."
-            )
-        row = None if header is None else 0 if header == "none" else int(header)
-        given: dict[str, Any] = dict(
-            vars(self), sep=sep, decimal=decimal, header=row, prefix=prefix
-        )
-        for flag in ("ignore_row", "keep_row", "keep_value"):
-            given[f"{flag}s"] = given.pop(flag)
+            fault = f"--encoding {self.encoding} is not known; pass one such as cp1252."
+            raise ValueError(fault) from None
+        given = attributes(self, "transpose", "encoding", "header", "key", "ignore", "keep", "na")
+        given |= {"sep": sep, "decimal": decimal, "keep_totals": self.keep_totals, "prefix": prefix}
+        given |= {f"{f}s": getattr(self, f) for f in ("ignore_row", "keep_row", "keep_value")}
         given |= settings
+        if (header := given["header"]) is not None:
+            if header != "none" and not (header.isdecimal() and int(header) > 0):
+                remedy = "pass its number from 1, or none"
+                raise ValueError(f"{prefix}header {header} is not a row; {remedy}.")
+            given["header"] = 0 if header == "none" else int(header)
         return Reading(**{name: value for name, value in given.items() if value not in (None, [])})
 
 
-@dataclass(frozen=True)
-class Choosing:
-    """How to choose k, and how many supports to list."""
+class TimedCommand(Command):
+    """A command that searches within limits, which have the library's names."""
 
-    candidates: Annotated[str | None, trust_option("What -k auto tries.", "K,...")] = None
-    folds: Annotated[int, trust_option("The folds of -k auto; by default 5.", "N", min=0)] = 5
-    next_best: Annotated[int, trust_option("List the N next-best supports.", "N", min=0)] = 0
-    seed: Seed = 0
-
-    @property
-    def tried(self) -> list[int] | None:
-        return None if self.candidates is None else counts(self.candidates, "--candidates")
+    time_limit: float = limit_option("For all the searching; by default 60.", "SECONDS", default=60)
+    memory_limit: str | None = limit_option("Working memory, such as 2GB.", "SIZE")
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The limits of a search, under the library's names."""
+class SearchCommand(TimedCommand):
+    """A command that runs the library's solvers."""
 
-    time_limit: Annotated[
-        float, limit_option("For all the searching; by default 60.", "SECONDS")
-    ] = 60.0
-    node_limit: Annotated[int | None, limit_option("The most search nodes to visit.", "N")] = None
-    n_threads: Threads = None
-    memory_limit: Annotated[str | None, limit_option("Working memory, such as 2GB.", "SIZE")] = None
+    seed: int = SEED
+    node_limit: int | None = limit_option("The most search nodes to visit.", "N")
+    n_threads: int | None = THREADS
 
-    def keywords(self) -> dict[str, Any]:
+    def limits(self) -> dict[str, Any]:
         """Return the limits as the library takes them, with progress where someone can see it."""
-        return {**vars(self), "progress": on_terminal()}
-
-
-@dataclass(frozen=True)
-class GapLimits(Limits):
-    """The limits of a search that ends with a certificate."""
-
-    gap_tol: Annotated[float, limit_option("The gap that is optimal; by default 1e-6.", "X")] = 1e-6
-
-
-@dataclass(frozen=True)
-class Output:
-    """What to print. A subclass adds a path for each file, named as its flag is."""
-
-    as_json: Annotated[bool, switch("--json", "Print JSON.", OUTPUT)] = False
-
-    def check(self, *inputs: Path) -> None:
-        """Refuse, before the work, a path that cannot be written or that is used twice."""
-        paths = {f"--{name}": path for name, path in vars(self).items() if isinstance(path, Path)}
-        check_outputs(paths, inputs)
-
-
-@dataclass(frozen=True)
-class FitOutput(Output):
-    """What every command that chooses variables can write."""
-
-    report: Annotated[Path | None, output_option("Write one HTML page.", "FILE.html")] = None
-    save: Annotated[Path | None, output_option("Save the model for apply.", "MODEL.json")] = None
+        limits = attributes(self, "time_limit", "node_limit", "n_threads", "memory_limit")
+        return limits | {"progress": on_terminal()}

@@ -6,14 +6,18 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sparsecert.cli._terminal import note
 from sparsecert.cli.files import FileMatrix
+from sparsecert.inputs._arrays import dense
 from sparsecert.messages._wording import printable
 from sparsecert.models._writing import is_stream, whole_file
+from sparsecert.runtime._memory import require_memory
 
+FORMATS = ".npy, .npz, .mat, .mtx, .csv, .tsv"  # Those of a matrix.
 # Control characters other than tabs and line breaks, and those that reverse the text after them.
 _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -23,7 +27,7 @@ def _same(one: Path, other: Path) -> bool:
     return one.samefile(other) if both_exist else one.resolve() == other.resolve()
 
 
-def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
+def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
     """Refuse a path, given by its flag, that cannot be written or that is used twice."""
     taken = {f"the input {path}": path for path in inputs}
     for flag, path in outputs.items():
@@ -80,3 +84,34 @@ def write_samples(
     pairs = zip(data.labels or data.rows.tolist(), values.tolist(), strict=True)
     corner = "sample" if data.labels else "column" if data.transposed else "row"
     write_table(path, [corner, *titles], ([label, *row] for label, row in pairs))
+
+
+def matrix_path(path: Path | None) -> Path | None:
+    """Return the value of ``--out``, if its extension names a format for a matrix."""
+    if path is not None and path.suffix.lower() not in FORMATS.split(", "):
+        raise ValueError(f"--out {path} has no known extension; use one of {FORMATS}.")
+    return path
+
+
+def write_matrix(path: Path, name: str, matrix: Any, **others: Any) -> None:
+    """Write a dense or sparse vector or matrix. Only .npz and .mat hold names and others."""
+    import scipy.io
+
+    extension, columns = path.suffix.lower(), matrix.reshape((matrix.shape[0], -1))
+    if extension != ".mtx":
+        n_bytes = np.prod(matrix.shape, dtype=float) * matrix.dtype.itemsize
+        require_memory(n_bytes, f"Writing {path}", "write a .mtx file, which is sparse")
+    with whole_file(path) as handle:
+        if extension == ".mtx":
+            scipy.io.mmwrite(handle, columns, symmetry="general")
+        elif extension == ".npy":
+            np.save(handle, dense(matrix))
+        elif extension == ".npz":
+            np.savez_compressed(handle, **{name: dense(matrix), **others})
+        elif extension == ".mat":
+            scipy.io.savemat(handle, {name: dense(matrix), **others}, oned_as="column")
+        else:
+            sep = "," if extension == ".csv" else "\t"
+            for row in dense(columns):
+                cells = (repr(value).strip("()") for value in row.tolist())
+                handle.write(sep.join(cells).encode() + b"\n")

@@ -3,12 +3,13 @@
 import json
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from sparsecert._certificate import Certificate
@@ -40,6 +41,32 @@ REMEDIES = {
     "precision": "The arithmetic cannot narrow the gap further; raise --gap-tol.",
 }
 _INPUTS = {"X": "the table", "table": "the table", "A": "A", "y": "y", "Y": "Y"}
+
+
+class Styled(NamedTuple):
+    """A paragraph with classes of the report's style sheet. A terminal knows only "bold"."""
+
+    text: str
+    style: str = "bold"
+
+
+class TextTable(NamedTuple):
+    """A table, with "<" or ">" in ``align`` for each column.
+
+    A report folds the rows of a table that is much longer than ``rows_shown``, and draws ``bars``
+    beside them: one from 0 to 1 for each row or, if ``signed``, from -1 to 1.
+    """
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    align: str
+    rows_shown: float = np.inf
+    bars: Sequence[float] = ()
+    signed: bool = False
+
+
+Part = str | Styled | TextTable  # What both a terminal and a report can show.
+Json = dict[str, Any]
 
 
 def on_terminal() -> bool:
@@ -110,51 +137,58 @@ def in_flags(message: BaseException | str) -> str:
     return text and " ".join([text, *notes])
 
 
-def _console() -> Console:
+def say(*parts: Part) -> None:
+    """Print the paragraphs and tables of a result."""
     _release_notes()
     # In a file or a pipe, nothing is wrapped or cut.
-    return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
+    console = Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
+
+    def plain(text: object, style: str = "") -> Text:
+        """Spell out what the encoding lacks now, so that a table's columns allow for it."""
+        spelt = printable(text).encode(console.encoding, "backslashreplace")
+        return Text(spelt.decode(console.encoding), "bold" if "bold" in style else "")
+
+    for part in parts:
+        if isinstance(part, TextTable):
+            table = Table(box=None, padding=(0, 0, 0, 2))
+            for title, side in zip(part.header, part.align, strict=True):
+                justify: Any = "left" if side == "<" else "right"
+                table.add_column(plain(title), justify=justify, overflow="fold")
+            for row in part.rows:
+                table.add_row(*map(plain, row))
+            console.print(table)
+        else:
+            console.print(plain(part) if isinstance(part, str) else plain(*part))
 
 
-def say(text: str = "", *, bold: bool = False) -> None:
-    """Print one paragraph of a result."""
-    _console().print(Text(printable(text), style="bold" if bold else ""))
+def print_json(document: Json) -> None:
+    """Print strict JSON. An array becomes lists, and a complex number [real, imaginary]."""
 
+    def convert(value: Any) -> Any:
+        return [value.real, value.imag] if isinstance(value, complex) else finite(value)
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
-    """Print a table. ``align`` holds "<" or ">" for each column."""
-    columns = (
-        Column(Text(printable(title)), justify="left" if side == "<" else "right", overflow="fold")
-        for title, side in zip(header, align, strict=True)
-    )
-    table = Table(*columns, box=None, padding=(0, 0, 0, 2))
-    console = _console()
-    for row in rows:  # A name that the encoding lacks is spelt out before it is measured.
-        cells = (printable(cell).encode(console.encoding, "backslashreplace") for cell in row)
-        table.add_row(*(Text(cell.decode(console.encoding)) for cell in cells))
-    console.print(table)
-
-
-def print_json(document: dict[str, Any]) -> None:
-    """Print strict JSON. A complex number becomes the pair [real, imaginary]."""
-    text = json.dumps(document, allow_nan=False, default=lambda z: [z.real, z.imag])
+    text = json.dumps(document, allow_nan=False, default=convert)
     _release_notes()
     print(text, flush=True)
 
 
-def certificate_json(certificate: Certificate) -> dict[str, Any]:
+def finite(values: Any) -> Any:
+    """Return a number or lists of them, with None in place of any that JSON cannot hold."""
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
+
+
+def attributes(thing: object, *names: str) -> Json:
+    """Return some attributes by their names."""
+    return {name: getattr(thing, name) for name in names}
+
+
+def certificate_json(certificate: Certificate) -> Json:
     """Return a certificate as every command prints it in JSON."""
-    fields = ("objective", "value", "bound", "gap", "status")
-    return {field: getattr(certificate, field) for field in fields}
+    return attributes(certificate, "objective", "value", "bound", "gap", "status")
 
 
 def certificate_text(certificate: Certificate, measure: str) -> str:
     """Return a certificate in figures. ``measure`` says what its value is."""
     bound = rounded(certificate.bound, 8, up=certificate.bound >= certificate.value)
     figures = f"{measure} {certificate.value:.8g}, bound {bound}, gap {certificate.gap:.2g}"
-    return f"{certificate.status} ({figures})"
-
-
-def percent(share: float) -> str:
-    """Write a share of the variance, which for a wide table can be far below one per cent."""
-    return f"{100 * share:.2g}%" if 1e-6 <= share < 0.01 else f"{share:.1%}"
+    return f"Certificate: {certificate.status} ({figures})"

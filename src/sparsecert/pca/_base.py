@@ -1,26 +1,23 @@
 """What the two estimators share: their options, fitted attributes, and scoring of samples."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import scores, squared_norm
 from sparsecert.inputs._arrays import is_stored
+from sparsecert.inputs._variables import pick_names
 from sparsecert.models._applying import Formula
 from sparsecert.models._estimator import SelectingEstimator
 from sparsecert.models._saving import Document, FilePath
 from sparsecert.pca._problem import ComponentProblem, prepare
-from sparsecert.pca._saved import read_components, save_components
-from sparsecert.pca._several import Decomposition, fit_components
-from sparsecert.pca._variance import orthonormal_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
+from sparsecert.pca._saved import ARRAYS, read_components, save_components
+from sparsecert.pca._several import Decomposition, fit_components, orthonormal_rows
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,41 +46,36 @@ class ComponentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sele
     def _reading(self) -> dict[str, Any]:
         """Return the keywords that centre, scale and read samples as the fit did."""
         self._check_can_score()
-        fit = self._decomposition
+        fill = getattr(self._decomposition.missing, "fill", None)
         budget = Budget(n_threads=self.n_threads, memory_limit=self.memory_limit)
-        return {"mean": self.mean_, "scale": self.scale_, "budget": budget, "fill": fit.fill}
+        return {"mean": self.mean_, "scale": self.scale_, "budget": budget, "fill": fill}
 
     def _prepare(self, X: Any) -> ComponentProblem:
         options = self._options("n_components", "deflation", "compare_pca")
-        return prepare(self._check(X, reset=True), **options)
+        return prepare(self._check(X, reset=True), self.n_components, self.deflation, **options)
 
     def _adopt(self, fit: Decomposition) -> None:
         """Set the fitted attributes."""
-        self._decomposition = fit
-        self._n_features_out = len(fit.components)
+        self._decomposition, self._n_features_out = fit, len(fit.components)
         self.results_ = list(fit.components)
         self.certificates_ = [component.certificate for component in fit.components]
-        self.components_ = fit.loadings.copy()
-        self.explained_variance_ = fit.explained_variance.copy()
-        self.explained_variance_ratio_ = fit.explained_variance_ratio.copy()
-        self.adjusted_variance_ratio_ = fit.adjusted_variance_ratio.copy()
-        self.score_correlation_ = fit.score_correlation.copy()
-        self.missing_ = fit.missing
-        self.pca_variance_ratio_ = fit.pca_variance_ratio.copy()
-        self.mean_, self.scale_ = fit.mean.copy(), fit.scale.copy()
+        self.components_, self.missing_ = fit.loadings.copy(), fit.missing
+        for name in ARRAYS:
+            setattr(self, f"{name}_", getattr(fit, name).copy())
 
-    def _fit(self, problem: ComponentProblem, n_nonzero: int | Iterable[int] | None) -> Self:
-        options: dict[str, Any] = {"deflation": self.deflation, "compare_pca": self.compare_pca}
-        self._adopt(fit_components(problem, self.n_components, n_nonzero, **options))
+    def _fit(self, problem: ComponentProblem, n_nonzero: Any) -> Self:
+        self._adopt(fit_components(problem, n_nonzero, compare_pca=self.compare_pca))
         self._remember(problem.data, precomputed=problem.covariance.n_samples is None)
         proofs = {f"component {t + 1}": proof for t, proof in enumerate(self.certificates_)}
         self._warn_unless_proved(proofs, "pass scale=True, or ask for fewer components")
         return self
 
     @property
-    def loadings_(self) -> "pd.DataFrame":
+    def loadings_(self) -> pd.DataFrame:
         check_is_fitted(self)
-        return self._decomposition.table().set_axis(self.get_feature_names_out(), axis="columns")
+        fit, used = self._decomposition, self._decomposition.used
+        labels = list(pick_names(fit.names, used) or used)
+        return pd.DataFrame(fit.loadings[:, used].T, labels, self.get_feature_names_out())
 
     def save(self, path: FilePath) -> None:
         """Write the components to a JSON file, which :func:`load` opens.
@@ -100,17 +92,11 @@ class ComponentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sele
 
     def _formula(self) -> Formula:
         fit = self._decomposition
-        used = np.unique(np.concatenate([component.support for component in fit.components]))
+        used = np.sort(fit.used)
+        terms = len(fit.mean), fit.names, used, fit.loadings[:, used].T, fit.titles
+        fill = None if fit.missing is None else fit.missing.fill[used]
         return Formula(
-            len(fit.mean),
-            fit.names,
-            used,
-            fit.loadings[:, used].T,
-            [f"PC{t + 1}" for t in range(len(fit.components))],
-            mean=fit.mean[used],
-            scale=fit.scale[used],
-            fill=None if fit.fill is None else fit.fill[used],
-            assumed=fit.assumed,
+            *terms, mean=fit.mean[used], scale=fit.scale[used], fill=fill, assumed=fit.assumed
         )
 
     def apply(self, table: Any) -> np.ndarray:

@@ -8,9 +8,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sparsecert.branching._folds import apply_splitter
-from sparsecert.messages._errors import phrase
+from sparsecert.covariance import Covariance
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._variables import Names, match_names
+from sparsecert.messages._errors import argument, phrase
 from sparsecert.pca._base import ComponentEstimator
-from sparsecert.pca._units import given_units
+from sparsecert.pca._several import Decomposition
 from sparsecert.pca._validation import cross_validate
 
 
@@ -122,7 +125,7 @@ class SparsePCA(ComponentEstimator):
         if not self.precomputed and (mean is not None or scale is not None):
             raise ValueError("mean and scale describe a precomputed covariance; leave them out.")
         problem = self._prepare(X)
-        covariance = problem.covariance._replace(**given_units(problem.covariance, mean, scale))
+        covariance = problem.covariance._replace(**_given_units(problem.covariance, mean, scale))
         return self._fit(replace(problem, covariance=covariance), self.n_nonzero)
 
     def set_mean_and_scale(self, mean: Any = None, scale: Any = None) -> Self:
@@ -144,7 +147,7 @@ class SparsePCA(ComponentEstimator):
             raise ValueError("The model was fitted to samples, and has their mean and scale.")
         if "scale" not in fit.assumed and scale is not None and np.any(np.asarray(scale) != 1):
             raise ValueError(phrase("The model knows its variables' scales; leave out {scale}."))
-        self._adopt(replace(fit, **given_units(fit, mean, scale)))
+        self._adopt(replace(fit, **_given_units(fit, mean, scale)))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
@@ -261,15 +264,31 @@ class SparsePCACV(ComponentEstimator):
         """
         problem = self._prepare(X)
         cv = apply_splitter(self.cv, problem.covariance.n_samples or 0, y, groups)
-        self.cross_validation_ = cross_validate(
-            problem,
-            self.n_components,
-            self.candidates,
-            cv=cv,
-            random_state=self.random_state,
-            rule=self.rule,
-            deflation=self.deflation,
-            share=0.5,
-        )
-        self.n_nonzero_ = self.cross_validation_.n_nonzero
+        scores = cross_validate(problem, self.candidates, cv, self.random_state, self.rule)
+        self.cross_validation_, self.n_nonzero_ = scores, scores.n_nonzero
         return self._fit(problem, self.n_nonzero_)
+
+
+def _given_units(known: Covariance | Decomposition, mean: Any, scale: Any) -> dict[str, Any]:
+    """Return the fields of ``known`` once its matrix is that of (samples − mean) / scale."""
+    fields: dict[str, Any] = {}
+    if mean is not None:
+        fields["mean"] = _per_variable(mean, "mean", known.names, len(known.mean))
+    if scale is not None:
+        divisors = _per_variable(scale, "scale", known.names, len(known.mean))
+        if not (divisors > 0).all():
+            raise ValueError(phrase("{scale} must be positive; pass 1 for a constant variable."))
+        fields["scale"] = divisors * known.scale
+    return fields | {"assumed": tuple(name for name in known.assumed if name not in fields)}
+
+
+def _per_variable(given: Any, name: str, names: Names, size: int) -> np.ndarray:
+    """Return an entry for each variable, from one number, a sequence, or a Series by name."""
+    values = as_numbers(given, name, (0, 1), allow_complex=False).astype(float)
+    if names and hasattr(given, "keys"):
+        values = values[match_names(names, range(size), tuple(given.keys()), argument(name))]
+    if values.shape not in ((), (size,)):
+        fault = "{} has {} entries; pass one number, or one for each of the {} variables."
+        raise ValueError(phrase(fault, argument(name), len(values), size))
+    check_finite(values := np.broadcast_to(values, size).copy(), name)
+    return values

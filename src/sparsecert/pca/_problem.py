@@ -1,7 +1,7 @@
 """A checked sparse PCA problem: its covariance, its constraints, and the one way to solve it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
     ComponentSearch = Search | GainSolver
 
+DEFLATIONS = ("schur", "projection", "disjoint")
+_DEFAULT_SIZE = 10
 # The options that an objective does not take, with their defaults.
 _NOT_TAKEN: dict[str, dict[str, Any]] = {
     "variance": {"solver": "branch_and_bound", "ridge": 0.0},
@@ -31,37 +33,11 @@ _NOT_TAKEN: dict[str, dict[str, Any]] = {
 }
 # Tuning: how much more a second search must be allowed than the first, to be worth its start.
 _MUCH_MORE = 1.25
-# Tuning: how long after the time limit a better support may still be put in its place.
-_GRACE_SECONDS = 0.2
-
-
-@dataclass(frozen=True)
-class ComponentGoal:
-    """What to maximise and how, checked for options that do not fit together."""
-
-    name: str
-    solver: str
-    ridge: float
-    positive: bool
-    n_best: int
-
-    def __post_init__(self) -> None:
-        check_choice(self.name, "objective", _NOT_TAKEN)
-        check_choice(self.solver, "solver", ("branch_and_bound", "outer_approximation"))
-        if self.positive and self.n_best > 1:
-            fault = "{n_best} does not combine with {positive}; leave one of them out."
-            raise ValueError(phrase(fault, positive=True))
-        (other,) = _NOT_TAKEN.keys() - {self.name}
-        for option, default in _NOT_TAKEN[self.name].items():
-            if (given := getattr(self, option)) != default:
-                fault = "{} does not apply to {objective}; leave it out, or pass {}."
-                named = argument(option, given), argument("objective", other)
-                raise ValueError(phrase(fault, *named, objective=self.name))
 
 
 @dataclass(frozen=True, eq=False)
 class ComponentProblem:
-    """Everything about one call but the number of components and their sizes.
+    """Everything about one call but the components' sizes.
 
     ``kept``, ``include`` and ``start`` are sorted positions among all the variables. ``matrix``
     is the covariance of the ``kept`` ones, which are those that may be chosen, less any
@@ -74,65 +50,79 @@ class ComponentProblem:
     kept: np.ndarray
     include: np.ndarray
     start: np.ndarray
-    objective: ComponentGoal
     budget: Budget
     build: Callable[..., Covariance]
+    n_components: int
+    deflation: str
+    objective: str
+    solver: str
+    ridge: float
+    positive: bool
+    n_best: int
     is_exhausted: bool = False
 
     @property
-    def n_available(self) -> int:
-        return len(self.kept)
+    def smallest(self) -> int:
+        """The least size that the first component can have."""
+        return max(len(self.include), 2 if self.objective == "regression" else 1)
 
     @property
-    def smallest_size(self) -> int:
-        return max(len(self.include), 2 if self.objective.name == "regression" else 1)
+    def largest(self) -> int:
+        """The greatest size that all the components can have at once."""
+        return len(self.kept) // (self.n_components if self.deflation == "disjoint" else 1)
 
-    @property
-    def is_overdue(self) -> bool:
-        """Whether the call is too far past its time limit for any work that it can do without."""
-        return self.budget.elapsed > self.budget.seconds + _GRACE_SECONDS
-
-    def sizes(self, most: int | None = None) -> list[int]:
-        """Return the values of k, up to ``most``, that are tried where the user names none."""
-        low, high = self.smallest_size, self.n_available if most is None else most
-        return sorted({max(low, min(k, high)) for k in USUAL_SIZES})
+    def nearest_sizes(self, wanted: Iterable[int] = USUAL_SIZES) -> list[int]:
+        """Return the possible sizes that are nearest to those ``wanted``, rising."""
+        return sorted({max(self.smallest, min(k, self.largest)) for k in wanted})
 
     def check_fits(self, value: Any, name: str) -> int:
         """Return ``value`` if it is a count no larger than that of the available variables."""
         size = self.covariance.matrix.size
-        barred = f", {size - self.n_available} of them excluded or constant"
-        why = phrase("{X} has {n_features}{}", barred * (size > self.n_available), n_features=size)
-        return check_count(value, name, 1, self.n_available, why)
+        barred = f", {size - len(self.kept)} of them excluded or constant"
+        why = phrase("{X} has {n_features}{}", barred * (size > len(self.kept)), n_features=size)
+        return check_count(value, name, 1, len(self.kept), why)
 
     def check_size(self, value: Any, name: str = "n_nonzero") -> int:
         """Return ``value`` if a component can have that many variables."""
         k = check_includes(self.check_fits(value, name), name, self.include)
-        if k < self.smallest_size:
+        if k < self.smallest:
             fault = "{} is too small for {objective}, which {}; pass at least 2."
             why = "explains each chosen variable by the others"
             raise ValueError(phrase(fault, argument(name, k), why, objective="regression"))
         return k
 
-    def count_samples(self, work: str, least: int) -> int:
+    def check_sizes(self, n_nonzero: Any, name: str = "n_nonzero") -> list[int]:
+        """Return each component's size, from None, one count, or one count for each."""
+        if n_nonzero is None:
+            (n_nonzero,) = self.nearest_sizes([_DEFAULT_SIZE])
+        listed = np.iterable(n_nonzero) and not isinstance(n_nonzero, str)
+        asked = list(n_nonzero) if listed else [n_nonzero] * self.n_components
+        if len(asked) != self.n_components:
+            fault = "{} holds {} counts for {n_components}; pass one count, or one for each."
+            given = argument(name), len(asked)
+            raise ValueError(phrase(fault, *given, n_components=self.n_components))
+        later = replace(self, include=self.include[:0]) if self.deflation == "disjoint" else self
+        sizes = [(later if t else self).check_size(k, name) for t, k in enumerate(asked)]
+        if self.deflation == "disjoint" and sum(sizes) > len(self.kept):
+            fault = "{} asks for {} variables in disjoint supports, and only {} can be chosen; {}."
+            remedy = phrase("lower it, or pass {deflation}", deflation="schur")
+            raise ValueError(phrase(fault, argument(name), sum(sizes), len(self.kept), remedy))
+        return sizes
+
+    def count_samples(self, work: str) -> int:
         """Return the number of samples, for ``work`` that splits them."""
         n_samples = self.covariance.n_samples
         if n_samples is None:
             fault = "{} needs samples, and {precomputed} gives none; pass the data as {X}."
             raise ValueError(phrase(fault, work, precomputed=True))
-        if n_samples < least:
-            fault = "{X} has {} samples; {} needs at least {}."
-            raise ValueError(phrase(fault, n_samples, work, least))
+        if n_samples < 3:
+            raise ValueError(phrase("{X} has {} samples; {} needs at least 3.", n_samples, work))
         return n_samples
 
     def on_rows(self, rows: np.ndarray) -> "ComponentProblem":
         """Return the problem on some of the samples, which are centred and scaled on their own."""
-        covariance = self.build(self.data, rows=rows)
-        return replace(
-            self,
-            covariance=covariance,
-            matrix=covariance.matrix.restrict(self.kept),
-            objective=replace(self.objective, n_best=1),
-        )
+        own = self.build(self.data, rows=rows)
+        return replace(self, covariance=own, matrix=own.matrix.restrict(self.kept), n_best=1)
 
     def score_samples(self, weights: np.ndarray) -> np.ndarray:
         """Return all the samples, in this covariance's units, times each row of ``weights``."""
@@ -142,17 +132,16 @@ class ComponentProblem:
 
     def begin(self, k: int, budget: Budget, starts: Sequence[np.ndarray] = ()) -> "ComponentSearch":
         """Return a search for the best component, given supports worth trying."""
-        goal = self.objective
         tried = [places for start in (self.start, *starts) if len(places := self._locate(start))]
         given: dict[str, Any] = {"include": self._locate(self.include), "starts": tried}
         search: ComponentSearch
-        if goal.name == "regression":
+        if self.objective == "regression":
             from sparsecert.pca._regression import begin_regression
 
-            given |= {"solver": goal.solver, "ridge": goal.ridge}
+            given |= {"solver": self.solver, "ridge": self.ridge}
             search = begin_regression(self.matrix, k, budget, **given)
         else:
-            given |= {"positive": goal.positive, "n_best": goal.n_best}
+            given |= {"positive": self.positive, "n_best": self.n_best}
             search = Search(self.matrix, k, budget, **given)
         if self.is_exhausted:  # All supports tie, so any gap is rounding error.
             search.typical = math.inf
@@ -160,13 +149,13 @@ class ComponentProblem:
 
     def finish(self, search: "ComponentSearch", budget: Budget) -> Component:
         """Run or resume a search, and return its component."""
-        certificate, names = search.certify(budget, self.objective.name), self.covariance.names
+        certificate, names = search.certify(budget, self.objective), self.covariance.names
         chosen, weights, variance = search.support, search.vector, certificate.value
         runners_up: list[RunnerUp] = []
         runners_up_bound = None
         if not isinstance(search, Search):
             variance = float(weights @ self.matrix.block(chosen) @ weights)
-        elif self.objective.n_best > 1:
+        elif self.n_best > 1:
             runners_up_bound = float(search.runners_up_bound)
             for other, value in search.runners_up:
                 at = tuple(self.kept[other].tolist())
@@ -174,16 +163,8 @@ class ComponentProblem:
         support = self.kept[chosen]
         loadings = np.zeros(self.covariance.matrix.size)
         loadings[support] = weights
-        return Component(
-            support,
-            pick_names(names, support),
-            loadings,
-            variance,
-            certificate,
-            tuple(runners_up),
-            runners_up_bound,
-            self.covariance.missing,
-        )
+        found = support, pick_names(names, support), loadings, variance, certificate
+        return Component(*found, tuple(runners_up), runners_up_bound, self.covariance.missing)
 
     def solve(
         self, k: int, budget: Budget, starts: Sequence[np.ndarray] = (), known: float = math.inf
@@ -218,18 +199,21 @@ class ComponentProblem:
         places = self._locate(np.union1d(other.support, self.include))
         if not 0 < len(places) <= k:
             return -math.inf
-        if self.objective.name == "regression" or self.objective.positive:
+        if self.objective == "regression" or self.positive:
             return other.certificate.value
         return float(np.linalg.eigvalsh(self.matrix.block(places))[-1])
 
     def _locate(self, variables: np.ndarray) -> np.ndarray:
         """Return where those of ``variables`` that may be chosen stand in ``matrix``."""
-        places = np.searchsorted(self.kept, variables).clip(max=self.n_available - 1)
+        places = np.searchsorted(self.kept, variables).clip(max=len(self.kept) - 1)
         return places[self.kept[places] == variables]
 
 
 def prepare(
     X: Any,
+    n_components: int = 1,
+    deflation: str = "schur",
+    /,
     *,
     precomputed: bool = False,
     center: bool = True,
@@ -248,23 +232,35 @@ def prepare(
 ) -> ComponentProblem:
     """Check the options of :func:`sparse_pca`, read the data, and start the call's clock."""
     budget = budget_from(limits, "sparse_pca")
-    ridge, n_best = check_amount(ridge, "ridge"), check_count(n_best, "n_best")
-    goal = ComponentGoal(objective, solver, ridge, bool(positive), n_best)
-    build = partial(
-        build_covariance,
-        precomputed=precomputed,
-        center=center,
-        scale=scale,
-        missing=check_choice(missing, "missing", MISSING),
-        budget=budget,
-        names=names,
-    )
+    goal: dict[str, Any] = {
+        "n_components": check_count(n_components, "n_components"),
+        "deflation": check_choice(deflation, "deflation", DEFLATIONS),
+        "objective": check_choice(objective, "objective", _NOT_TAKEN),
+        "solver": check_choice(solver, "solver", ("branch_and_bound", "outer_approximation")),
+        "ridge": check_amount(ridge, "ridge"),
+        "positive": bool(positive),
+        "n_best": check_count(n_best, "n_best"),
+    }
+    if positive and n_best > 1:
+        fault = "{n_best} does not combine with {positive}; leave one of them out."
+        raise ValueError(phrase(fault, positive=True))
+    for option, default in _NOT_TAKEN[objective].items():
+        if goal[option] != default:
+            (other,) = _NOT_TAKEN.keys() - {objective}
+            fault = "{} does not apply to {objective}; leave it out, or pass {}."
+            named = argument(option, goal[option]), argument("objective", other)
+            raise ValueError(phrase(fault, *named, objective=objective))
+    check_choice(missing, "missing", MISSING)
+    reading: dict[str, Any] = {"precomputed": precomputed, "center": center, "scale": scale}
+    build: Any = partial(build_covariance, missing=missing, budget=budget, names=names, **reading)
     covariance = build(X)
     columns = Columns(covariance.matrix.size, covariance.names)
     required, barred = columns.find_constraints(include, exclude)
     kept, first = _eligible(covariance, required, barred), columns.find(start, "start")
     matrix = covariance.matrix.restrict(kept)
-    return ComponentProblem(X, covariance, matrix, kept, required, first, goal, budget, build)
+    problem = ComponentProblem(X, covariance, matrix, kept, required, first, budget, build, **goal)
+    problem.check_fits(n_components, "n_components")
+    return problem
 
 
 def _eligible(covariance: Covariance, required: np.ndarray, barred: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """How stable the supports are when the samples are redrawn."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,16 +14,15 @@ from sparsecert.inputs._variables import Names, pick_names
 from sparsecert.messages._wording import format_rows
 from sparsecert.models._frozen import Frozen
 from sparsecert.pca._problem import ComponentProblem, prepare
-from sparsecert.pca._results import Component, largest_first
-from sparsecert.pca._several import check_sizes
+from sparsecert.pca._results import Component
+from sparsecert.pca._several import score_correlation
 from sparsecert.pca._turns import solve_in_turn
 from sparsecert.pca._validation import CrossValidation as CrossValidation  # Where pickles look.
-from sparsecert.pca._variance import correlation, score_covariance
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsecert.subset import SubsetSelection
+    from sparsecert.subset._resampling import SubsetSelection
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,14 +54,6 @@ class Selection(Frozen):
     component_frequency: np.ndarray | None = None
     missing: MissingValues | None = None
 
-    def _ranked(self) -> tuple[list[Any], np.ndarray]:
-        order = largest_first(self.frequency)[: np.count_nonzero(self.frequency)]
-        return list(pick_names(self.names, order) or order.tolist()), order
-
-    def _by_component(self) -> dict[str, np.ndarray]:
-        rows = () if self.component_frequency is None else self.component_frequency
-        return {"any": self.frequency} | {f"PC{t + 1}": row for t, row in enumerate(rows)}
-
     def table(self, by_component: bool = False) -> "pd.Series | pd.DataFrame":
         """Return the frequencies of the variables that were ever chosen, largest first.
 
@@ -77,22 +68,22 @@ class Selection(Frozen):
         """
         import pandas as pd
 
-        labels, order = self._ranked()
-        table = pd.DataFrame(
-            {name: row[order] for name, row in self._by_component().items()}, labels
-        )
+        order = np.argsort(-self.frequency, kind="stable")[: np.count_nonzero(self.frequency)]
+        rows = () if self.component_frequency is None else self.component_frequency
+        columns = {"any": self.frequency} | {f"PC{t + 1}": row for t, row in enumerate(rows)}
+        labels = list(pick_names(self.names, order) or order.tolist())
+        table = pd.DataFrame({name: row[order] for name, row in columns.items()}, labels)
         return table if by_component else table["any"].rename("frequency")
 
     def __repr__(self) -> str:
-        columns = self._by_component()
-        shown = list(columns.values()) if len(columns) > 2 else [self.frequency]
-        rows = [
-            (label, "  ".join(f"{shares[j]:4.0%}" for shares in shown))
-            for label, j in zip(*self._ranked(), strict=True)
-        ]
-        header = [("", "  ".join(f"{name:>4}" for name in columns))] * (len(shown) > 1)
+        table = self.table(by_component=True)
+        rows: list[tuple[object, str]] = [("", "  ".join(f"{name:>4}" for name in table))]
+        if len(table.columns) <= 2:  # One component's frequencies are those of any.
+            table, rows = table[["any"]], []
+        for label, *shares in table.itertuples():
+            rows.append((label, "  ".join(f"{share:4.0%}" for share in shares)))
         title = f"Selection in {self.n_resamples} resamples, {self.n_proved} proved optimal"
-        return "\n".join([title, *format_rows(header + rows)])
+        return "\n".join([title, *format_rows(rows)])
 
 
 def selection_frequency(
@@ -149,54 +140,43 @@ def selection_frequency(
     >>> sc.selection_frequency(X, 2, n_resamples=10).frequency.tolist()
     [0.0, 1.0, 0.0, 1.0, 0.0]
     """
-    draws = {"n_resamples": n_resamples, "random_state": random_state}
     if y is None:
-        problem = prepare(X, **options)
-        return count_selections(problem, n_nonzero, n_components, deflation=deflation, **draws)
+        problem = prepare(X, n_components, deflation, **options)
+        return count_selections(problem, n_nonzero, n_resamples, random_state, problem.budget)
     if (n_components, deflation) != (1, "schur"):
         raise ValueError("n_components and deflation do not apply with y; leave them out.")
-    from sparsecert.subset import resample_subsets
+    from sparsecert.subset._resampling import resample_subsets
 
+    draws = {"n_resamples": n_resamples, "random_state": random_state}
     return resample_subsets(X, y, n_nonzero, **draws, **options)
 
 
 def count_selections(
     problem: ComponentProblem,
     n_nonzero: Any,
-    n_components: int = 1,
-    *,
-    n_resamples: int = 50,
-    random_state: Any = 0,
-    deflation: str = "schur",
-    share: float = 1.0,
-    reference: np.ndarray | None = None,
+    n_resamples: int,
+    random_state: Any,
+    budget: Budget,
+    whole: Sequence[Component] = (),
 ) -> Selection:
-    """Fit random halves of the samples, within ``share`` of what is left of the limits.
-
-    ``reference`` holds the loadings of all the samples, if they have been found already.
-    """
-    sizes = check_sizes(problem, n_components, n_nonzero, deflation)
+    """Fit random halves of the samples. ``whole`` are the components of them all, if known."""
+    sizes, covariance = problem.check_sizes(n_nonzero), problem.covariance
     n_resamples = check_count(n_resamples, "n_resamples")
-    n_samples = problem.count_samples("resampling", 3)
-    budget, covariance = problem.budget.share(share), problem.covariance
-    if reference is None and len(sizes) > 1:
-        whole = solve_in_turn(problem, sizes, deflation, budget.share(1 / min(n_resamples + 1, 10)))
-        reference = np.array([component.loadings for component in whole])
+    n_samples = problem.count_samples("resampling")
+    if len(sizes) > 1 and not whole:
+        whole = solve_in_turn(problem, sizes, budget.share(1 / min(n_resamples + 1, 10)))
 
     def select(rows: np.ndarray, part: Budget) -> list[Component]:
         # No start comes from another resample: it would make a support look more stable.
-        return solve_in_turn(problem.on_rows(rows), sizes, deflation, part)
+        return solve_in_turn(problem.on_rows(rows), sizes, part)
 
-    in_any = np.zeros(covariance.matrix.size)
-    in_each = np.zeros((len(sizes), covariance.matrix.size))
+    in_any, in_each = np.zeros(len(covariance.mean)), np.zeros((len(sizes), len(covariance.mean)))
     n_done = n_proved = 0
     fits = resample(select, n_samples, budget, n_resamples=n_resamples, random_state=random_state)
     for found in fits:
-        loadings = np.array([component.loadings for component in found])
-        if reference is not None and len(sizes) > 1:
-            loadings = loadings[_matching(reference, loadings, covariance.matrix)]
-        in_each += loadings != 0
-        in_any += loadings.any(axis=0)
+        is_chosen = np.array([component.loadings != 0 for component in found])
+        in_each += is_chosen[_matching(whole, found, covariance.matrix) if len(sizes) > 1 else 0]
+        in_any += is_chosen.any(axis=0)
         n_proved += all(component.certificate.status == "optimal" for component in found)
         n_done += 1
     return Selection(
@@ -204,15 +184,15 @@ def count_selections(
     )
 
 
-def _matching(reference: np.ndarray, loadings: np.ndarray, matrix: Matrix) -> np.ndarray:
-    """Return the order in which the rows of ``loadings`` best match those of ``reference``.
+def _matching(whole: Sequence[Component], found: list[Component], matrix: Matrix) -> np.ndarray:
+    """Return the order in which a resample's components best match those of all the samples.
 
     Scores recognise a factor that other variables carry, and loadings tell near copies apart.
     """
     from scipy.optimize import linear_sum_assignment
 
-    both, n = np.vstack([reference, loadings]), len(reference)
+    both, n = np.array([component.loadings for component in (*whole, *found)]), len(whole)
     used = np.flatnonzero(both.any(axis=0))
-    of_scores = correlation(score_covariance(both[:, used], matrix.block(used)))
-    likeness = np.abs(of_scores[:n, n:]) + np.abs(reference @ loadings.T)
+    of_scores = score_correlation(both[:, used], matrix.block(used))
+    likeness = np.abs(of_scores[:n, n:]) + np.abs(both[:n] @ both[n:].T)
     return linear_sum_assignment(likeness, maximize=True)[1]

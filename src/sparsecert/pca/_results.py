@@ -59,13 +59,13 @@ class Component(Frozen):
         return "\n".join([*lines, *format_runners_up(self)])
 
 
+def by_magnitude(component: Component) -> list[int]:
+    """Return the support, largest loading first. Ties within rounding stay in their order."""
+    sizes = np.abs(component.loadings[component.support]).round(12)
+    return component.support[np.argsort(-sizes, kind="stable")].tolist()
+
+
 def ranked_loadings(component: Component) -> list[tuple[Hashable, float]]:
     """Return each chosen variable's name or position with its loading, largest magnitude first."""
-    weights = component.loadings[component.support]
-    labels = component.features or component.support.tolist()
-    return [(labels[i], float(weights[i])) for i in largest_first(np.abs(weights))]
-
-
-def largest_first(values: np.ndarray) -> np.ndarray:
-    """Return the order that sorts ``values`` downwards, with ties left as they stand."""
-    return np.argsort(-values, kind="stable")
+    names = dict(zip(component.support.tolist(), component.features or (), strict=False))
+    return [(names.get(j, j), float(component.loadings[j])) for j in by_magnitude(component)]

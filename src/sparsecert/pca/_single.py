@@ -106,9 +106,9 @@ def sparse_pca(
     >>> c.support.tolist(), round(c.variance, 6), c.certificate.status
     ([0, 2], 3.5, 'optimal')
     """
-    options = {name: value for name, value in locals().items() if name != "n_nonzero"}
+    options = {name: value for name, value in locals().items() if name not in ("X", "n_nonzero")}
     check_count(n_nonzero, "n_nonzero")
-    problem = prepare(**options)
+    problem = prepare(X, **options)
     return problem.solve(problem.check_size(n_nonzero), problem.budget)
 
 

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.branching._folds import Split, make_splits, score_folds
+from sparsecert.branching._folds import make_splits, score_folds
 from sparsecert.branching._sizes import HeldOutScores, check_rule, list_sizes
 from sparsecert.pca._problem import ComponentProblem
 from sparsecert.pca._results import Component
-from sparsecert.pca._several import check_sizes, largest_size
+from sparsecert.pca._several import orthonormal_rows
 from sparsecert.pca._turns import solve_in_turn
-from sparsecert.pca._variance import orthonormal_rows
 
 # Tuning: a fold needs a good support, not a proof, as held-out variance is far noisier than what a
 # longer search could add. A limit in nodes, unlike seconds, gives the same choice on any machine.
@@ -39,31 +38,22 @@ class CrossValidation(HeldOutScores):
 
 
 def cross_validate(
-    problem: ComponentProblem,
-    n_components: int = 1,
-    candidates: Iterable[int] | None = None,
-    *,
-    cv: int | Iterable[Split] = 5,
-    random_state: Any = 0,
-    rule: str = "one_se",
-    deflation: str = "schur",
-    share: float = 1.0,
+    problem: ComponentProblem, candidates: Iterable[int] | None, cv: Any, seed: Any, rule: str
 ) -> CrossValidation:
-    """Score each size on held-out samples, within ``share`` of what is left of the limits."""
-    most, rule = largest_size(problem, n_components, deflation), check_rule(rule)
-    candidates = problem.sizes(most) if candidates is None else candidates
+    """Score each size on held-out samples, within half of what is left of the limits."""
+    check_rule(rule)
+    candidates = problem.nearest_sizes() if candidates is None else candidates
     rising = sorted(set(list_sizes(candidates, "candidates")))
-    plans = {k: check_sizes(problem, n_components, k, deflation, "candidates") for k in rising}
-    splits = make_splits(cv, problem.count_samples("cross-validation", 3), random_state)
+    plans = {k: problem.check_sizes(k, "candidates") for k in rising}
+    splits = make_splits(cv, problem.count_samples("cross-validation"), seed)
 
     def fit(fold: ComponentProblem, k: int, part: Budget, below: Any) -> list[Component]:
-        starts = [component.support for component in below or ()]
-        part = part.share(nodes=_FOLD_NODES * n_components)
-        return solve_in_turn(fold, plans[k], deflation, part, starts)
+        part = part.share(nodes=_FOLD_NODES * problem.n_components)
+        return solve_in_turn(fold, plans[k], part, [each.support for each in below or ()])
 
-    budget = problem.budget.share(share)
+    budget = problem.budget.share(0.5)
     table = score_folds(rising, splits, budget, on_rows=problem.on_rows, fit=fit, score=_held_out)
-    result = CrossValidation(np.array(rising), table, most, rule)
+    result = CrossValidation(np.array(rising), table, problem.largest, rule)
     result.warn_if_largest()
     return result
 

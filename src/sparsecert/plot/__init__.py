@@ -4,9 +4,8 @@ Matplotlib is the extra ``plot``. Names are always drawn as plain text.
 """
 
 from sparsecert.plot._atoms import atoms
-from sparsecert.plot._loadings import loadings
+from sparsecert.plot._components import loadings, score_correlation, scree
 from sparsecert.plot._scores import biplot, scores
 from sparsecert.plot._search import bounds, path
-from sparsecert.plot._variance import score_correlation, scree
 
 __all__ = ["atoms", "biplot", "bounds", "loadings", "path", "score_correlation", "scores", "scree"]

@@ -8,7 +8,7 @@ import numpy as np
 from sparsecert.inputs._arrays import as_numbers, check_finite
 from sparsecert.inputs._checks import check_count
 from sparsecert.messages._wording import counted
-from sparsecert.plot._axes import axes_for
+from sparsecert.plot._shared import axes_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

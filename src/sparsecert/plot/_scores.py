@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert.inputs._checks import check_count
-from sparsecert.pca import Decomposition
-from sparsecert.plot._axes import GREY, PLAIN, axes_for, fitted, short_label
-from sparsecert.plot._groups import are_amounts, find_classes
+from sparsecert.pca._several import Decomposition
+from sparsecert.plot import _shared as shared
+from sparsecert.plot._shared import GREY, PLAIN, axes_for, fitted, short_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,7 +56,7 @@ def scores(
     if components is None:
         components = (0, 1) if len(fit.components) > 1 else 0
     shown = _check_components(fit, components, alone=True)
-    return _draw_scores(ax, fit, shown, np.asarray(model.transform(X))[:, shown], groups, 6.4)
+    return _draw_scores(ax, model, X, shown, groups, 6.4)[0]
 
 
 def biplot(
@@ -100,8 +100,7 @@ def biplot(
     if len(fit.components) < 2:
         raise ValueError("model has one component; fit it with n_components=2 or more.")
     pair = _check_components(fit, components, alone=False)
-    points = np.asarray(model.transform(X))[:, pair]
-    ax = _draw_scores(ax, fit, pair, points, groups, 8)
+    ax, points = _draw_scores(ax, model, X, pair, groups, 8)
 
     weights = fit.loadings[pair].T
     lengths = np.hypot(*weights.T)
@@ -122,13 +121,10 @@ def _check_components(fit: Decomposition, components: Any, *, alone: bool) -> li
 
 
 def _draw_scores(
-    ax: "Axes | None",
-    fit: Decomposition,
-    shown: list[int],
-    points: np.ndarray,
-    groups: Any,
-    width: float,
-) -> "Axes":
+    ax: "Axes | None", model: Any, X: Any, shown: list[int], groups: Any, width: float
+) -> tuple["Axes", np.ndarray]:
+    """Return the axes, and the points that were drawn on them."""
+    fit, points = fitted(model), np.asarray(model.transform(X))[:, shown]
     if groups is not None and np.shape(groups) != (len(points),):
         raise ValueError(
             f"groups has shape {np.shape(groups)}; pass {len(points)} labels, one for each sample."
@@ -144,28 +140,23 @@ def _draw_scores(
     style["rasterized"] = len(points) > 5000
     if groups is None:
         ax.scatter(*points.T, **style)
-    elif are_amounts(values := np.asarray(groups)):
-        _draw_amounts(ax, points, values, getattr(groups, "name", None), style)
+    elif shared.are_amounts(values := np.asarray(groups)):
+        known = np.isfinite(values)
+        marks = ax.scatter(points[known, 0], points[known, 1], c=values[known], **style)
+        if not known.all():
+            ax.scatter(*points[~known].T, color=_UNKNOWN, zorder=0.5, **style)
+        bar = ax.figure.colorbar(marks, ax=ax, location="top", shrink=0.6, aspect=30)
+        title = getattr(groups, "name", None)
+        bar.set_label("" if title is None else short_label(title), **PLAIN)
     else:
         _draw_classes(ax, points, values, style)
-    return ax
-
-
-def _draw_amounts(
-    ax: "Axes", points: np.ndarray, values: np.ndarray, title: object, style: dict[str, Any]
-) -> None:
-    known = np.isfinite(values)
-    marks = ax.scatter(points[known, 0], points[known, 1], c=values[known], **style)
-    if not known.all():
-        ax.scatter(*points[~known].T, color=_UNKNOWN, zorder=0.5, **style)
-    bar = ax.figure.colorbar(marks, ax=ax, location="top", shrink=0.6, aspect=30)
-    bar.set_label("" if title is None else short_label(title), **PLAIN)
+    return ax, points
 
 
 def _draw_classes(
     ax: "Axes", points: np.ndarray, values: np.ndarray, style: dict[str, Any]
 ) -> None:
-    names, which, rest = find_classes(values, 10 * len(_MARKERS))
+    names, which, rest = shared.find_classes(values, 10 * len(_MARKERS))
     marks = [
         ax.scatter(*points[which == g].T, color=f"C{g % 10}", marker=_MARKERS[g // 10], **style)
         for g in range(len(names))
@@ -189,16 +180,8 @@ def _draw_arrows(ax: "Axes", tips: np.ndarray, names: Sequence[str]) -> None:
     ax.autoscale_view()
     arrow = {"arrowstyle": "-|>", "color": GREY, "linewidth": 1, "shrinkA": 0, "shrinkB": 0}
     leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "relpos": (0, 0.5)}
+    in_margin = {"textcoords": "axes fraction", "va": "center", "fontsize": "small", **PLAIN}
     heights = 0.5 + min(0.07, 1 / len(tips)) * (np.arange(len(tips)) - (len(tips) - 1) / 2)
     for height, i in zip(heights, np.lexsort(tips.T), strict=True):
         ax.annotate("", tuple(tips[i]), (0, 0), arrowprops=arrow)
-        ax.annotate(
-            names[i],
-            tuple(tips[i]),
-            (1.02, height),
-            textcoords="axes fraction",
-            verticalalignment="center",
-            fontsize="small",
-            arrowprops=leader,
-            **PLAIN,
-        )
+        ax.annotate(names[i], tuple(tips[i]), (1.02, height), arrowprops=leader, **in_margin)

@@ -7,9 +7,9 @@ import numpy as np
 
 from sparsecert._certificate import Certificate
 from sparsecert.branching._sizes import HeldOutScores
-from sparsecert.pca import Component
-from sparsecert.plot._axes import axes_for
-from sparsecert.subset import Subset, SubsetPath
+from sparsecert.pca._results import Component
+from sparsecert.plot._shared import axes_for
+from sparsecert.subset._results import Subset, SubsetPath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,14 +40,8 @@ def path(result: Any, ax: "Axes | None" = None) -> "Axes":
     result = getattr(result, "cross_validation_", result)
     if isinstance(result, HeldOutScores):
         ax = axes_for(ax)
-        ax.errorbar(
-            result.candidates,
-            result.mean,
-            result.standard_error,
-            marker="o",
-            capsize=3,
-            label="mean ± standard error",
-        )
+        points = result.candidates, result.mean, result.standard_error
+        ax.errorbar(*points, marker="o", capsize=3, label="mean ± standard error")
         ax.axvline(result.n_nonzero, color="C1", linestyle="--", label="chosen")
         ax.set_ylabel(result.measure.capitalize())
     else:

@@ -1,1 +1,1 @@
-"""One module for each command. Its function's parameters are its flags."""
+"""The commands. ``_fitting`` holds what pca and subset share."""

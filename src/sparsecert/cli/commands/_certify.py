@@ -2,13 +2,13 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
 import typer
 
 import sparsecert
-from sparsecert.cli._options import Limits, Normalize, Output, ReadingFlags, Seed, option
-from sparsecert.cli._terminal import in_flags, print_json, print_table, say
+from sparsecert.cli._options import NORMALIZE, SearchCommand, option
+from sparsecert.cli._terminal import Json, Styled, TextTable, attributes, in_flags, print_json, say
 from sparsecert.cli.files import find_missing, load
 from sparsecert.messages._wording import counted, in_ascii, rounded
 
@@ -18,73 +18,50 @@ if TYPE_CHECKING:
 _METHODS = {"omp": "OMP", "basis_pursuit": "basis pursuit"}
 
 
-def certify(
-    matrix: Annotated[Path, typer.Argument(help="A, with a column for each atom.")],
-    *,
-    k: Annotated[
-        int | None, option("The sparsity; by default each method's largest proved.", "K", "-k")
-    ] = None,
-    normalize: Normalize = True,
-    noise: Annotated[
-        float | None, option("Find the least coefficient that survives this noise.", "NORM")
-    ] = None,
-    trials: Annotated[int, option("Also run OMP on N random signals: no proof.", "N", min=0)] = 0,
-    seed: Seed = 0,
-    output: Output,
-    limits: Limits,
-    reading: ReadingFlags,
-) -> None:
+class Certify(SearchCommand):
     """Check whether a matrix is sure to recover every sparse signal."""
-    A = load(matrix, reading.checked(usual_keys=["A"]))
-    find_missing(A, "the matrix needs every entry")
-    guarantee = sparsecert.certify_recovery(
-        A.values, k, normalize=normalize, noise=noise, **limits.keywords()
-    )
-    rate = None
-    if trials:
-        # At a k that is proved the rate is known, so measure the first one that is not.
-        at = k or min(guarantee.k + 1, A.values.shape[1])
-        rate = sparsecert.recovery_rate(
-            A.values,
-            at,
-            normalize=normalize,
-            n_trials=trials,
-            random_state=seed,
-            n_threads=limits.n_threads,
-        )
-    if output.as_json:
-        print_json(_to_json(guarantee, rate))
-        return
-    m, n = A.values.shape
-    columns = "scaled to unit norm" if normalize else "as they are"
-    say(f"{matrix.name}: {counted(m, 'row')}, {counted(n, 'column')}, {columns}")
-    say()
-    print_guarantee(guarantee)
-    _print_details(guarantee, rate)
+
+    matrix: Path = typer.Argument(help="A, with a column for each atom.")
+    k: int | None = option("The sparsity; by default each method's largest proved.", "K", "-k")
+    normalize: bool = NORMALIZE
+    noise: float | None = option("Find the least coefficient that survives this noise.", "NORM")
+    trials: int = option("Also run OMP on N random signals: no proof.", "N", default=0, min=0)
+
+    def run(self) -> None:
+        data = load(self.matrix, self.reading(usual_keys=["A"]))
+        find_missing(data, "the matrix needs every entry")
+        A, (m, n) = data.values, data.values.shape
+        options = attributes(self, "normalize", "noise") | self.limits()
+        guarantee, rate = sparsecert.certify_recovery(A, self.k, **options), None
+        if self.trials:
+            # At a k that is proved the rate is known, so measure the first one that is not.
+            at = self.k or min(guarantee.k + 1, n)
+            options = attributes(self, "normalize", "n_threads") | {"random_state": self.seed}
+            rate = sparsecert.recovery_rate(A, at, n_trials=self.trials, **options)
+        if self.as_json:
+            print_json(_to_json(guarantee, rate))
+            return
+        columns = "scaled to unit norm" if self.normalize else "as they are"
+        say(f"{self.matrix.name}: {counted(m, 'row')}, {counted(n, 'column')}, {columns}", "")
+        print_guarantee(guarantee)
+        _print_details(guarantee, rate)
 
 
 def print_guarantee(guarantee: "RecoveryGuarantee") -> None:
     """Print the verdicts as a table, and what follows from them."""
-    rows = [
-        (
-            name,
-            "both" if len(c.methods) > 1 else _METHODS[c.method],
-            in_ascii(c.statement),
-            c.verdict,
-            f"{rounded(c.lower, 4, up=False)} to {rounded(c.upper, 4, up=True)}",
-            f"{c.threshold:.4g}",
-        )
-        for name, c in guarantee.conditions.items()
-    ]
-    print_table(("condition", "for", "needs", "verdict", "value", "limit"), rows, "<<<<<>")
+    rows = []
+    for name, c in guarantee.conditions.items():
+        method = "both" if len(c.methods) > 1 else _METHODS[c.method]
+        value = f"{rounded(c.lower, 4, up=False)} to {rounded(c.upper, 4, up=True)}"
+        rows.append((name, method, in_ascii(c.statement), c.verdict, value, f"{c.threshold:.4g}"))
+    say(TextTable(("condition", "for", "needs", "verdict", "value", "limit"), rows, "<<<<<>"))
     asked, fails_at = max(guarantee.k, 1), guarantee.basis_pursuit_fails_at
     largest = (asked * guarantee.guaranteed, guarantee.basis_pursuit_k)
     for method, proved in zip(_METHODS.values(), largest, strict=True):
-        claim = (
-            f"{method} recovers every signal with at most {counted(max(proved, asked), 'non-zero')}"
-        )
+        most = counted(max(proved, asked), "non-zero")
+        claim = f"{method} recovers every signal with at most {most}"
         if proved >= asked:
-            say(f"Guaranteed: {claim}.", bold=True)
+            say(Styled(f"Guaranteed: {claim}."))
         else:
             say(f"Not proved: that {claim}." + f" It is proved for {proved}." * bool(proved))
     if fails_at:
@@ -121,29 +98,20 @@ def _print_details(guarantee: "RecoveryGuarantee", rate: "RecoveryRate | None") 
         say("--trials 1000 measures how often OMP recovers random signals, which is no proof.")
     conditions = guarantee.conditions
     for reason in dict.fromkeys(condition.reason for condition in conditions.values()):
-        if not reason.startswith(
-            ("It is at ", "It follows ")
-        ):  # The table has the figures already.
+        if not reason.startswith(("It is at ", "It follows ")):  # The table has those figures.
             names = ", ".join(name for name in conditions if conditions[name].reason == reason)
             say(f"{names}: {in_flags(reason)}")
 
 
-def _to_json(guarantee: "RecoveryGuarantee", rate: "RecoveryRate | None") -> dict[str, Any]:
-    fields = ("verdict", "lower", "upper", "threshold")
-    document: dict[str, Any] = {
-        "k": guarantee.k,
-        "guaranteed": guarantee.guaranteed,
-        "basis_pursuit_k": guarantee.basis_pursuit_k,
-        "basis_pursuit_fails_at": guarantee.basis_pursuit_fails_at,
-        "conditions": {
-            name: {field: getattr(condition, field) for field in fields}
-            for name, condition in guarantee.conditions.items()
-        },
+def _to_json(guarantee: "RecoveryGuarantee", rate: "RecoveryRate | None") -> Json:
+    document = attributes(guarantee, "k", "guaranteed", "basis_pursuit_k", "basis_pursuit_fails_at")
+    document["conditions"] = {
+        name: attributes(condition, "verdict", "lower", "upper", "threshold")
+        for name, condition in guarantee.conditions.items()
     }
     if (least := guarantee.min_coefficient) is not None:
         document["noise"] = guarantee.noise
         document["min_coefficient"] = least if math.isfinite(least) else None
     if rate is not None:
-        fields = ("k", "n_trials", "n_recovered", "interval")
-        document["measured_rate"] = {field: getattr(rate, field) for field in fields}
+        document["measured_rate"] = attributes(rate, "k", "n_trials", "n_recovered", "interval")
     return document

@@ -6,17 +6,19 @@ Marks are placed in percentages of the frame, so a chart fits any width and its 
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from sparsecert.cli.report.page import escape
+from sparsecert.cli.report.page import Html, escape
 
 # Tuning: the most steps between ticks whose labels fit on a phone, and a logarithmic axis's reach.
 _MOST_STEPS = 6
 _MOST_DECADES = 5
+_MOST_POINTS = 3000  # Tuning: the most samples in a plot, which keeps the page small.
 
 
-def _round_ticks(values: Sequence[float], whole: bool) -> list[float]:
+def _round_ticks(values: Any, whole: bool) -> list[float]:
     """Return ticks that span the values, 1, 2 or 5 times a power of ten apart."""
     low, high = float(np.min(values)), float(np.max(values))
     span = high - low if high - low > 1e-6 * abs(high) else abs(high) or 1.0
@@ -27,25 +29,11 @@ def _round_ticks(values: Sequence[float], whole: bool) -> list[float]:
     return [i * step for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def _decades(values: Sequence[float]) -> list[float]:
+def _decades(values: Any) -> list[float]:
     """Return powers of ten that span the values, but for any that are far below the largest."""
     last = math.ceil(math.log10(max(values)))
     first = math.floor(math.log10(max(min(values), 10.0 ** (last - _MOST_DECADES))))
     return [10.0**power for power in range(min(first, last - 1), last + 1)]
-
-
-class _Axis:
-    """Maps the range of its ticks onto percentages. A value below the range goes to its edge."""
-
-    def __init__(self, ticks: list[float], *, log: bool = False, upward: bool = False) -> None:
-        self.ticks, self._upward = ticks, upward
-        self._warp = math.log if log else float
-
-    def __call__(self, value: float) -> str:
-        low, high = self.ticks[0], self.ticks[-1]
-        start, end, place = map(self._warp, (low, high, max(value, low)))
-        share = (place - start) / (end - start)
-        return f"{100 * (1 - share if self._upward else share):.2f}%"
 
 
 class Chart:
@@ -56,43 +44,36 @@ class Chart:
     """
 
     def __init__(
-        self,
-        xs: Sequence[float],
-        ys: Sequence[float],
-        x_title: str,
-        y_title: str,
-        *,
-        counts: bool,
-        log: bool = False,
+        self, xs: Any, ys: Any, across: str, up: str, *, counts: bool = False, log: bool = False
     ) -> None:
-        self._titles = escape(x_title), escape(y_title)
-        self._x = _Axis(_round_ticks(xs, counts))
-        self._y = _Axis(_decades(ys) if log else _round_ticks(ys, False), log=log, upward=True)
-        self._parts = []
-        for tick in self._x.ticks:
-            x = self._x(tick)
-            self._parts.append(
-                f'<line class="grid" x1="{x}" x2="{x}" y2="100%"/>'
-                f'<text x="{x}" y="100%" dy="20">{tick:.7g}</text>'
-            )
-        for tick in self._y.ticks:
-            y = self._y(tick)
-            self._parts.append(
-                f'<line class="grid" y1="{y}" y2="{y}" x2="100%"/>'
-                f'<text class="end" y="{y}" dx="-10" dy="4">{tick:.7g}</text>'
-            )
+        self._titles, self._warp = (escape(across), escape(up)), math.log if log else float
+        self._xs = _round_ticks(xs, counts)
+        self._ys = _decades(ys) if log else _round_ticks(ys, False)
+        self._parts: list[str] = []
+        for tick, x in zip(self._xs, map(self._x, self._xs), strict=True):
+            label = f'<text x="{x}" y="100%" dy="20">{tick:.7g}</text>'
+            self._parts.append(f'<line class="grid" x1="{x}" x2="{x}" y2="100%"/>{label}')
+        for tick, y in zip(self._ys, map(self._y, self._ys), strict=True):
+            label = f'<text class="end" y="{y}" dx="-10" dy="4">{tick:.7g}</text>'
+            self._parts.append(f'<line class="grid" y1="{y}" y2="{y}" x2="100%"/>{label}')
 
-    def line(self, xs: Sequence[float], ys: Sequence[float], style: str) -> None:
+    def _x(self, value: float) -> str:
+        return f"{(value - self._xs[0]) / (self._xs[-1] - self._xs[0]):.2%}"
+
+    def _y(self, value: float) -> str:
+        """Return the distance from the top. A value below the range goes to its edge."""
+        low, high, place = map(self._warp, (self._ys[0], self._ys[-1], max(value, self._ys[0])))
+        return f"{(high - place) / (high - low):.2%}"
+
+    def line(self, xs: Any, ys: Any, style: str) -> None:
         """Join the points in order."""
         places = zip(map(self._x, xs), map(self._y, ys), strict=True)
-        self._parts += [
-            f'<line class="{style}" x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}"/>'
-            for (x1, y1), (x2, y2) in itertools.pairwise(places)
-        ]
+        for (x1, y1), (x2, y2) in itertools.pairwise(places):
+            self._parts.append(f'<line class="{style}" x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}"/>')
 
     def level(self, y: float) -> None:
         """Draw a dashed line across the chart."""
-        self.line([self._x.ticks[0], self._x.ticks[-1]], [y, y], "level")
+        self.line([self._xs[0], self._xs[-1]], [y, y], "level")
 
     def point(self, x: float, y: float, tip: str, style: str, radius: float = 4) -> None:
         """Draw a point, which shows ``tip`` under the pointer."""
@@ -101,29 +82,53 @@ class Chart:
             f"<title>{escape(tip)}</title></circle>"
         )
 
-    def svg(self, description: str) -> str:
+    def samples(self, xs: Any, ys: Any, tips: Sequence[str], styles: Sequence[str] = ()) -> None:
+        """Draw a point for each sample, or for a random part of many."""
+        for i in shown_samples(len(tips))[0]:
+            style = f"sample {styles[i] if styles else 'g0'}"
+            self.point(xs[i], ys[i], tips[i], style, 4 if len(tips) < 500 else 2.5)
+
+    def path(self, sizes: list[int], values: Any, bounds: Any, fits: list[Any], chosen: Any) -> str:
+        """Draw each fit's value against its size, and return what the marks mean."""
+        self.line(sizes, values, "curve")
+        for k, value, bound, fit in zip(sizes, values, bounds, fits, strict=True):
+            status = fit.certificate.status
+            if status != "optimal":
+                self.line([k, k], [value, bound], "range")
+            if fit is chosen:
+                self.point(k, value, "", "chosen", 8)
+            self.point(k, value, f"k = {k}: {value:.4g}, {status}", "open" * (status != "optimal"))
+        text = "A filled point is proved optimal for its objective."
+        if any(fit.certificate.status != "optimal" for fit in fits):
+            text += " An open point is the best that was found; any line from it reaches its bound."
+        return text
+
+    def svg(self, description: str) -> Html:
         """Return the chart, with margins that fit its longest labels."""
-        left = max(len(f"{tick:.7g}") for tick in self._y.ticks) + 2
-        right = len(f"{self._x.ticks[-1]:.7g}") / 2 + 1
-        across, up = self._titles
-        marks = "\n".join(self._parts)
-        return (
+        left = max(len(f"{tick:.7g}") for tick in self._ys) + 2
+        right = len(f"{self._xs[-1]:.7g}") / 2 + 1
+        (across, up), marks = self._titles, "\n".join(self._parts)
+        return Html(
             f'<figure><div class="up">{up}</div><div style="padding:0 {right}ch 0 {left}ch">'
             f'<svg role="img" aria-label="{escape(description)}">{marks}</svg>'
             f'<div class="across">{across}</div></div></figure>'
         )
 
 
-def legend(title: str, styles: Mapping[str, str]) -> str:
+def shown_samples(n: int) -> tuple[np.ndarray, str]:
+    """Return the samples that a chart draws, and the sentences that say so."""
+    text = "Each point is a sample. Point at one to see its label."
+    text += f" A random {_MOST_POINTS:,} of the {n:,} are shown." * (n > _MOST_POINTS)
+    return np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_POINTS), replace=False)), text
+
+
+def legend(title: str, styles: Mapping[str, str]) -> Html:
     """Return a line of keys, from each label to the style of its marks."""
-    keys = (
-        f'<span class="key"><i class="{style}"></i>{escape(label)}</span>'
-        for label, style in styles.items()
-    )
-    return f'<p class="legend">{escape(title)} {" ".join(keys)}</p>'
+    keys = (f'<span class="key"><i class="{s}"></i>{escape(x)}</span>' for x, s in styles.items())
+    return Html(f'<p class="legend">{escape(title)} {" ".join(keys)}</p>')
 
 
-def heat_map(titles: Sequence[str], correlations: np.ndarray, description: str) -> str:
+def heat_map(titles: Sequence[str], correlations: np.ndarray, description: str) -> Html:
     """Return a square table of correlations, each cell shaded by its size and coloured by sign."""
 
     def cell(s: int, t: int) -> str:
@@ -136,8 +141,6 @@ def heat_map(titles: Sequence[str], correlations: np.ndarray, description: str) 
     places = range(len(titles))
     head = "".join(f"<th>{t + 1}</th>" for t in places)
     rows = (f"<tr><th>{s + 1}</th>{''.join(cell(s, t) for t in places)}</tr>\n" for s in places)
-    return (
-        f'<div class="heat" style="--cells:{len(titles) + 1}">'
-        f'<table aria-label="{escape(description)}"><tr><th></th>{head}</tr>{"".join(rows)}</table>'
-        "</div>"
-    )
+    head = f'<table aria-label="{escape(description)}"><tr><th></th>{head}</tr>'
+    style = f"--cells:{len(titles) + 1}"
+    return Html(f'<div class="heat" style="{style}">{head}{"".join(rows)}</table></div>')

@@ -1,11 +1,18 @@
-"""The page and its text. Each function escapes the text that it takes, and returns HTML."""
+"""The page, its sections, and their paragraphs and tables."""
 
 import html
 from collections.abc import Iterable, Sequence
 from importlib import resources
+from pathlib import Path
 
 from sparsecert import __version__
+from sparsecert.cli._terminal import Part, Styled, TextTable
 from sparsecert.messages._wording import printable
+from sparsecert.models._writing import whole_file
+
+
+class Html(str):
+    """Markup, in which the users' text is escaped already. Any other string is a paragraph."""
 
 
 def escape(text: object) -> str:
@@ -13,69 +20,68 @@ def escape(text: object) -> str:
     return html.escape(printable(text))
 
 
-def paragraph(text: str, style: str = "") -> str:
-    """Return a paragraph. The style "soft" is for an aside, and "claim" draws a box."""
-    return f'<p class="{style}">{escape(text)}</p>'
+def _markup(*parts: Part) -> str:
+    """Return the parts as HTML. The style "soft" is for an aside, and "claim" draws a box."""
+    lines = []
+    for part in parts:
+        if isinstance(part, TextTable):
+            lines.append(_table(part))
+        elif isinstance(part, Styled):
+            lines.append(f'<p class="{part.style}">{escape(part.text)}</p>')
+        else:
+            lines.append(part if isinstance(part, Html) else f"<p>{escape(part)}</p>")
+    return "\n".join(lines)
 
 
-def details(summary: str, *parts: str) -> str:
+def details(summary: str, *parts: Part) -> Html:
     """Return parts that stay hidden until the reader opens ``summary``."""
-    return f"<details><summary>{escape(summary)}</summary>{''.join(parts)}</details>"
+    return Html(f"<details><summary>{escape(summary)}</summary>{_markup(*parts)}</details>")
 
 
-def section(name: str, title: str, *parts: str, folded: str = "") -> str:
+def section(name: str, title: str, *parts: Part, folded: str = "") -> Html:
     """Return a section. Given a line as ``folded``, it shows only that until it is opened."""
-    heading, body = f"<h2>{escape(title)}</h2>", "\n".join(parts)
+    heading, body = f"<h2>{escape(title)}</h2>", _markup(*parts)
     if folded:
         body = f"<details><summary>{heading} {escape(folded)}</summary>{body}</details>"
-    return f'<section id="{name}">{"" if folded else heading}\n{body}</section>'
+    return Html(f'<section id="{name}">{"" if folded else heading}\n{body}</section>')
 
 
-def table(
-    header: Sequence[str],
-    rows: Iterable[Sequence[str | float]],
-    align: str,
-    rows_shown: int | None = None,
-) -> str:
-    """Return a table of text. A float, from -1 to 1, is drawn as a bar.
+def _table(table: TextTable) -> str:
+    def line(tag: str, row: Sequence[object], end: str) -> str:
+        styles = ("number" * (side == ">") for side in table.align)
+        cells = zip(styles, map(escape, row), strict=True)
+        return "<tr>" + "".join(f'<{tag} class="{s}">{x}</{tag}>' for s, x in cells) + end + "</tr>"
 
-    ``align`` holds "<" or ">" for each column, or "±" for bars that start in the middle. A table
-    that is much longer than ``rows_shown`` folds the other rows away.
-    """
-    rows = list(rows)
-    if rows_shown is not None and len(rows) > 1.5 * rows_shown:
-        rest = table(header, rows[rows_shown:], align)
-        more = details(f"{len(rows) - rows_shown:,} more rows", rest)
-        return table(header, rows[:rows_shown], align) + more
+    def bar(size: float) -> str:
+        origin, style = 50 * table.signed, "negative" * (size < 0)
+        width = (100 - origin) * abs(size)
+        place = f"margin-left:{origin - width * (size < 0):.1f}%;width:{width:.1f}%"
+        return f'<td class="bar"><div class="{style}" style="{place}"></div></td>'
 
-    def cell(tag: str, content: str | float, side: str) -> str:
-        if isinstance(content, str):
-            return f'<{tag} class="{"number" * (side == ">")}">{escape(content)}</{tag}>'
-        origin = 50 if side == "±" else 0
-        width = (100 - origin) * abs(content)
-        place = f"margin-left:{origin - width * (content < 0):.1f}%;width:{width:.1f}%"
-        return (
-            f'<td class="bar"><div class="{"negative" * (content < 0)}" style="{place}"></div></td>'
-        )
+    def grid(body: list[str]) -> Html:
+        head, rows = line("th", table.header, "<th></th>" * bool(table.bars)), "\n".join(body)
+        content = f"<thead>{head}</thead><tbody>{rows}</tbody>"
+        return Html(f'<div class="wide"><table>{content}</table></div>')
 
-    def line(tag: str, row: Sequence[str | float]) -> str:
-        return f"<tr>{''.join(cell(tag, *pair) for pair in zip(row, align, strict=True))}</tr>\n"
-
-    body = "".join(line("td", row) for row in rows)
-    head = line("th", header)
-    return f'<div class="wide"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    ends = list(map(bar, table.bars)) or [""] * len(table.rows)
+    lines = [line("td", row, end) for row, end in zip(table.rows, ends, strict=True)]
+    if len(lines) <= 1.5 * table.rows_shown:
+        return grid(lines)
+    n = int(table.rows_shown)
+    return grid(lines[:n]) + details(f"{len(lines) - n:,} more rows", grid(lines[n:]))
 
 
-def render(title: str, source: str, sections: Iterable[str], notes: Sequence[str]) -> str:
-    """Return the page. ``source`` says what was analysed, and ``notes`` how its file was read."""
+def write_page(
+    path: Path, title: str, source: str, sections: Iterable[Html], notes: Sequence[str]
+) -> None:
+    """Write a report. ``source`` says what was analysed, and ``notes`` how its file was read."""
     title = escape(title)
     style = (resources.files(__package__) / "page.css").read_text(encoding="utf-8")
-    overview = paragraph(f"From {source}. Made by sparsecert {__version__}.", "soft")
+    overview = Styled(f"From {source}. Made by sparsecert {__version__}.", "soft")
     summary, *others = sections
     if notes:  # They come early, since one may be the reason to distrust the rest.
-        others.insert(0, section("notes", "How the file was read", *map(paragraph, notes)))
-    body = "\n".join([f"<h1>{title}</h1>", overview, summary, *others])
-    return f"""<!doctype html>
+        others.insert(0, section("notes", "How the file was read", *notes))
+    page = f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -85,7 +91,10 @@ def render(title: str, source: str, sections: Iterable[str], notes: Sequence[str
 <style>{style}</style>
 </head>
 <body><main>
-{body}
+<h1>{title}</h1>
+{_markup(overview, summary, *others)}
 </main></body>
 </html>
 """
+    with whole_file(path) as handle:
+        handle.write(page.encode())

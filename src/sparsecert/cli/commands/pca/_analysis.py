@@ -1,69 +1,90 @@
-"""What the pca command found, and the words that the terminal and the report both use for it."""
+"""What the pca command finds, in words for the terminal and the report, and as JSON."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from sparsecert.cli._fits import Rows, margin, rivals, swaps
+from sparsecert.cli import _terminal as terminal
 from sparsecert.cli._samples import FileSamples
-from sparsecert.cli._terminal import REMEDIES, certificate_text, percent
-from sparsecert.messages._wording import counted, rounded
-
-if TYPE_CHECKING:
-    from sparsecert.pca import (
-        Component,
-        ComponentProblem,
-        CrossValidation,
-        Decomposition,
-        Selection,
-    )
+from sparsecert.cli._terminal import Json, Part, Styled, TextTable, attributes
+from sparsecert.cli.commands import _fitting as fitting
+from sparsecert.messages._wording import counted
+from sparsecert.pca._problem import ComponentProblem
+from sparsecert.pca._resampling import Selection, count_selections
+from sparsecert.pca._results import Component, by_magnitude
+from sparsecert.pca._several import Decomposition, fit_components
+from sparsecert.pca._single import fit_path
+from sparsecert.pca._validation import CrossValidation, cross_validate
 
 _AFTER = {
-    "projection": " after the earlier components are taken out",
-    "schur": " after regression on the earlier scores",
+    "projection": "after the earlier components are taken out, ",
+    "schur": "after regression on the earlier scores, ",
     "disjoint": "",
 }
 NO_JOINT_OPTIMUM = (
     "Each certificate is about one component, given the earlier ones. It does not say that these "
     "components together are the best set."
 )
-MATCHING = "Each half's components were matched to those of all the samples."
+# Tuning: the most components whose correlations fit across a terminal, the rivals of the chosen
+# variables whose frequencies are listed, and the rows that a report shows of a long table.
+_MOST_ACROSS, _MOST_FREQUENCIES, _ROWS_SHOWN = 10, 30, 10
+_PATH_SECONDS = 10.0  # Tuning: the most time for the report's curve of variance against k.
 
 
-@dataclass(frozen=True)
+def percent(share: float) -> str:
+    """Write a share of the variance, which for a wide table can be far below one per cent."""
+    return f"{100 * share:.2g}%" if 1e-6 <= share < 0.01 else f"{share:.1%}"
+
+
+@dataclass
 class Analysis:
     """The components of one data set, and the extras that were asked for.
 
-    ``color`` is the name and the values of the column that colours the scores.
-    ``cautions`` are the library's warnings about the result.
+    ``cautions`` are the library's warnings about the result. ``color`` is the name and the values
+    of the column that colours the ``scores``. ``path`` is the first component at several sizes.
     """
 
     data: FileSamples
-    problem: "ComponentProblem"
-    found: "Decomposition"
-    validation: "CrossValidation | None" = None
-    selection: "Selection | None" = None
-    path: "list[Component] | None" = None
-    scores: np.ndarray | None = None
+    problem: ComponentProblem
+    found: Decomposition
+    validation: CrossValidation | None = None
+    cautions: Sequence[str] = ()
     color: tuple[str, np.ndarray] | None = None
-    cautions: tuple[str, ...] = ()
+    selection: Selection | None = None
+    scores: Any = None
+    path: Sequence[Component] = ()
 
     def overview(self) -> str:
         """Say what was analysed."""
-        covariance = self.problem.covariance
-        variables = counted(covariance.matrix.size, "variable")
-        treated = ", standardised" * bool((covariance.scale != 1).any())
-        if (gaps := self.found.missing) is not None and gaps.n_missing:
-            rule = (
-                "left out pair by pair"
-                if gaps.method == "pairwise"
-                else f"set to the {gaps.method}"
-            )
-            treated += f", with {counted(gaps.n_missing, 'missing value')} {rule}"
-        if covariance.n_samples is None:
-            return f"a covariance of {variables}{treated}"
-        return f"{counted(covariance.n_samples, 'sample')} of {variables}{treated}"
+        covariance, gaps = self.problem.covariance, self.found.missing
+        what = counted(covariance.n_samples, "sample") if covariance.n_samples else "a covariance"
+        what += f" of {counted(covariance.matrix.size, 'variable')}"
+        what += ", standardised" * bool((covariance.scale != 1).any())
+        if gaps is not None and gaps.n_missing:
+            rule = {"pairwise": "left out pair by pair"}.get(gaps.method)
+            rule = rule or f"set to the {gaps.method}"
+            what += f", with {counted(gaps.n_missing, 'missing value')} {rule}"
+        return what
+
+    def text(self) -> Iterator[Part]:
+        """Yield the components, what they explain together, and the extras, for a terminal."""
+        matrix, titles = self.found.score_correlation, self.found.titles
+        if self.validation is not None:
+            yield from ("", *fitting.validation(self.validation))
+        for t in range(len(titles)):
+            yield from ("", Styled(f"Component {t + 1}: {self.heading(t)}"), *self.component(t))
+        yield from ("", self.against_pca())
+        if len(titles) > 1:
+            yield from (NO_JOINT_OPTIMUM, "", self.strongest_correlation())
+        if 2 < (n := len(titles)) <= _MOST_ACROSS:
+            rows = [(titles[t], *(f"{r:z.2f}" for r in matrix[t, :t])) for t in range(1, n)]
+            yield TextTable(("", *titles[:-1]), rows, "<" + ">" * (n - 1))
+        if self.selection is not None:
+            yield from ("", *self.stability(self.selection))
+        for caution in self.cautions:
+            yield from ("", Styled(caution))
 
     def heading(self, t: int) -> str:
         """Say how large component ``t`` is, and what it explains."""
@@ -74,44 +95,29 @@ class Analysis:
         size = counted(len(component.support), "variable")
         return f"{size}, variance {component.variance:.6g} ({share})"
 
-    def loadings(self, t: int) -> list[tuple[str, float]]:
-        """Return component ``t``'s variables with their loadings, largest magnitude first."""
-        component = self.found.components[t]
-        pairs = [(self.data.name(j), float(component.loadings[j])) for j in component.support]
-        return sorted(pairs, key=lambda pair: -round(abs(pair[1]), 12))
-
-    def certificate(self, t: int) -> str:
-        """Return component ``t``'s certificate in figures."""
-        return certificate_text(self.found.components[t].certificate, self._measure(t))
-
-    def _measure(self, t: int) -> str:
-        measure = "variance" if self.problem.objective.name == "variance" else "regression gain"
-        return f"remaining {measure}" if t and self.found.deflation != "disjoint" else measure
-
-    def claim(self, t: int) -> str:
-        """Say in words what was proved about component ``t``, with every condition on it."""
+    def component(self, t: int) -> Iterator[Part]:
+        """Yield component ``t``'s loadings, and what was proved, with every condition on it."""
         problem, component = self.problem, self.found.components[t]
-        certificate, disjoint = component.certificate, self.found.deflation == "disjoint"
-        conditions = {
-            "with non-negative loadings": problem.objective.positive,
-            "with the included variables": len(problem.include) and not (t and disjoint),
-            "without the excluded ones": problem.n_available < self._n_varying(),
-            "without the variables of earlier components": t and disjoint,
-        }
-        none = rivals(len(component.support), conditions)
-        after = _AFTER[self.found.deflation] if t else ""
-        measure = self._measure(t)
-        if certificate.status == "optimal":
-            within = margin(certificate)
-            return f"Proved: {none} has a larger {measure}{after}, to within {within}."
-        return (
-            f"Not proved to be the best. Proved: {none} has a {measure} above "
-            f"{rounded(certificate.bound, 6, up=True)}{after}; this one reaches "
-            f"{certificate.value:.6g}. {REMEDIES.get(certificate.status, '')}"
-        )
+        order, proof = by_magnitude(component), component.certificate
+        rows = [(self.data.name(j), f"{component.loadings[j]:+.4f}") for j in order]
+        bars = (component.loadings[order] / abs(component.loadings[order[0]])).tolist()
+        header = ("variable" if self.data.names else "position", "loading")
+        yield TextTable(header, rows, "<>", _ROWS_SHOWN, bars, signed=True)
 
-    def _n_varying(self) -> int:
-        return int(np.count_nonzero(~self.problem.covariance.constant))
+        after = _AFTER[problem.deflation] if t else ""
+        measure = "variance" if problem.objective == "variance" else "regression gain"
+        measure = f"remaining {measure}" if after else measure
+        is_apart = t > 0 and problem.deflation == "disjoint"
+        conditions = {
+            "with non-negative loadings": problem.positive,
+            "with the included variables": len(problem.include) and not is_apart,
+            "without the excluded ones": len(problem.kept) < (~problem.covariance.constant).sum(),
+            "without the variables of earlier components": is_apart,
+        }
+        none = after + fitting.rivals(len(order), conditions)
+        yield Styled(terminal.certificate_text(proof, measure), "soft")
+        yield Styled(fitting.claim(proof, none, measure, maximum=True), f"claim {proof.status}")
+        yield from fitting.runners_up(self.data, component, maximum=True)
 
     def against_pca(self) -> str:
         """Compare the variance explained with ordinary PCA's."""
@@ -119,7 +125,7 @@ class Analysis:
         adjusted = ", adjusted for the scores' correlations" * (n > 1)
         return (
             f"Variance explained: {percent(found.adjusted_variance_ratio.sum())} with "
-            f"{counted(len(found.used_variables()), 'variable')}{adjusted}. Ordinary PCA explains "
+            f"{counted(len(found.used), 'variable')}{adjusted}. Ordinary PCA explains "
             f"{percent(found.pca_variance_ratio.sum())} in {counted(n, 'component')}, with "
             f"all {self.problem.covariance.matrix.size:,}."
         )
@@ -134,44 +140,87 @@ class Analysis:
             f"{first[i] + 1} and {second[i] + 1}."
         )
 
-    def next_best(self, t: int) -> Rows:
-        """Return each runner-up's value, its shortfall, and the variables that it swaps."""
-        component, rows = self.found.components[t], []
-        best = component.certificate.value
-        for other in component.runners_up:
-            figures = f"{other.value:.6g}", f"{1 - other.value / best if best else 0:.2%}"
-            rows.append([*figures, *swaps(self.data, component.support, other.support)])
-        return rows
-
-    def unlisted(self, t: int) -> str:
-        """Say what is proved about the supports that are not among the runners-up."""
-        bound = self.found.components[t].runners_up_bound
-        if bound is None or bound == -np.inf:
-            return "There is no other choice."
-        return f"No other choice is above {rounded(bound, 6, up=True)}."
-
-    def frequencies(self, t: int | None = None, most: int = 30) -> list[tuple[str, float]]:
-        """Return how often the chosen variables, and their main rivals, were chosen again.
-
-        That is in component ``t``, or else in any component.
-        """
-        assert self.selection is not None
-        frequency, ours = self.selection.frequency, self.found.used_variables()
-        if t is not None:
-            assert self.selection.component_frequency is not None
-            frequency = self.selection.component_frequency[t]
-            ours = self.found.components[t].support.tolist()
-        order = np.argsort(-frequency, kind="stable").tolist()
-        shown = {*order[: min(most, np.count_nonzero(frequency))], *ours}
-        return [(self.data.name(j), float(frequency[j])) for j in order if j in shown]
-
-    def resampling(self) -> str:
-        """Say what the frequencies count."""
-        assert self.selection is not None
-        return (
-            f"How often each variable was chosen in {self.selection.n_resamples} random halves of "
-            f"the samples ({self.selection.n_proved} solved to proved optimality)"
+    def stability(self, selection: Selection) -> Iterator[Part]:
+        """Yield how often the variables were chosen again: in any component, and then in each."""
+        yield Styled(
+            f"How often each variable was chosen in {selection.n_resamples} random halves of "
+            f"the samples ({selection.n_proved} solved to proved optimality)"
         )
+        yield self._frequencies("chosen", selection.frequency, self.found.used)
+        if len(self.found.components) > 1 and selection.component_frequency is not None:
+            yield Styled("Each half's components were matched to those of all the samples.", "soft")
+            for t, frequency in enumerate(selection.component_frequency):
+                ours = self.found.components[t].support.tolist()
+                yield self._frequencies(f"in component {t + 1}", frequency, ours)
+
+    def _frequencies(self, title: str, frequency: np.ndarray, ours: list[int]) -> TextTable:
+        order = np.argsort(-frequency, kind="stable").tolist()
+        wanted = {*order[: min(_MOST_FREQUENCIES, np.count_nonzero(frequency))], *ours}
+        shown = [j for j in order if j in wanted]
+        rows = [(self.data.name(j), f"{frequency[j]:.0%}") for j in shown]
+        return TextTable(("variable", title), rows, "<>", _ROWS_SHOWN, frequency[shown].tolist())
+
+    def as_json(self) -> Json:
+        """Return the components, and a key for each extra that was asked for."""
+        data, found = self.data, self.found
+        document: Json = {"components": list(map(self._component_json, found.components))}
+        if len(found.components) > 1:
+            shares = (f"{kind}_variance_ratio" for kind in ("adjusted", "explained", "pca"))
+            document |= attributes(found, *shares, "score_correlation")
+            pairs = [{"components": [s, t], "correlation": r} for s, t, r in found.near_copies()]
+            document["near_copies"] = pairs
+        if self.validation is not None:
+            document["cross_validation"] = fitting.validation_json(self.validation, "chose_largest")
+        if self.selection is not None:
+            chosen = np.flatnonzero(self.selection.frequency)
+            shares_of = attributes(self.selection, "frequency", "component_frequency")
+            document["resampling"] = {
+                **fitting.variables_json(data, chosen),
+                **{name: values[..., chosen] for name, values in shares_of.items()},
+                **attributes(self.selection, "n_resamples", "n_proved"),
+            }
+        if (rule := data.reading.missing) != "error":
+            document["missing"] = {"method": rule.replace("_", "-"), **self._missing_json()}
+        if found.indefinite:
+            document["indefinite"] = True
+        return document | (data.set_aside_json() if data.set_aside else {})
+
+    def _component_json(self, component: Component) -> Json:
+        return {
+            **fitting.variables_json(self.data, component.support),
+            "loadings": component.loadings[component.support],
+            "variance": component.variance,
+            "certificate": terminal.certificate_json(component.certificate),
+            **fitting.runners_up_json(self.data, component),
+        }
+
+    def _missing_json(self) -> Json:
+        if (record := self.found.missing) is None:
+            dropped = (a.places for a in self.data.set_aside if a.reason == "missing values")
+            return {"n_dropped": sum(map(len, dropped))}
+        gaps = np.flatnonzero(record.counts)
+        entry = {"n_missing": record.n_missing, **fitting.variables_json(self.data, gaps)}
+        return entry | {"counts": record.counts[gaps], "fill": record.fill[gaps]}
 
 
-NEXT_BEST_HEADER = ("next best", "short by", "takes", "in place of")
+def analyse(
+    flags: fitting.FitCommand, data: FileSamples, problem: ComponentProblem, sizes: Any
+) -> Analysis:
+    """Do all the searching within one time limit, of which the components get the most."""
+    cv = cross_validate(problem, *flags.folding()) if sizes == "auto" else None
+    share = 0.5 if flags.resample else 0.85 if flags.report else 1.0
+    compare = bool(not flags.as_json or problem.n_components > 1 or flags.report)
+    found = fit_components(problem, cv.n_nonzero if cv else sizes, share=share, compare_pca=compare)
+    analysis, sizes = Analysis(data, problem, found, cv), [len(c.support) for c in found.components]
+    if flags.resample:
+        draws = flags.resample, flags.seed, problem.budget.share(0.7 if flags.report else 1.0)
+        analysis.selection = count_selections(problem, sizes, *draws, found.components)
+    if flags.report:
+        budget = problem.budget.share(seconds=_PATH_SECONDS)
+        brief = replace(problem, n_components=1, n_best=1, budget=budget)
+        around = brief.nearest_sizes()
+        if sizes[0] > max(around):
+            around = brief.nearest_sizes(round(sizes[0] * step / 8) for step in range(11))
+        others = fit_path(brief, {*around, *(cv.candidates if cv else ())} - {sizes[0]})
+        analysis.path = sorted([found.components[0], *others], key=lambda each: len(each.support))
+    return analysis

@@ -3,18 +3,15 @@
 No list of names finds every column of identifiers, dates or lengths, but such a column shows here.
 """
 
-import math
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
 from sparsecert.cli._samples import FileSamples
+from sparsecert.covariance import Covariance
 from sparsecert.inputs._arrays import is_sparse
 from sparsecert.messages._wording import listing, quoted
-
-if TYPE_CHECKING:
-    from sparsecert.covariance import Covariance
-    from sparsecert.pca import ComponentProblem
+from sparsecert.pca._problem import ComponentProblem
 
 _NEARLY_ALL = 0.9
 # A variance this many times the usual one, or seven times the spread, suggests another unit.
@@ -25,7 +22,7 @@ _LEAST_SAMPLES = 4
 _STRIP_ENTRIES = 2**16
 
 
-def note_dominance(data: FileSamples, problem: "ComponentProblem") -> FileSamples:
+def dominance_notes(data: FileSamples, problem: ComponentProblem) -> Iterator[str]:
     """Name the variables or the sample that decide the answer, and the flag that changes that."""
     covariance, variances = problem.covariance, problem.matrix.diagonal
     few = _dominant(variances)
@@ -35,13 +32,13 @@ def note_dominance(data: FileSamples, problem: "ComponentProblem") -> FileSample
         name, flag = _leave_out(data.names, data.columns, j, is_row=data.transposed)
         if covariance.n_samples is None:
             flag = f"--exclude {quoted(data.name(j))}"
-        data = data.noting(
+        yield (
             f"variable {name} holds {share} of the variance; if it is no measurement, {flag} "
             "leaves it out, and if only its unit differs, --scale weighs all variables alike."
         )
     elif len(few):
         names = listing([data.name(j) for j in problem.kept[few]])
-        data = data.noting(
+        yield (
             f"variables {names} hold {share} of the variance, and so decide the answer; if their "
             "units differ from the others', --scale weighs all variables alike."
         )
@@ -51,11 +48,10 @@ def note_dominance(data: FileSamples, problem: "ComponentProblem") -> FileSample
     parts = _squared_distances(data, covariance) if n >= _LEAST_SAMPLES else np.zeros(1)
     if gain * parts.max() >= _NEARLY_ALL * parts.sum() > 0:
         name, flag = _leave_out(data.labels, data.rows, int(parts.argmax()), not data.transposed)
-        data = data.noting(
+        yield (
             f"sample {name} holds {_percent(gain * parts.max() / parts.sum())} of the variance; if "
             f"it is no sample or is faulty, {flag} leaves it out."
         )
-    return data
 
 
 def _dominant(variances: np.ndarray) -> np.ndarray:
@@ -77,17 +73,15 @@ def _leave_out(
 ) -> tuple[str, str]:
     """Return what to call a row or column of the file, and the flag that leaves it out."""
     noun, flag = ("row", "--ignore-row") if is_row else ("column", "--ignore")
-    place = f"{noun} {numbers[at]}"
+    number = numbers[at]
+    place = f"{noun} {number}"
     if not (names and names[at]):
-        return f"in {place}", f"{flag} {numbers[at]}"
+        return f"in {place}", f"{flag} {number}"
     is_own = names.count(names[at]) == 1 and quoted(names[at]) == f"'{names[at]}'"
-    return (
-        f"{quoted(names[at])} in {place}",
-        f"{flag} {quoted(names[at]) if is_own else numbers[at]}",
-    )
+    return f"{quoted(names[at])} in {place}", f"{flag} {quoted(names[at]) if is_own else number}"
 
 
-def _squared_distances(data: FileSamples, covariance: "Covariance") -> np.ndarray:
+def _squared_distances(data: FileSamples, covariance: Covariance) -> np.ndarray:
     """Return each sample's squared distance from the mean, once scaled. A gap adds nothing."""
     values, mean, weights = data.values, covariance.mean, covariance.scale**-2.0
     if is_sparse(values):
@@ -98,7 +92,7 @@ def _squared_distances(data: FileSamples, covariance: "Covariance") -> np.ndarra
         return np.bincount(rows, beyond_zero, len(data.rows)) + mean**2 @ weights
     distances = np.zeros(len(values))
     axis = int(values.flags.f_contiguous)  # Read memory in its own order.
-    step = math.ceil(_STRIP_ENTRIES / values.shape[1 - axis])
+    step = 1 + _STRIP_ENTRIES // values.shape[1 - axis]
     for first in range(0, values.shape[axis], step):
         strip = slice(first, first + step)
         rows, columns = (slice(None), strip) if axis else (strip, slice(None))

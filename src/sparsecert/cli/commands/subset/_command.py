@@ -1,99 +1,115 @@
-"""The steps of the subset command."""
+"""The flags of the subset command, and its steps."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import numpy as np
 import typer
 
-from sparsecert.cli import _options as flags
 from sparsecert.cli._cluster import placed
-from sparsecert.cli._options import read_option, word
+from sparsecert.cli._options import READING, Words, choice, option, switch
 from sparsecert.cli._samples import FileSamples, load_samples
-from sparsecert.cli._terminal import kept_warnings, note, print_json
-from sparsecert.cli.commands.subset._analysis import SubsetAnalysis
-from sparsecert.cli.commands.subset._flags import SubsetChoosing, SubsetFlags
-from sparsecert.cli.commands.subset._page import render_report
-from sparsecert.cli.commands.subset._printing import print_analysis, to_json
+from sparsecert.cli._terminal import attributes, kept_warnings, note, print_json, say
+from sparsecert.cli.commands._fitting import FitCommand
+from sparsecert.cli.files import find_variables
 from sparsecert.inputs._checks import check_choice
 from sparsecert.messages._wording import listing, quoted
-from sparsecert.models._writing import whole_file
 
-if TYPE_CHECKING:
-    from sparsecert.subset import SubsetProblem
-
-_FILLING_RULES = ("mean", "median")
-_MISSING_RULES = ("error", "drop_rows", "drop_columns", *_FILLING_RULES)
+_MISSING_RULES = ("error", "drop_rows", "drop_columns", "mean", "median")
+_SIZES = re.compile(r"(\d{1,9})(?:(?:-|:|\.\.)(\d{1,9}))?")
 _FEW_SAMPLES = 10  # Tuning: in fewer, two distinct amounts are no sign of two classes.
 _CLASS_NAME = re.compile(
     r"(?i)target|(.*[\W_])?(label|class|group|cluster|category|(sub)?type|species|diagnosis)"
 )
 
 
-def subset(
-    file: Annotated[
-        Path, typer.Argument(help="Samples in rows; variables and targets in columns.")
-    ],
-    *,
-    model: SubsetFlags,
-    choosing: SubsetChoosing,
-    output: flags.FitOutput,
-    limits: flags.GapLimits,
-    scheduler: flags.Scheduler = None,
-    reading: flags.ReadingFlags,
-    missing: Annotated[
-        str, read_option("error (the default), mean, median, drop-rows or drop-columns.", "RULE")
-    ] = "error",
-) -> None:
+class FindSubsets(FitCommand):
     """Find the few variables that predict a target best, and prove how good they are."""
-    rule, sizes = check_choice(word(missing), "missing", _MISSING_RULES), model.sizes()
-    if sizes != "auto" and (choosing.tried or word(choosing.rule) != "one_se"):
-        raise ValueError("--candidates and --rule are for cross-validation; pass -k auto.")
-    if output.save and isinstance(sizes, list) and sum(map(len, sizes)) > 1:
-        raise ValueError("--save writes one model; pass one count to -k, or auto or ebic.")
-    output.check(file)
-    data = load_samples(file, reading.checked(missing=rule, **model.reading()))
-    options = model.keywords(data) | limits.keywords() | {"n_best": choosing.next_best + 1}
-    options["missing"] = rule if rule in _FILLING_RULES else "error"
-    table = data.table()
-    if scheduler is not None and table is not data.values:
-        raise ValueError("--scheduler takes no factors; drop it, or leave them out with --ignore.")
-    with placed(table, scheduler) as X, kept_warnings() as cautions:
-        problem = _prepare(data, X, model.family, options)
-        analysis = _analyse(data, problem, sizes, choosing, output.report is not None)
-    analysis = replace(analysis, cautions=tuple(cautions))
-    if output.save is not None:
+
+    file: Path = typer.Argument(help="Samples in rows; variables and targets in columns.")
+    target: list[str] = option(
+        "What to predict, by name or number from 1. Several share a support.", "COLUMN", default=...
+    )
+    k: str = option(
+        "Variables to choose: a count, several (2,4 or 1-10), auto for cross-validation (the "
+        "default), or the best of any size by aic, bic or ebic.",
+        "K",
+        "-k",
+        default="auto",
+    )
+    family: str | None = choice("gaussian, binomial (default for two classes) or poisson.", None)
+    factor: Words = option("Numbers that are codes for levels. Repeatable.", "COLUMN")
+    intercept: bool | None = option("Fit a constant; by default for real data.", " ")
+    ridge: float = option("The penalty on the squared coefficients.", "X", default=0.0)
+    scale: bool = switch("--scale", "Apply the ridge to standardised columns.")
+    sum_to_one: bool = switch("--sum-to-one", "Make the coefficients sum to one.")
+    weights: str | None = option("The weight of each sample.", "COLUMN")
+    start: Words = option("Variables to try first.", "NAME,...")
+    max_nonzero: int | None = option("The largest size to consider.", "K")
+    missing: str = choice(
+        "error (the default), mean, median, drop-rows or drop-columns.", "error", READING
+    )
+
+    def run(self) -> None:
+        sizes = self._sizes()
+        if sizes != "auto" and (self.folding()[0] or self.rule != "one_se"):
+            raise ValueError("--candidates and --rule are for cross-validation; pass -k auto.")
+        if self.save and isinstance(sizes, list) and sum(map(len, sizes)) > 1:
+            raise ValueError("--save writes one model; pass one count to -k, or auto or ebic.")
+        data = self._read()
+        options = self.options(data, "sum_to_one", "max_nonzero")
+        options["start"] = find_variables(self.start, data, "--start")
+        table, (y, targets) = data.table(), data.targets()
+        if self.scheduler is not None and table is not data.values:
+            raise ValueError("--scheduler takes no factors; drop it, or --ignore them.")
+        family = self.family or _family_of(data, y, targets)
+        if family == "binomial" and y.dtype.kind == "f" and np.array_equal(y, np.round(y)):
+            y = y.astype(np.int64)  # So that the classes are written 0 and 1.
+        given: dict[str, Any] = {"family": family, "fit_intercept": self.intercept}
+        given |= {"names": tuple(data.names or ()) or None, "target_names": tuple(targets)}
+
+        from sparsecert.cli.commands.subset._analysis import analyse
+        from sparsecert.cli.commands.subset._page import write_report
+        from sparsecert.subset._prepare import prepare
         from sparsecert.subset._saved import save_subset
 
-        options["fit_intercept"] = problem.design.fit_intercept
-        save_subset(output.save, analysis.featured, options, data.training())
-    if output.report is not None:
-        with whole_file(output.report) as handle:
-            handle.write(render_report(analysis).encode())
-    if output.as_json:
-        for caution in cautions:
-            note(caution)
-        print_json(to_json(analysis))
-    else:
-        print_analysis(analysis)
+        with placed(table, self.scheduler) as X, kept_warnings() as cautions:
+            problem = prepare(X, y, sample_weight=data.weights(), **given, **options)
+            analysis = analyse(self, data, problem, sizes)
+        analysis.cautions = cautions
+        if self.save:
+            options["fit_intercept"] = problem.design.fit_intercept
+            save_subset(self.save, analysis.featured, options, data.training())
+        if self.report:
+            write_report(self.report, analysis)
+        if self.as_json:
+            for caution in cautions:
+                note(caution)
+            print_json(analysis.as_json())
+        else:
+            say(f"{self.file.name}: {analysis.overview()}", *analysis.text())
 
+    def _sizes(self) -> list[range] | str:
+        """Return the sizes that -k gives, or its word."""
+        if self.k.lower() in ("auto", "aic", "bic", "ebic"):
+            return self.k.lower()
+        matches = [_SIZES.fullmatch(part.strip()) for part in self.k.split(",")]
+        spans = [range(int(m[1]), int(m[2] or m[1]) + 1) for m in matches if m]
+        if len(spans) < len(matches) or not all(spans):
+            remedy = "pass 5, or 2,4, or 1-10, or one of auto, aic, bic and ebic"
+            raise ValueError(f"-k {self.k} is not a count; {remedy}.")
+        return spans
 
-def _prepare(
-    data: FileSamples, X: Any, family: str | None, options: dict[str, Any]
-) -> "SubsetProblem":
-    from sparsecert.subset import prepare
-
-    y, targets = data.targets()
-    family = word(family) if family else _family_of(data, y, targets)
-    if family == "binomial" and y.dtype.kind == "f" and np.array_equal(y, np.round(y)):
-        y = y.astype(np.int64)  # So that the classes are written 0 and 1.
-    named: dict[str, Any] = {
-        "names": tuple(data.names or ()) or None,
-        "target_names": tuple(targets),
-    }
-    return prepare(X, y, family=family, sample_weight=data.weights(), **named, **options)
+    def _read(self) -> FileSamples:
+        check_choice(self.missing, "missing", _MISSING_RULES)
+        if self.weights in self.target:
+            raise ValueError(f"--weights {self.weights} is a target too; pass another column.")
+        apart = dict.fromkeys(self.target, "--target")
+        apart |= {} if self.weights is None else {self.weights: "--weights"}
+        settings = attributes(self, "include", "exclude", "factor", "missing")
+        settings |= {"samples": True, "predictors": True, "usual_keys": ("X", "data")}
+        return load_samples(self.file, self.reading(set_apart=apart, **settings))
 
 
 def _family_of(data: FileSamples, y: np.ndarray, targets: list[str]) -> str | None:
@@ -115,44 +131,3 @@ def _family_of(data: FileSamples, y: np.ndarray, targets: list[str]) -> str | No
             f"{as_classes}."
         )
     return "gaussian"
-
-
-def _analyse(
-    data: FileSamples,
-    problem: "SubsetProblem",
-    sizes: list[range] | str,
-    choosing: SubsetChoosing,
-    for_report: bool,
-) -> SubsetAnalysis:
-    """Do all the searching within one time limit."""
-    from sparsecert import subset
-
-    validation = None
-    goals: list[Any] = [sizes]
-    if sizes == "auto":
-        folds = (choosing.tried, choosing.folds, choosing.seed, word(choosing.rule))
-        validation = subset.cross_validate(problem, *folds)
-        goals = [validation.n_nonzero]
-    elif isinstance(sizes, list):
-        goals = [problem.check_size(k) for span in sizes for k in span]
-    holds_out = for_report and problem.target.family != "gaussian"
-    budget = problem.budget.share(1 - 0.5 * bool(choosing.resample) - 0.2 * holds_out)
-    if len(goals) > 1:
-        fits = subset.fit_path(problem, goals, budget)
-    else:
-        fits = subset.SubsetPath([problem.solve(goals[0], budget)])
-    analysis = SubsetAnalysis(data, problem, fits, validation)
-    goal = goals[0] if len(goals) == 1 else analysis.featured.size
-    if holds_out:
-        part = problem.budget.share(0.3 if choosing.resample else 1.0)
-        n_folds = min(choosing.folds, len(data.rows))
-        held_out = subset.predict_held_out(problem, goal, n_folds, choosing.seed, part)
-        analysis = replace(analysis, held_out=held_out)
-    elif for_report:
-        fitted = problem.predict(analysis.featured, np.arange(len(data.rows)))
-        analysis = replace(analysis, fitted=fitted)
-    if choosing.resample:
-        draws = (choosing.resample, choosing.seed, problem.budget)
-        selection = subset.bootstrap(problem, goal, analysis.featured, *draws)
-        analysis = replace(analysis, selection=selection)
-    return analysis

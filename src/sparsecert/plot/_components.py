@@ -1,4 +1,4 @@
-"""The loadings as bars, from a handful to thousands."""
+"""Figures of components: their loadings, what they explain, and how far they repeat each other."""
 
 import math
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsecert.inputs._checks import check_count
-from sparsecert.pca import Component, ranked_loadings
-from sparsecert.plot._axes import GREY, PLAIN, axes_for, fitted, short_label
+from sparsecert.pca._results import Component, ranked_loadings
+from sparsecert.plot._shared import GREY, PLAIN, axes_for, fitted, needs_log_scale, short_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Tuning: the rows of names that fit one above another, and the rows that the unnamed bars share.
 _MOST_ROWS = 36
 _BAND_ROWS = 2
+_MOST_ANNOTATED = 12  # Tuning: the components whose correlations fit in their cells.
 
 
 def loadings(result: Any, ax: "Axes | None" = None, *, n_named: int | None = None) -> "Axes":
@@ -104,3 +105,86 @@ def _draw_bars(ax: "Axes", components: dict[int, Component], n_named: int, longe
     ax.set_yticks(list(labels), list(labels.values()), **PLAIN)
     ax.set_ylim(top - 0.8, -0.8)
     ax.axvline(0, color=GREY, linewidth=0.8)
+
+
+def scree(model: Any, ax: "Axes | None" = None, *, cumulative: bool = False) -> "Axes":
+    """Draw each component's adjusted and explained shares of the variance, beside ordinary PCA's.
+
+    The adjusted share leaves out what the earlier scores predict, so it falls to nothing for a
+    near copy. The axis is logarithmic where ordinary PCA is more than five times ahead.
+
+    Parameters
+    ----------
+    model : a fitted SparsePCA or SparsePCACV
+        Fitted with ``compare_pca=False``, it has no line for ordinary PCA.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    cumulative : bool, default False
+        Whether to draw the running totals.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import sparsecert as sc
+    >>> X, _ = sc.datasets.spiked_model(100, 8, 3, random_state=0)
+    >>> [line.get_label() for line in sc.plot.scree(sc.SparsePCA(3, 2).fit(X)).lines]
+    ['sparse, adjusted', 'sparse, explained', 'ordinary PCA']
+    """
+    fit = fitted(model)
+    shares = (fit.pca_variance_ratio, fit.explained_variance_ratio, fit.adjusted_variance_ratio)
+    ordinary, explained, adjusted = (100 * (s.cumsum() if cumulative else s) for s in shares)
+    ax = axes_for(ax)
+    numbers = np.arange(1, len(explained) + 1)
+    ax.plot(numbers, adjusted, "o-", color="C0", markersize=4, zorder=3, label="sparse, adjusted")
+    ax.plot(numbers, explained, "o-", color="C1", mfc="white", ms=8, label="sparse, explained")
+    if np.isfinite(ordinary).all():
+        ax.plot(numbers, ordinary, "s--", color=GREY, markersize=4, label="ordinary PCA")
+    if needs_log_scale(explained, ordinary):
+        ax.set_yscale("log", nonpositive="mask")
+        ax.yaxis.set_major_formatter("{x:g}")
+    else:
+        ax.set_ylim(bottom=0)
+    ax.set_xlim(0.5, len(numbers) + 0.5)
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+    ax.set(xlabel="Component", ylabel="% of the total variance" + ", so far" * cumulative)
+    ax.legend(frameon=False)
+    return ax
+
+
+def score_correlation(model: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw a heat map of the correlations between the components' scores.
+
+    Parameters
+    ----------
+    model : a fitted SparsePCA or SparsePCACV
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import sparsecert as sc
+    >>> X, _ = sc.datasets.spiked_model(100, 8, 3, random_state=0)
+    >>> sc.plot.score_correlation(sc.SparsePCA(3, 2).fit(X)).images[0].get_array().shape
+    (3, 3)
+    """
+    correlation = fitted(model).score_correlation
+    ax = axes_for(ax, width=6.4, height=5.2)
+    image = ax.imshow(correlation, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="Correlation of the scores")
+    places = range(len(correlation))
+    titles = [f"PC{t + 1}" for t in places]
+    ax.set_xticks(places, titles, rotation=90 * (len(places) > 8))
+    ax.set_yticks(places, titles)
+    if len(places) <= _MOST_ANNOTATED:
+        size = "small" if len(places) <= 8 else "x-small"
+        for (s, t), r in np.ndenumerate(correlation):
+            ink = "white" if abs(r) > 0.6 else "black"
+            ax.text(t, s, f"{r:z.2f}", color=ink, fontsize=size, ha="center", va="center")
+    return ax

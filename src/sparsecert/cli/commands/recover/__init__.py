@@ -1,1 +1,0 @@
-"""``sparsecert recover``: its flags and steps, and its output."""
