@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import sparsecert as sc
-from sparsecert.cli.files import Reading, read
+from sparsecert.cli.files import Reading, load
 
 
 def dense(result, n=40):
@@ -144,7 +144,7 @@ def test_complex_text_in_and_every_format_out(run, system, suffix):
     np.savetxt("A.csv", A, delimiter=",")
     np.savetxt("y.csv", A @ x)
     assert_allclose(dense(run(f"recover A.csv y.csv -k 3 --json --out x.{suffix}")), x, atol=1e-9)
-    saved = read(Path(f"x.{suffix}"), Reading(usual_keys=["coef"])).values
+    saved = load(Path(f"x.{suffix}"), Reading(usual_keys=["coef"])).values
     assert_allclose(scipy.sparse.coo_array(saved).toarray()[:, 0], x, atol=1e-9)
 
 

@@ -160,7 +160,7 @@ def test_bad_input_is_one_line(run, frame, flags, words):
 
 def test_a_target_with_a_repeated_name_is_not_guessed(run):
     pd.DataFrame(np.eye(4) + 0.5, columns=list("yaby")).to_csv("t.csv", index=False)
-    assert "names columns 1, 4" in run("subset t.csv --target y -k 1").error
+    assert "name of columns [1, 4]" in run("subset t.csv --target y -k 1").error
 
 
 def test_noise_gets_no_variable(run, rng):

@@ -11,7 +11,7 @@ def test_names_and_positions_mix():
 
 def test_a_typed_name_beats_a_number_and_a_comma():
     assert COLUMNS.find_typed(["3", "a,b", "alpha, 4"], "--include") == [1, 2, 0, 4]
-    assert Columns(3, first=1).find_typed(["1,3"], "--ignore") == [0, 2]
+    assert Columns(3, numbers=[1, 2, 3], noun="column").find_typed(["1,3"], "--ignore") == [0, 2]
 
 
 @pytest.mark.parametrize(

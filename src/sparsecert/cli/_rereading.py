@@ -46,7 +46,7 @@ def read_new(path: Path, model: Any, typed: Reading) -> FileSamples:
         **remembered,  # type: ignore[arg-type]
     )
     data = _select(FileSamples(**vars(load(path, reading))), formula, used)
-    for where, units in data.units().items() if flags.get("samples") else ():
+    for where, units in data.named_units().items() if flags.get("samples") else ():
         for name, unit in units.items():
             # A bare number is a unit of its own, but a row of units may be left out.
             fitted = recorded["units"][where].get(name, "")

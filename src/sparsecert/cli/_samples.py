@@ -33,13 +33,13 @@ class FileSamples(FileMatrix):
 
     def table(self) -> Any:
         """Return the variables: an array or, if some are factors, a DataFrame."""
-        if not any(map(self.source.levels.__contains__, self.columns.tolist())):
+        if not any(map(self.levels.__contains__, self.columns.tolist())):
             return self.values
         import pandas as pd
 
         columns: dict[int, Any] = dict(enumerate(self.values.T))
         for j, place in enumerate(self.columns.tolist()):
-            if (levels := self.source.levels.get(place)) is not None:
+            if (levels := self.levels.get(place)) is not None:
                 factor = pd.Categorical.from_codes(columns[j].real.astype(int), pd.Index(levels))
                 columns[j] = factor.remove_unused_categories()
         frame = pd.DataFrame(columns)
@@ -88,18 +88,15 @@ class FileSamples(FileMatrix):
             columns.append(column)
         return replace(self, values=np.column_stack(columns), names=names)
 
-    def units(self) -> dict[str, dict[str, str]]:
+    def named_units(self) -> dict[str, dict[str, str]]:
         """Return the units by name: those beside the numbers, and those below the names."""
-        source, places = (
-            self.source,
-            dict(zip(self.names or (), self.columns.tolist(), strict=False)),
-        )
+        places = dict(zip(self.names or (), self.columns.tolist(), strict=False))
         if self.transposed:  # Each sample has one unit throughout.
-            shared = ", ".join(sorted(set(source.units.values())))
-            return {"beside": dict.fromkeys(places if source.units else (), shared), "below": {}}
+            shared = ", ".join(sorted(set(self.units.values())))
+            return {"beside": dict.fromkeys(places if self.units else (), shared), "below": {}}
         return {
             where: {name: units[place] for name, place in places.items() if place in units}
-            for where, units in (("beside", source.units), ("below", source.unit_row))
+            for where, units in (("beside", self.units), ("below", self.unit_row))
         }
 
     def set_aside_json(self) -> dict[str, Any]:
@@ -108,10 +105,12 @@ class FileSamples(FileMatrix):
 
     def training(self) -> Training:
         """Return what a model file records about these samples and how they were read."""
-        usual, source = vars(Reading()), self.source
+        usual = vars(Reading())
         flags = {key: value for key, value in vars(self.reading).items() if value != usual[key]}
-        units = {where: {k: u for k, u in by.items() if u} for where, by in self.units().items()}
-        reading = {"flags": flags, "marks": source.marks, "units": units}
+        units = {
+            where: {k: u for k, u in by.items() if u} for where, by in self.named_units().items()
+        }
+        reading = {"flags": flags, "marks": self.marks, "units": units}
         record = describe_training(
             self.table(), self.targets()[0], self.weights(), precomputed=not self.reading.samples
         )

@@ -1,10 +1,11 @@
 """A table's variables, which users give by name or by position."""
 
+import bisect
 import difflib
-import numbers
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -90,21 +91,29 @@ def closest(name: str, known: Iterable[str]) -> str | None:
     return folded[close[0]] if close else None
 
 
+class NotFound(ValueError):
+    """A name or a position that a table does not have."""
+
+
 class Columns:
-    """Finds variables in ``table``, which has ``size`` of them and counts from ``first``."""
+    """Finds the ``size`` variables of ``table``, or what else the ``noun`` says.
+
+    Users know them by ``names``, and by rising ``numbers`` that by default count from 0.
+    """
 
     def __init__(
         self,
         size: int,
         names: Sequence[Hashable] | None = None,
         table: str = argument("X"),
-        first: int = 0,
+        numbers: Any = None,
         noun: str = "variable",
     ) -> None:
-        self._size, self._names, self._table, self._first = size, names, table, first
-        self._noun = noun
-        self._places: dict[Hashable, list[int]] = {}
-        self._texts: dict[str, list[int]] = {}
+        self._size, self._names, self._table, self._noun = size, names or (), table, noun
+        self._numbers = range(size) if numbers is None else numbers
+        self._kind = "row" if noun == "row" else "column"
+        self._places: dict[Hashable, list[int]] = defaultdict(list)
+        self._alike: dict[str, list[int]] = defaultdict(list)
 
     def find(self, variables: Variables | None, name: str) -> np.ndarray:
         """Return the sorted positions, each once, of the variables in the argument ``name``."""
@@ -112,7 +121,7 @@ class Columns:
             variables = ()
         elif isinstance(variables, str) or not isinstance(variables, Iterable):
             variables = [variables]
-        found = {self._find_one(variable, argument(name)) for variable in variables}
+        found = {self.find_one(variable, argument(name)) for variable in variables}
         return np.array(sorted(found), dtype=np.intp)
 
     def find_constraints(
@@ -122,61 +131,67 @@ class Columns:
         required, barred = self.find(include, "include"), self.find(exclude, "exclude")
         if len(both := np.intersect1d(required, barred)):
             fault = "{include} and {exclude} both hold {}; name each variable in only one of them."
-            raise ValueError(phrase(fault, name_columns(both, self._names)))
+            raise ValueError(phrase(fault, name_columns(both, self._names or None)))
         if len(barred) == self._size:
             fault = "Every column of {} is in {exclude}; leave at least one."
             raise ValueError(phrase(fault, self._table))
         return required, barred
 
     def find_typed(self, texts: Iterable[str], flag: str) -> list[int]:
-        """Return the positions of variables typed singly or with commas. A name beats a number."""
-        found = []
-        for text in texts:
-            for word in [text] if self._named(text) else map(str.strip, text.split(",")):
-                is_position = word.isdecimal() and not self._named(word)
-                found.append(self._find_one(int(word) if is_position else self._spelt(word), flag))
+        """Return the positions of what is typed for a flag. A name stands for all that share it."""
+        typed = [variable for text in texts for variable in self.split(text).values()]
+        return [j for variable in typed for j in self._find_all(variable, flag)]
+
+    def split(self, text: str) -> dict[str, Hashable]:
+        """Return the name or number that each word means. A name beats a number and a comma."""
+        found: dict[str, Hashable] = {}
+        for word in [text] if self._named(text) else map(str.strip, text.split(",")):
+            spellings = {self._names[j] for j in self._alike.get(loose_text(word).casefold(), ())}
+            name = spellings.pop() if len(spellings) == 1 else word  # Letter case need not match.
+            found[word] = int(word) if word.isdecimal() and not self._named(word) else name
         return found
 
-    def _spelt(self, word: str) -> Hashable:
-        """Return the one name that differs from a typed word in letter case alone, or the word."""
-        alike = {name for name in self._names or () if str(name).casefold() == word.casefold()}
-        return alike.pop() if len(alike) == 1 else word
-
-    def find_name(self, label: Any, holder: str) -> int:
-        """Return the position of the one variable with this name, which may be a number."""
-        places = self._named(label)
-        if len(places) == 1:
-            return places[0]
-        if places:
-            fault = phrase("the name of columns {}; pass a position, or rename them", places)
-        elif self._names:
-            known = [str(name) for name in self._names]
-            example = quoted(closest(str(label), known) or known[0])
-            fault = phrase("which is not in {}; it has names such as {}", self._table, example)
-        else:
-            kind = "row" if self._noun == "row" else "column"
-            fault = phrase("and {} has no {} names; pass positions", self._table, kind)
-        raise ValueError(phrase("{} holds {}, {}.", holder, quoted(label), fault))
+    def find_one(self, variable: Any, holder: str) -> int:
+        """Return the position of the one variable with this name or number."""
+        first, *others = self._find_all(variable, holder)
+        if others:
+            shared = [int(self._numbers[j]) for j in (first, *others)]
+            fault = "{} holds {}, the name of {}s {}; pass a position, or rename them."
+            raise NotFound(phrase(fault, holder, quoted(variable), self._kind, shared))
+        return first
 
     def _named(self, label: Any) -> list[int]:
-        if not self._places:
-            for j, name in enumerate(self._names or ()):
-                self._places.setdefault(name, []).append(j)
+        for j, name in enumerate(() if self._places else self._names):
+            self._places[name].append(j)
+            self._alike[loose_text(name).casefold()].append(j)
         if isinstance(label, Hashable) and label in self._places:
             return self._places[label]
-        if not self._texts:
-            for j, name in enumerate(self._names or ()):
-                self._texts.setdefault(loose_text(name), []).append(j)
-        return self._texts.get(loose_text(label), [])
+        alike = self._alike.get(loose_text(label).casefold(), ())
+        return [j for j in alike if loose_text(self._names[j]) == loose_text(label)]
 
-    def _find_one(self, variable: Any, holder: str) -> int:
+    def _find_all(self, variable: Any, holder: str) -> list[int]:
         if isinstance(variable, bool | np.bool_):
             remedy = "pass names or positions, such as np.flatnonzero(mask)"
             raise TypeError(phrase("{} holds Booleans; {}.", holder, remedy))
-        if not isinstance(variable, numbers.Integral):
-            return self.find_name(variable, holder)
-        if 0 <= (position := int(variable) - self._first) < self._size:
-            return position
-        has = phrase("{} has {}", self._table, counted(self._size, self._noun))
-        remedy = f"pass positions from {self._first} to {self._first + self._size - 1}"
-        raise ValueError(phrase("{} holds position {}, and {}; {}.", holder, variable, has, remedy))
+        if isinstance(variable, Integral):
+            return [self._numbered(int(variable), holder)]
+        if places := self._named(variable):
+            return places
+        if known := list(map(str, self._names)):
+            example = quoted(closest(str(variable), known) or known[0])
+            fault = phrase("which is not in {}; it has names such as {}", self._table, example)
+        else:
+            fault = phrase("and {} has no {} names; pass positions", self._table, self._kind)
+        raise NotFound(phrase("{} holds {}, {}.", holder, quoted(variable), fault))
+
+    def _numbered(self, number: int, holder: str) -> int:
+        first, last = int(self._noun != "variable"), int(self._numbers[-1])
+        if not first <= number <= last:
+            size = counted(last + 1 - first, self._noun)
+            fault = "{} holds position {}, and {} has {}; pass positions from {} to {}."
+            raise NotFound(phrase(fault, holder, number, self._table, size, first, last))
+        at = bisect.bisect_left(self._numbers, number)
+        if self._numbers[at] != number:
+            fault = f"{self._noun} {number}, which is not among the data; leave it out"
+            raise NotFound(f"{holder} holds {fault}.")
+        return at

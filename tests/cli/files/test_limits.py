@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sparsecert.cli.files import Reading, _limits, _text, read
+from sparsecert.cli.files import Reading, _table, _text, load
 
 HEAD = b"a,b\n" + b"1,2\n3,5\n" * 150
 
@@ -33,15 +33,15 @@ HEAD = b"a,b\n" + b"1,2\n3,5\n" * 150
 )
 def test_text_past_a_limit(monkeypatch, content):
     for name, most in {"_CHARACTERS": 100_000, "_FIELDS": 10_000, "_LINES": 1000}.items():
-        monkeypatch.setattr(_limits, name, most)
-    monkeypatch.setattr(_text, "_MOST_REMARKS", 500)
+        monkeypatch.setattr(_text, name, most)
+    monkeypatch.setattr(_text, "_REMARKS", 500)
     Path("t.csv").write_bytes(HEAD + HEAD[4:] * 5)
-    assert len(read(Path("t.csv"), Reading()).rows) == 1800
+    assert len(load(Path("t.csv"), Reading()).rows) == 1800
     Path("t.csv").write_bytes(content)
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="past the limit of"):
-            read(Path("t.csv"), Reading())
+            load(Path("t.csv"), Reading())
         assert tracemalloc.get_traced_memory()[1] < 3_000_000
     finally:
         tracemalloc.stop()
@@ -50,11 +50,11 @@ def test_text_past_a_limit(monkeypatch, content):
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.mtx.gz", "t.xlsx"])
 def test_a_file_that_unpacks_as_no_table_does(monkeypatch, name):
     pytest.importorskip("openpyxl")
-    monkeypatch.setattr(_limits, "_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(_table, "_UNPACKED_BYTES", 1000)
     content = b"1,2\n" * 1_000_000
     Path(name).write_bytes(gzip.compress(content))
     if name.endswith("xlsx"):
         with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("sheet.xml", content)
     with pytest.raises(ValueError, match=r"unpacks past the limit.*unpack it first"):
-        read(Path(name), Reading())
+        load(Path(name), Reading())

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from sparsecert.cli.files import Reading, read
+from sparsecert.cli.files import Reading, load
 from sparsecert.runtime import _memory
 
 NAMES = ["height", "weight kg", "income"]
@@ -23,7 +23,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 def parse(text, samples=True, **options):
     Path("t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read(Path("t.csv"), Reading(samples=samples, **options))
+    return load(Path("t.csv"), Reading(samples=samples, **options))
 
 
 def with_column(text, *cells):
@@ -129,7 +129,7 @@ def test_gives_the_clean_result_and_says_what_it_set_aside(text, note):
     ],
 )
 def test_a_file_without_a_header_keeps_its_first_row(text, values):
-    table = parse(text, samples=False)
+    table = parse(text, samples=False, keep_values=["-168.25"])
     assert_array_equal(table.values, values)
     assert table.names is None
 
@@ -275,7 +275,7 @@ def test_numbers_are_exact_and_text_is_kept_in_every_batch(rng):
 
 def test_compressed_text():
     Path("T.TSV.GZ").write_bytes(gzip.compress(CLEAN.replace(",", "\t").encode()))
-    assert_array_equal(read(Path("T.TSV.GZ"), Reading()).values, VALUES)
+    assert_array_equal(load(Path("T.TSV.GZ"), Reading(samples=True)).values, VALUES)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -283,7 +283,7 @@ def test_a_pipe():
     os.mkfifo("pipe")
     writer = threading.Thread(target=Path("pipe").write_text, args=(CLEAN,), daemon=True)
     writer.start()
-    assert_array_equal(read(Path("pipe"), Reading()).values, VALUES)
+    assert_array_equal(load(Path("pipe"), Reading(samples=True)).values, VALUES)
 
 
 def test_what_pandas_writes_comes_back_exactly(rng):

@@ -50,7 +50,7 @@ class Apply(flags.Command):
             rule = "mean" if fitted.missing == "pairwise" else fitted.missing
         else:  # A gap is a level only of a factor that had gaps in the fit.
             for at, (j, place) in enumerate(zip(formula.support, data.columns, strict=True)):
-                if place in data.source.levels and None not in formula.levels.get(j, ()):
+                if place in data.levels and None not in formula.levels.get(j, ()):
                     data.values[data.values[:, at] < 0, at] = np.nan
         data = settle_missing(data, rule, _RULES, least=1)
         values = _outputs(data, formula).reshape(len(data.rows), -1)

@@ -1,11 +1,11 @@
 """Numbers as people and spreadsheets spell them."""
 
+import cmath
 import math
 import numbers
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -53,8 +53,6 @@ _PATTERNS = {".": _patterns(".", ","), ",": _patterns(",", ".")}
 def parse(cell: Any, decimal: str) -> Number | None:
     """Return the number in a cell, or None if the cell holds something else."""
     if not isinstance(cell, str):
-        if cell is None:
-            return Number(math.nan)
         if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool):
             return Number(float(cell))
         return Number(cell) if isinstance(cell, complex) else None
@@ -86,36 +84,26 @@ def parse(cell: Any, decimal: str) -> Number | None:
     return Number(-value if minus else value, match["currency"] + unit.strip())
 
 
-def parse_either(cell: Any) -> Number | None:
-    """Return the number in a cell under whichever decimal mark makes it one."""
-    return parse(cell, ".") or parse(cell, ",")
+def parse_either(cell: Any, likely: str | None = None) -> Number | None:
+    """Return the number in a cell under the ``likely`` decimal mark, or else under the other."""
+    return parse(cell, likely or ".") or parse(cell, "." if likely == "," else ",")
 
 
-def is_missing(number: Number) -> bool:
-    """Return whether a cell was empty, or said that its value is not known."""
-    return number.value != number.value
+def as_reals(cells: Iterable[Any], likely: str | None = None) -> np.ndarray:
+    """Return the real number in each cell, or NaN."""
+    parsed = (parse_either(cell, likely) for cell in cells)
+    return np.array([number.value.real if number else math.nan for number in parsed])
 
 
 def is_number(cell: Any) -> bool:
     """Return whether a cell holds a value, under either decimal mark."""
     number = parse_either(cell)
-    return number is not None and not is_missing(number)
-
-
-def is_blank(cell: Any) -> bool:
-    """Return whether nothing at all is written in a cell."""
-    return isinstance(cell, str) and not cell.strip()
+    return number is not None and not cmath.isnan(number.value)
 
 
 def is_filled(cell: Any) -> bool:
-    """Return whether a cell holds anything but spaces, None or NaN."""
-    return cell is not None and cell == cell and not is_blank(cell)
-
-
-def clean_name(cell: Any) -> str:
-    """Return a name without the spaces around it, and with its accents composed."""
-    text = str(cell).strip().removesuffix(" 00:00:00")
-    return unicodedata.normalize("NFC", text.strip("\ufeff\0"))
+    """Return whether a cell holds anything but spaces or NaN."""
+    return bool(cell.strip()) if isinstance(cell, str) else cell == cell
 
 
 def as_label(cell: Any) -> str:
@@ -125,9 +113,9 @@ def as_label(cell: Any) -> str:
     return loose_text(cell) if is_filled(cell) else ""
 
 
-def as_levels(column: np.ndarray, reading: Reading) -> list[str]:
+def as_levels(column: np.ndarray, na: Sequence[str]) -> list[str]:
     """Return the cells of a factor as text, which is empty for a gap."""
-    gaps, labels = {*_MISSING_TEXT, *map(loose_text, reading.na)}, list(map(as_label, column))
+    gaps, labels = {*_MISSING_TEXT, *map(loose_text, na)}, list(map(as_label, column))
     levels = {label: loose_text(label) for label in set(labels)}
     return ["" if levels[label] in gaps else levels[label] for label in labels]
 
@@ -138,12 +126,16 @@ def is_text(column: np.ndarray, na: Sequence[str]) -> bool:
         return False
     filled = list(filter(is_filled, spread(column))) or list(filter(is_filled, column))
     # "<0.5" and "[1.5" are damaged numbers: they call for an error, where text is set aside.
-    bare = (c.strip(" []{};<>≤≥~*") if isinstance(c, str) else c for c in spread(filled))
-    counts = Counter(c if isinstance(c, Hashable) else str(c) for c in bare if str(c) not in na)
-    parsed = {cell: parse_either(cell) for cell in counts}
-    words = [counts[cell] for cell, number in parsed.items() if number is None]
-    values = [counts[cell] for cell, number in parsed.items() if number and not is_missing(number)]
+    counts = Counter(c.strip(" []{};<>≤≥~*") for c in map(str, spread(filled)) if c not in na)
+    words = [count for cell, count in counts.items() if not parse_either(cell)]
+    values = [count for cell, count in counts.items() if is_number(cell)]
     return sum(words) > sum(values) and 2 * len(words) >= len(values)
+
+
+def with_gaps(values: np.ndarray, reading: Reading) -> np.ndarray:
+    """Return the values with NaN for each number that the user says is a missing one."""
+    codes = as_reals(filter(is_number, reading.na), reading.decimal).tolist()
+    return np.where(np.isin(values, codes), math.nan, values) if codes else values
 
 
 def spread(cells: Sequence[Any] | np.ndarray) -> Any:
@@ -183,3 +175,23 @@ def settle_decimal(columns: Sequence[Any], reading: Reading) -> str | None:
                 "name the decimal mark with --decimal point or --decimal comma."
             )
     return mark
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Return whether all the values are whole numbers."""
+    return bool((values == np.round(values)).all())
+
+
+def mostly_fractions(lines: Sequence[np.ndarray]) -> bool:
+    """Return whether few of the numbers in some rows or columns are whole."""
+    return len(lines) > 0 and bool(np.mean(np.modf(np.concatenate(lines))[0] == 0) < 0.2)
+
+
+def rises(values: np.ndarray) -> bool:
+    """Return whether each value is above the one before."""
+    return bool((np.diff(values) > 0).all())
+
+
+def repeats(values: np.ndarray) -> int:
+    """Return how many values equal an earlier one."""
+    return len(values) - len(np.unique(values))

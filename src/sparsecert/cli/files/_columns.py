@@ -1,6 +1,6 @@
 """From a table's cells to its variables: numbers, factors, and what only labels the rows."""
 
-import math
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
@@ -11,18 +11,70 @@ import numpy as np
 from sparsecert.cli.files._cells import (
     as_label,
     as_levels,
-    is_missing,
     is_text,
+    is_whole,
+    mostly_fractions,
     parse,
     parse_either,
+    repeats,
+    rises,
     settle_decimal,
     vote_on_decimal,
+    with_gaps,
 )
-from sparsecert.cli.files._names import find_apart, find_factors, find_needed, find_places
-from sparsecert.cli.files._roles import CLASSES, INDEX, counts_rows, role_by_name, role_of_first
-from sparsecert.cli.files._table import Aside, Cells, Note, Reading, Unreadable
+from sparsecert.cli.files._names import axis, check_needed, clean_name, find_alike, find_apart
+from sparsecert.cli.files._rows import Grid, drop_footer, drop_summaries, padded
+from sparsecert.cli.files._table import Aside, FileMatrix, Reading, Unreadable
 from sparsecert.inputs._variables import loose_text
 from sparsecert.messages._wording import listing, quoted
+
+_SAVED_INDEX, _ROW_NUMBERS, _CLASSES = "a saved index", "row numbers", "class labels"
+# These are matched with a name's words, in lower case with a space between each two.
+_INDEX = re.compile(r"|unnamed \d+|index level \d+|row ?names")
+_COUNTER = re.compile(r"#|no|nr|idx|index|row|obs|case")
+_IDENTIFIER = re.compile(r"sample|subject|patient|id ref|(.* )?id")
+_CLASS = re.compile(r"label|class|target|group|cluster|category")
+_DATE = re.compile(r"(.* )?(?<!\bto )(date|datum|datetime|timestamp)( .*)?")
+_PERIOD = re.compile(r"time|day|week|month|quarter|year")
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=I[Dd]$)")
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _role_by_name(name: str, values: np.ndarray, is_first: bool, reading: Reading) -> str | None:
+    """Return what a column of numbers is, where its name and its values agree on it."""
+    words = _WORD_BREAK.sub(" ", name).strip().lower() or name
+    known = values[~np.isnan(values)]
+    if _INDEX.fullmatch(words) and (is_first or _counts_rows(values)):
+        return _SAVED_INDEX
+    is_identifier = _IDENTIFIER.fullmatch(words) or (_COUNTER.fullmatch(words) and rises(values))
+    if is_identifier and is_whole(values) and (reading.samples or _counts_rows(values)):
+        return "identifiers"
+    if not reading.samples:
+        return None
+    if _CLASS.fullmatch(words) and is_whole(known):
+        return _CLASSES if len(np.unique(known)) <= max(2, min(100, len(known) / 2)) else None
+    # Clock times lie close together, far from zero.
+    is_date = _DATE.fullmatch(words) and (
+        is_whole(known) or rises(known) or 1000 < known.max() < 1.5 * known.min()
+    )
+    is_time_axis = _PERIOD.fullmatch(words) and rises(values) and not reading.predictors
+    return "dates or times" if is_date or is_time_axis else None
+
+
+def _role_of_first(values: np.ndarray, later: list[np.ndarray], reading: Reading) -> str | None:
+    """Return what the first column of a table of samples is, by its values and a few others'."""
+    if _counts_rows(values) and len(values) >= 10 and (reading.transpose or not reading.predictors):
+        return _ROW_NUMBERS
+    # Where the rows are variables they need names, and this column would be one more sample.
+    others = [column for column in later if column.dtype.kind == "f"]
+    if not (reading.transpose and others and is_whole(values)) or repeats(values):
+        return None
+    rises_alone = len(values) >= 8 and rises(values) and not any(map(rises, others))
+    stands_out = rises_alone or mostly_fractions(others) or min(map(repeats, others)) >= 10
+    return "identifiers" if stands_out else None
 
 
 def _convert(
@@ -39,7 +91,7 @@ def _convert(
     otherwise *= not reading.only
     for row, cell in zip(rows.tolist(), column.tolist(), strict=True):
         is_gap = reading.na and str(cell).strip() in reading.na
-        if (number := parse(None if is_gap else cell, reading.decimal or ".")) is None:
+        if (number := parse("" if is_gap else cell, reading.decimal or ".")) is None:
             remedy = f"pass --na {quoted(str(cell))} if it means missing"
             remedy += f", --ignore-row {row} if it is no sample" * reading.samples
             if parse_either(cell):
@@ -51,8 +103,8 @@ def _convert(
                 f"it, {remedy}{otherwise}."
             )
         parsed.append(number.value)
-        if number.value and not is_missing(number):
-            units.setdefault(number.unit, f"{quoted(str(cell))} in row {row}")
+        if abs(number.value) > 0 and number.unit not in units:
+            units[number.unit] = f"{quoted(str(cell))} in row {row}"
     if len(units) > 1:
         marks = listing(sorted(filter(None, units)))
         raise Unreadable(
@@ -62,134 +114,143 @@ def _convert(
     return with_gaps(np.array(parsed), reading), next(iter(units), None)
 
 
-def with_gaps(values: np.ndarray, reading: Reading) -> np.ndarray:
-    """Return the values with NaN for each number that the user says is a missing one."""
-    parsed = (parse(text, reading.decimal or ".") or parse_either(text) for text in reading.na)
-    codes = [number.value for number in parsed if number]
-    return np.where(np.isin(values, codes), math.nan, values) if codes else values
+def find_factors(grid: Grid) -> set[int]:
+    """Return the indices of the columns that are factors whatever they hold."""
+    reading = grid.reading
+    if reading.only:
+        return set(find_alike(reading.factor, grid.names or ()))
+    if reading.factor and reading.transpose:
+        raise Unreadable("--factor takes a column, and cannot go with --transpose; turn the file.")
+    columns = axis(grid.names, range(1, grid.width + 1), "column")
+    return set(columns.find_typed(reading.factor, "--factor"))
 
 
-def _encode(labels: list[str]) -> tuple[np.ndarray, list[str]]:
-    """Return each label's place among the sorted levels, or -1 for a gap, and the levels."""
-    levels = sorted(set(labels) - {""})
-    if all(level.isdecimal() for level in levels):
-        levels.sort(key=float)
-    codes = {level: float(code) for code, level in enumerate(levels)}
-    return np.array([codes.get(label, -1.0) for label in labels]), levels
+def tabulate(grid: Grid, typed: Collection[int] = ()) -> FileMatrix:
+    """Return the variables of a table. Its own types say that those ``typed`` are factors."""
+    reading = grid.reading
+    if not len(grid.rows):
+        raise Unreadable("it has no rows of data; pass a file that holds a table of numbers.")
+    drop_footer(grid)
+    if not (reading.only and reading.transpose):
+        drop_summaries(grid)
+        return _Sorter(grid, typed).matrix()
+    # A model needs only the rows of its variables, whose names may come first or last.
+    for j in [j for j, column in enumerate(grid.columns) if j == 0 or column.dtype.kind == "O"]:
+        labels = list(map(as_label, grid.as_written(j)))
+        if rows := find_alike([*reading.only, *reading.set_apart], labels):
+            grid.take(rows)
+            matrix = _Sorter(grid, first=(j + 1) % grid.width).matrix()
+            return replace(matrix, labels=[labels[i] for i in rows])
+    return _Sorter(grid).matrix()
 
 
-class SortedColumns:
-    """A table's columns: the variables in ``data`` by index, the others in ``aside`` by reason.
+class _Sorter:
+    """Sorts the columns from ``first`` on into ``data``, by index, and ``aside``, by reason."""
 
-    A factor's data are codes for its ``levels``. ``apart`` holds the index of each column that the
-    user set apart. ``reading`` has the decimal mark that the cells show. The columns before
-    ``first`` are known to be labels, and the file itself says that those in ``typed`` are factors.
-    """
-
-    def __init__(
-        self,
-        cells: Cells,
-        names: list[str] | None,
-        reading: Reading,
-        first: int = 0,
-        typed: Collection[int] = (),
-    ) -> None:
-        self._cells, self._names = cells, names
-        self._titles = names or [""] * len(cells.columns)
+    def __init__(self, grid: Grid, typed: Collection[int] = (), first: int = 0) -> None:
+        self.grid, self.titles, reading = grid, grid.names or [""] * grid.width, grid.reading
         self.data: dict[int, np.ndarray] = {}
         self.levels: dict[int, list[str]] = {}
-        self.units: dict[int, str | None] = {}
+        self.units: dict[int, str] = {}
         self.aside: dict[str, list[int]] = defaultdict(list)
-        self._notes: list[Note] = []
-        numbers = range(1, len(self._titles) + 1)
-        self.apart = find_apart({} if reading.transpose else reading.set_apart, names, numbers)
-        self._has_factors = reading.predictors and not reading.transpose
-        self._factors = find_factors(self._titles, reading)
-        self._factors.update(typed if self._has_factors and not reading.only else ())
-        included = [word for text in reading.include for word in (text, *text.split(","))]
-        included = [word.strip().casefold() for word in included]
-        self._kept = set(find_places(reading.keep, names, numbers, "--keep"))
-        self._kept |= {j for j, name in enumerate(names or ()) if name.casefold() in included}
-        ignored = find_places(reading.ignore, names, numbers, f"{reading.prefix}ignore")
-        self.aside["--ignore"] = sorted(set(ignored))
-        used = sorted(set(range(first, len(self._titles))).difference(ignored))
-        self._needed, self._at_start = set(used), first == 0
-        if reading.only and names and not reading.transpose:
-            needed = find_needed(reading.only, [self.name(j) for j in used])
-            self._needed = self._kept = {used[at] for at in needed}
-        self._variables = self._needed.difference(self.apart.values())
-        self.reading = replace(reading, decimal=reading.decimal or self._decimal(reading))
-        for j in used:
-            self._sort(j)
-            self._at_start &= j in self.aside.get("empty", ())
+        columns = axis(grid.names, range(1, grid.width + 1), "column")
+        self.apart = find_apart({} if reading.transpose else reading.set_apart, columns)
+        self.has_factors = reading.predictors and not reading.transpose
+        self.factors = find_factors(grid)
+        self.factors.update(typed if self.has_factors and not reading.only else ())
+        included = {name for text in reading.include for name in columns.split(text).values()}
+        self.kept = {j for j, name in enumerate(grid.names or ()) if name in included}
+        self.kept.update(columns.find_typed(reading.keep, "--keep"))
+        ignored = sorted(set(columns.find_typed(reading.ignore, f"{reading.prefix}ignore")))
+        if ignored:
+            grid.aside.append(self._record(ignored, "--ignore"))
+        needed = used = set(range(first, grid.width)).difference(ignored)
+        if reading.only and grid.names and not reading.transpose:
+            names = [self._name(j) if j in used else "" for j in range(grid.width)]
+            check_needed(reading.only, names)
+            needed = self.kept = set(find_alike(reading.only, names))
+        self.variables = needed.difference(self.apart.values())
+        # Every column votes on the decimal mark, but only one that is needed stops the reading.
+        texts = {j: cells for j, cells in enumerate(grid.columns) if cells.dtype.kind == "O"}
+        ours = [texts[j] for j in texts if j in needed]
+        mark = reading.decimal or vote_on_decimal(ours) or vote_on_decimal(texts.values())
+        self.reading = replace(reading, decimal=mark or settle_decimal(ours, reading))
+        is_first = first == 0
+        for j in sorted(used):
+            if role := self._sort(j, is_first):
+                self.aside[role].append(j)
+            is_first &= role == "empty"
 
-    def name(self, j: int) -> str:
-        """Return what to call column ``j`` in a result."""
-        return self._titles[j] or f"column {j + 1}"
+    def _name(self, j: int) -> str:
+        return self.titles[j] or f"column {j + 1}"
 
     def _shown(self, j: int) -> str:
-        return quoted(self._titles[j] or j + 1)
+        return quoted(self.titles[j] or j + 1)
 
-    def _decimal(self, reading: Reading) -> str | None:
-        """Let every column vote on the decimal mark, but only those that are needed stop it."""
-        texts = {j: cells for j, cells in enumerate(self._cells.columns) if cells.dtype.kind == "O"}
-        needed = [cells for j, cells in texts.items() if j in self._needed]
-        return (
-            vote_on_decimal(needed)
-            or vote_on_decimal(texts.values())
-            or settle_decimal(needed, reading)
-        )
+    def _record(self, columns: list[int], reason: str) -> Aside:
+        return Aside("column", [j + 1 for j in columns], reason, [self.titles[j] for j in columns])
 
-    def _sort(self, j: int) -> None:
-        column, is_variable = self._cells.columns[j], j in self._variables
-        if is_variable and j in self._factors:
+    def _sort(self, j: int, is_first: bool) -> str | None:
+        """Add column ``j`` to the data, or return what else it is."""
+        column, is_variable = self.grid.columns[j], j in self.variables
+        if is_variable and j in self.factors:
             self._add_factor(j)
-        elif is_text(column, self.reading.na) and not (j in self._kept and self.reading.only):
-            if is_variable and self._is_factor(j):
-                self._add_factor(j)
-            else:
-                self.aside["text"].append(j)
+        elif is_text(column, self.reading.na) and not (j in self.kept and self.reading.only):
+            if not (is_variable and self._is_factor(j, is_first)):
+                return "text"
+            self._add_factor(j)
         elif is_variable or column.dtype.kind == "f":
-            self._sort_numbers(j)
+            return self._sort_numbers(j, is_first and j not in self.kept)
+        return None
 
-    def _sort_numbers(self, j: int) -> None:
-        reading, shown, is_variable = self.reading, self._shown(j), j in self._variables
-        values, unit = _convert(self._cells.columns[j], self._cells.rows, shown, reading)
-        is_first = self._at_start and j not in self._kept
-        may_be_filled = reading.only and self._titles[j] and is_variable
+    def _sort_numbers(self, j: int, is_first: bool) -> str | None:
+        grid, reading, shown, role = self.grid, self.reading, self._shown(j), None
+        values, unit = _convert(grid.columns[j], grid.rows, shown, reading)
+        may_be_filled = reading.only and self.titles[j] and j in self.variables
         if np.isnan(values[0]) and np.isnan(values).all() and not may_be_filled:
-            role: str | None = "empty"
-        else:
-            role = None if j in self._kept else self._role(j, values.real, is_first)
-        if role == CLASSES and is_variable and self._has_factors:
+            return "empty"
+        if is_first and reading.samples:
+            role = _role_of_first(values.real, grid.columns[j + 1 : j + 21], reading)
+        if grid.names and not role and j not in self.kept:
+            role = _role_by_name(grid.names[j], values.real, is_first, reading)
+        if j not in self.variables or (role and not (role == _CLASSES and self.has_factors)):
+            return role
+        if role:
             self._add_factor(j)
-            self._notes.append(f"read column {shown} as a factor (--keep reads it as amounts)")
-        elif role:
-            self.aside[role].append(j)
-        elif is_variable:
-            self.data[j], self.units[j] = values, unit
-            if is_first and len(values) >= 5 and counts_rows(values):
-                undo = f"{reading.prefix}ignore {shown} leaves it out"
-                self._notes.append(f"column {shown} counts the rows, and is read as data ({undo})")
+            grid.notes.append(f"read column {shown} as a factor (--keep reads it as amounts)")
+            return None
+        self.data[j] = values
+        if unit is not None:
+            self.units[j + 1] = unit
+        if is_first and len(values) >= 5 and _counts_rows(values):
+            undo = f"{reading.prefix}ignore {shown} leaves it out"
+            grid.notes.append(f"column {shown} counts the rows, and is read as data ({undo})")
+        return None
 
-    def _is_factor(self, j: int) -> bool:
+    def _is_factor(self, j: int, is_first: bool) -> bool:
         """Whether text is a factor. It names the rows if a level has under two on average."""
-        if j in self._kept and not self._has_factors:
+        if j in self.kept and not self.has_factors:
             raise Unreadable(
                 f"column {self._shown(j)} holds text, and only the columns that subset reads can "
                 "be factors; write it as numbers, or leave it out of --keep and --include."
             )
-        if not self._has_factors or j in self._kept:
-            return j in self._kept
-        labels = list(filter(None, as_levels(self._cells.as_written(j), self.reading)))
-        is_index = self._at_start and self._names and not self._titles[j]
+        if not self.has_factors or j in self.kept:
+            return j in self.kept
+        labels = list(filter(None, as_levels(self.grid.as_written(j), self.reading.na)))
+        is_index = is_first and self.grid.names and not self.titles[j]
         repeat = len(set(labels)) <= max(2, len(labels) / 2)
         return not is_index and (repeat or self.reading.every_row)  # New rows may be few.
 
     def _add_factor(self, j: int) -> None:
-        self.data[j], self.levels[j] = _encode(as_levels(self._cells.as_written(j), self.reading))
+        """Code each label by its place among the sorted levels, and a gap as -1."""
+        labels = as_levels(self.grid.as_written(j), self.reading.na)
+        levels = self.levels[j + 1] = sorted(set(labels) - {""})
+        if all(level.isdecimal() for level in levels):
+            levels.sort(key=float)
+        codes = {level: float(code) for code, level in enumerate(levels)}
+        self.data[j] = np.array([codes.get(label, -1.0) for label in labels])
         spellings: dict[str, str] = {}
-        for level in () if j in self._factors or self.reading.every_row else self.levels[j]:
+        for level in () if j in self.factors or self.reading.every_row else levels:
             plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
             if (other := spellings.setdefault(plain, level)) != level:
                 raise Unreadable(
@@ -197,70 +258,83 @@ class SortedColumns:
                     f"them alike, or pass --factor {self._shown(j)} if they are different levels."
                 )
 
-    def _role(self, j: int, values: np.ndarray, is_first: bool) -> str | None:
-        """Return what a column of numbers is, if it labels the rows rather than measures them."""
-        role = None
-        if is_first and self.reading.samples:
-            later = self._cells.columns[j + 1 : j + 21]
-            role = role_of_first(values, [c for c in later if c.dtype.kind == "f"], self.reading)
-        if role is None and self._names:
-            role = role_by_name(self._names[j], values, is_first, self.reading)
-        return role
-
-    def read_apart(self, word: str, column: np.ndarray) -> np.ndarray | list[str]:
+    def _read_apart(self, word: str, column: np.ndarray) -> np.ndarray | list[str]:
         """Return cells that are set apart as numbers or, if they are text, as labels."""
         j, reading = self.apart.get(word), self.reading
-        if j in self._factors or is_text(column, reading.na):
-            return as_levels(column, reading)
-        try:
-            rows = np.arange(1, len(column) + 1) if j is None else self._cells.rows
-            return _convert(column, rows, quoted(word), reading)[0]
-        except Unreadable:
-            if reading.predictors:
-                raise
-            return as_levels(column, reading)
+        if j not in self.factors and not is_text(column, reading.na):
+            try:
+                rows = np.arange(1, len(column) + 1) if j is None else self.grid.rows
+                return _convert(column, rows, quoted(word), reading)[0]
+            except Unreadable:
+                if reading.predictors:
+                    raise
+        return as_levels(column, reading.na)
 
-    def explain(self) -> list[Note]:
-        """Return notes on the columns. Refuse a table with no data, and a matrix with a hole."""
-        notes, reading = list(self._notes), self.reading
-        if units := [f"{quoted(u)} in column {self._shown(j)}" for j, u in self.units.items() if u]:
-            notes.append(f"read the numbers without their units: {listing(units, write=str)}")
+    def _explain(self) -> None:
+        """Add notes on the columns. Refuse a table with no data, and a matrix with a hole."""
+        grid, reading = self.grid, self.reading
+        units = [f"{quoted(u)} in column {self._shown(j - 1)}" for j, u in self.units.items() if u]
+        if units:
+            grid.notes.append(f"read the numbers without their units: {listing(units, write=str)}")
         inner = range(min(self.data, default=0), max(self.data, default=0))
         for role, columns in self.aside.items():
             # A nameless empty column at either edge is only a margin or a trailing separator.
-            told = [j for j in columns if role != "empty" or self._titles[j] or j in inner]
-            if not (told := [j for j in told if j in self._variables or role == "--ignore"]):
+            told = [j for j in columns if role != "empty" or self.titles[j] or j in inner]
+            if not (told := [j for j in told if j in self.variables]):
                 continue
             if role == "empty" and not reading.samples:  # Later atoms would move up a place.
                 where, flag = listing(told, write=self._shown), f"{reading.prefix}ignore"
                 raise Unreadable(f"column {where} is empty; fill it, or leave it out with {flag}.")
             undo = "--keep reads it as data" * (reading.samples and role not in ("text", "empty"))
-            if role == "text" and self._has_factors:
+            if role == "text" and self.has_factors:
                 undo = "it names the rows, and --factor reads it as data"
-            places, names = [j + 1 for j in told], [self._titles[j] for j in told]
-            notes.append(Aside("column", places, role, None if role[0] == "-" else undo, names))
+            grid.set_aside(self._record(told, role), undo)
         if not self.data:
-            causes = "".join(f"; {note}" for note in notes)
+            causes = "".join(f"; {note}" for note in grid.notes)
             raise Unreadable(f"no column holds data{causes}; check the file, or pass --sep.")
-        return notes
 
-    def labels(self) -> list[str] | None:
+    def _labels(self) -> list[str] | None:
         """Return the first column that was set aside, preferring names to row numbers.
 
         New samples are labelled only by a column that tells them apart and is no part of the model.
         """
         reading = self.reading
         ranked = sorted(
-            (role in ("row numbers", INDEX), j)
+            (role in (_ROW_NUMBERS, _SAVED_INDEX), j)
             for role, columns in self.aside.items()
             for j in columns
-            if role not in ("empty", "--ignore") and not (role == CLASSES and reading.every_row)
+            if role != "empty" and not (role == _CLASSES and reading.every_row)
             if not (reading.predictors and j in self.apart.values())
         )
         is_strict = reading.every_row and not reading.transpose
         for _, j in ranked:
-            labels = list(map(as_label, self._cells.as_written(j)))
-            is_own = loose_text(self._titles[j]) not in reading.not_labels
+            labels = list(map(as_label, self.grid.as_written(j)))
+            is_own = loose_text(self.titles[j]) not in reading.not_labels
             if not is_strict or (is_own and len({"", *labels}) > len(labels)):
                 return labels
         return None
+
+    def matrix(self) -> FileMatrix:
+        """Return the data, with all that the table says about them."""
+        self._explain()
+        grid, reading = self.grid, self.reading
+        apart = {word: grid.columns[j] for word, j in self.apart.items()}
+        for row in grid.above if reading.transpose else ():
+            if row and (name := clean_name(row[0])) in reading.set_apart:
+                apart[name] = np.array(padded(row, grid.width), object)[list(self.data)]
+        return FileMatrix(
+            grid.path,
+            np.array(list(self.data.values())).T,
+            grid.names and list(map(self._name, self.data)),
+            self._labels(),
+            rows=grid.rows,
+            columns=np.array(list(self.data)) + 1,
+            notes=tuple(grid.notes),
+            set_aside=tuple(grid.aside),
+            apart={word: self._read_apart(word, column) for word, column in apart.items()},
+            titles={word: self._name(j) for word, j in self.apart.items()},
+            levels=self.levels,
+            units=self.units,
+            unit_row={j: str(cell).strip() for j, cell in enumerate(grid.units, 1)},
+            marks=(reading.sep, reading.decimal),
+        )

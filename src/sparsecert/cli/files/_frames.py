@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from sparsecert.cli.files._cells import as_label, is_number
-from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
-from sparsecert.cli.files._limits import check_ratio
-from sparsecert.cli.files._rows import Layout, Row, data_rows, extent
+from sparsecert.cli.files._columns import tabulate
+from sparsecert.cli.files._layout import HEAD_ROWS, lay_out
+from sparsecert.cli.files._names import clean_names
+from sparsecert.cli.files._rows import Grid, Row, data_rows, extent, padded
 from sparsecert.cli.files._table import (
-    Cells,
+    FileMatrix,
     Reading,
-    Table,
     Unreadable,
+    check_ratio,
     choose,
     require,
-    write_shape,
 )
-from sparsecert.cli.files._tabulate import tabulate
 from sparsecert.inputs._variables import name_text
 from sparsecert.messages._wording import quoted
 from sparsecert.runtime._memory import require_memory
@@ -63,14 +62,13 @@ def _rectangle(rows: list[Row]) -> list[Row]:
     n_cells = sum(len(row) - row.count("") for row in rows)
     if height * width > max(2_000_000, 1000 * n_cells):
         raise Unreadable(
-            f"its sheet spans {write_shape((height, width))} cells and fills {n_cells:,}, out to "
-            f"row {height} and to column {width} of row {lengths.argmax() + 1}; delete any stray "
-            "cell there."
+            f"its sheet fills only {n_cells:,} cells, out to row {height} and to column {width} of "
+            f"row {lengths.argmax() + 1}; delete any stray cell there."
         )
-    return [row and [*row, *[""] * (width - len(row))] for row in rows[:height]]
+    return [row and padded(row, width) for row in rows[:height]]
 
 
-def read_workbook(path: Path, reading: Reading) -> Table:
+def read_workbook(path: Path, reading: Reading) -> FileMatrix:
     """Read the sheet that holds numbers."""
     import pandas as pd
 
@@ -80,47 +78,44 @@ def read_workbook(path: Path, reading: Reading) -> Table:
             check_ratio(sum(part.file_size for part in archive.infolist()), path.stat().st_size)
     with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path) as book:
         sheet = _choose_sheet(book, reading)
-        is_choice = len(book.sheet_names) > 1 and not reading.key
-        rows = _rectangle(list(_sheet_rows(book, sheet)))
-    layout = find_layout(rows[: HEAD_ROWS + (reading.header or 0)], reading)
-    layout.notes[:0] = [f"read sheet {quoted(sheet)}"] * is_choice
-    body = dict(data_rows(rows[layout.start :], layout, reading))
-    grid = np.array(list(body.values()), dtype=object).reshape(-1, layout.width)
-    return tabulate(Cells(list(grid.T), np.array(list(body)), grid[:, 0]), layout, reading)
+        notes = [f"read sheet {quoted(sheet)}"] * (len(book.sheet_names) > 1 and not reading.key)
+        grid, rows = Grid(path, reading, notes=notes), _rectangle(list(_sheet_rows(book, sheet)))
+    lay_out(grid, rows[: HEAD_ROWS + (reading.header or 0)])
+    body = dict(data_rows(rows[len(grid.above) :], grid))
+    grid.columns = list(np.array(list(body.values()), dtype=object).reshape(-1, grid.width).T)
+    grid.rows, grid.written = np.array(list(body)), grid.columns[0]
+    return tabulate(grid)
 
 
-def from_frame(frame: Any, reading: Reading) -> Table:
+def as_cells(column: Any) -> np.ndarray:
+    """Return a Series as floats, or else as objects that are empty where one is missing."""
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    return column.astype(object).where(column.notna(), "").to_numpy()
+
+
+def from_frame(path: Path, frame: Any, reading: Reading) -> FileMatrix:
     """Read a DataFrame. Its index labels the rows, and the levels of its names are joined."""
     import pandas as pd
 
     names, series = list(map(name_text, frame.columns)), [column for _, column in frame.items()]
-    if not isinstance(frame.index, pd.RangeIndex):
-        index = frame.index
-        if index.nlevels > 1:
-            index = [" ".join(map(as_label, levels)) for levels in index]
-        names, series = ["", *names], [pd.Series(index), *series]
-    columns = [
-        column.to_numpy(np.float64, na_value=np.nan)
-        if column.dtype.kind in "iuf"
-        else column.astype(object).where(column.notna(), None).to_numpy()
-        for column in series
-    ]
-    cells = Cells(columns, np.arange(1, len(frame) + 1), series[0].to_numpy(object, na_value=None))
-    coded = [j for j, column in enumerate(series) if names[j] and _is_factor(column)]
-    return tabulate(cells, Layout(0, len(names), names, [], factors=coded), reading)
+    if not isinstance(index := frame.index, pd.RangeIndex):
+        labels = [" ".join(map(as_label, row)) for row in index] if index.nlevels > 1 else index
+        names, series = ["", *names], [pd.Series(labels), *series]
+    grid = Grid(path, reading, clean_names(names, reading), width=len(names))
+    grid.columns, grid.rows = list(map(as_cells, series)), np.arange(1, len(frame) + 1)
+    grid.written = as_cells(series[0].astype(object))
+    return tabulate(grid, [j for j, column in enumerate(series) if names[j] and _is_factor(column)])
 
 
 def _is_factor(column: Any) -> bool:
     """Whether a column's type says so. Stata's numbers with a few labelled values are none."""
-    levels = getattr(column.dtype, "categories", None)
-    return (
-        levels is not None
-        and "mixed" not in levels.inferred_type
-        and len(levels) <= max(2, len(column) / 2)
-    )
+    levels: Any = getattr(column.dtype, "categories", None)
+    is_uniform = levels is not None and "mixed" not in levels.inferred_type
+    return is_uniform and len(levels) <= max(2, len(column) / 2)
 
 
-def read_parquet(path: Path, reading: Reading) -> Table:
+def read_parquet(path: Path, reading: Reading) -> FileMatrix:
     """Read a file, or a folder of them in Dask's order, where part.10 follows part.9."""
     require("pyarrow", "parquet", "reading Parquet files")
     from pyarrow import dataset
@@ -133,11 +128,11 @@ def read_parquet(path: Path, reading: Reading) -> Table:
     parts = dataset.dataset(files, partitioning=keys, partition_base_dir=path.as_posix())
     n_cells = parts.count_rows() * len(parts.schema)
     require_memory(16 * n_cells, "Reading this table", "save fewer rows or columns")
-    return from_frame(parts.to_table().to_pandas(), reading)
+    return from_frame(path, parts.to_table().to_pandas(), reading)
 
 
-def read_stata(path: Path, reading: Reading) -> Table:
+def read_stata(path: Path, reading: Reading) -> FileMatrix:
     """Read a Stata file. A column with value labels is text."""
     import pandas as pd
 
-    return from_frame(pd.read_stata(path), reading)
+    return from_frame(path, pd.read_stata(path), reading)

@@ -1,78 +1,190 @@
 """Where the header and the data are among the first rows of a text file or a sheet."""
 
-from collections import Counter
+import itertools
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import mode
 
 import numpy as np
 
-from sparsecert.cli.files._cells import clean_name, is_blank, is_number
-from sparsecert.cli.files._head import Head, is_whole, mostly_fractions, rises, rises_evenly
-from sparsecert.cli.files._rows import FirstTable, Layout, Row, extent, is_comment
-from sparsecert.cli.files._table import Aside, Note, Reading, Unreadable
+from sparsecert.cli.files._cells import (
+    as_reals,
+    is_filled,
+    is_number,
+    is_whole,
+    mostly_fractions,
+    parse_either,
+    repeats,
+    rises,
+)
+from sparsecert.cli.files._names import clean_name, clean_names
+from sparsecert.cli.files._rows import Grid, Row, extent, first_table, is_comment, padded
+from sparsecert.cli.files._table import Reading, Unreadable
 from sparsecert.inputs._variables import loose_text
-from sparsecert.messages._wording import listing, quoted
+from sparsecert.messages._wording import listing
 
 HEAD_ROWS = 200
+_LOOSE_FRACTION = re.compile(r"(?<![\w.])\d+[.,]\d+(?![\w.])")
 
 
-def _worded_header(head: Head, wording: list[int]) -> int | None:
-    """Pick the names from the rows just above the data, which may also hold groups or units."""
-    block: list[int] = []
-    for i in reversed(wording[-3:]):
-        if block and (i != block[0] - 1 or is_comment(head.rows[i])):
-            break
-        block.insert(0, i)
-
-    def n_names(i: int) -> int:
-        return len({str(head.cell(i, j)).strip() for j in head.used} - {""})
-
-    return max(filter(head.covers_columns, block), key=n_names, default=None)
+def _rises_evenly(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return len(values) > 1 and rises(values) and np.allclose(steps, steps[0], atol=0)
 
 
-def _is_numbered_header(head: Head, i: int, reading: Reading) -> bool:
-    """Tell column numbers, years or wavelengths from a first row of data, or refuse to guess."""
-    first = head.numbers(i)
-    others = [head.numbers(k) for k in head.full if k > i]
-    complete = head.fits[i] and set(head.numeric) <= {head.used[0], *head.fits[i]}
-    if not (others and complete and len(set(first)) == len(first) and np.isfinite(first).all()):
-        return False
-    whole = bool(is_whole(first).all())
-    corner = is_blank(head.cell(i, head.used[0])) and head.starts_with_labels(i + 1)
-    if corner and (whole or rises(first)):
-        return True
-    counting = whole and len(first) > 1 and bool((np.diff(first) == 1).all())
-    labelled = head.used[0] not in head.numeric
-    unmistakable = len(first) >= 5 or (counting and (labelled or len(others) >= 4))
-    if whole and unmistakable and mostly_fractions(others):
-        return True
-    if counting and (first[0] >= 1000 or (first[0] == 0 and len(first) >= 5)):
-        return not any(map(rises_evenly, others[:2]))
-    # A small matrix that was typed by hand often starts 1, 2, 3.
-    evenly = len(first) >= (3 if labelled else 5) and rises_evenly(first)
-    if (evenly and not any(map(rises_evenly, others))) or (
-        len(first) >= 8 and rises(first) and not any(map(rises, others))
-    ):
-        flag = f"{reading.prefix}header"
-        raise Unreadable(
-            f"row {i + 1} rises from {first[0]:g} to {first[-1]:g} as no other row does, so it "
-            f"may name the columns; pass {flag} {i + 1} if it does, or {flag} none if it is data."
-        )
-    return False
+def _kinds(row: Row, columns: list[int], na: Sequence[str]) -> dict[int, str | None]:
+    """Return the unit of each number in these columns, and None for each word."""
+    cells = {j: row[j] for j in columns if j < len(row) and str(row[j]).strip() not in na}
+    numbers = {j: parse_either(cell) for j, cell in cells.items()}
+    return {
+        j: number.unit if number and not is_comment(row) else None
+        for j, number in numbers.items()
+        if number is None or is_number(cells[j])
+    }
 
 
-def _names(head: Head, i: int) -> list[str]:
-    names = [str(cell) for cell in head.rows[i][: extent(head.rows[i])]]
-    if is_comment(names):
-        names[0] = names[0].lstrip("# ")
-    return ["", *names] if head.is_one_short(i) else names
+class _Head:
+    """The first rows, each measured against the ``full`` ones, which have the most numbers.
+
+    Of the columns ``used``, the ``numeric`` ones mostly hold numbers in one unit. In them each row
+    has ``numbers`` that fit and ``words`` that do not. The ``wording`` lies above the ``body``.
+    """
+
+    def __init__(self, rows: Sequence[Row], na: Sequence[str]) -> None:
+        self.rows, longest = rows, max(map(extent, rows))
+        # Both ends of a wide table tell as much as all of it.
+        ends = [j for j in range(longest) if j < 40 or j >= longest - 10]
+        kinds = [_kinds(row, ends, na) for row in rows]
+        counts = [sum(unit is not None for unit in of_row.values()) for of_row in kinds]
+        if not (most := max(counts)):
+            raise Unreadable("no row of numbers was found; check the file, or pass --sep.")
+        self.full = [i for i, count in enumerate(counts) if 2 * count > most]
+        self.width = mode(len(rows[i]) for i in reversed(self.full))
+        self.reach = max(extent(rows[i]) for i in self.full if len(rows[i]) == self.width)
+        seen = defaultdict(list)
+        for j, kind in itertools.chain(*(kinds[i].items() for i in reversed(self.full))):
+            seen[j].append(kind)
+        self.used, usual = sorted(seen), {j: mode(seen[j]) for j in seen}
+        self.numeric = [j for j in self.used if usual[j] is not None]
+        self.numbers, self.words = [], []
+        for row, of_row in zip(rows, kinds, strict=True):
+            fits = {j: of_row[j] == usual[j] for j in self.numeric if j in of_row}
+            self.numbers.append(as_reals(row[j] for j in fits if fits[j]))
+            self.words.append([str(row[j]) for j in fits if not fits[j]])
+        self.body = next((i for i in self.full if not self._is_wording(i)), self.full[-1])
+        self.wording = list(filter(self._is_wording, range(self.body)))
+
+    def _is_wording(self, i: int) -> bool:
+        """Whether a row is a title, names or units, and not data with a damaged number."""
+        row, words, numbers = self.rows[i], self.words[i], self.numbers[i]
+        if is_comment(row):
+            return True
+        if len(words) == 1 and _LOOSE_FRACTION.search(words[0]):
+            return extent(row) == 1 < len(self.used)
+        # As in "id,2020,2021".
+        return len(words) > len(numbers) or bool(words and is_whole(numbers) and rises(numbers))
+
+    def cells(self, i: int, columns: list[int]) -> Row:
+        row = padded(self.rows[i], self.used[-1] + 1)
+        return [row[j] for j in columns]
+
+    def below(self, i: int) -> list[np.ndarray]:
+        return [self.numbers[k] for k in self.full if k > i]
+
+    def is_whole_above_fractions(self, i: int) -> bool:
+        return i in self.full and is_whole(self.numbers[i]) and mostly_fractions(self.below(i))
+
+    def has_labels_below(self, i: int) -> bool:
+        """Whether the first column holds text or distinct integers."""
+        values = as_reals(self.cells(k, self.used)[0] for k in self.full if k > i)
+        return self.used[0] < self.numeric[0] or (is_whole(values) and not repeats(values))
+
+    def is_one_short(self, i: int) -> bool:
+        """Whether a row may name every column but the first, as R writes it."""
+        return 0 < extent(self.rows[i]) == len(self.rows[i]) == self.reach - 1
+
+    def covers_columns(self, i: int) -> bool:
+        """Whether a row has enough cells to be the header rather than a title."""
+        if is_comment(self.rows[i]):
+            return extent(self.rows[i]) == self.reach > 1
+        named = self.cells(i, self.used[1:] or self.used)  # The corner may be empty.
+        is_from_r = self.is_one_short(i) and self.has_labels_below(i)
+        return is_from_r or 2 * sum(map(is_filled, named)) > len(named)
+
+    def count_names(self, i: int) -> int:
+        return len({str(cell).strip() for cell in self.cells(i, self.used)} - {""})
+
+    def names(self, levels: list[int]) -> list[str]:
+        """Return the names in one row, or those of several rows joined as in pandas."""
+        if len(levels) == 1:
+            names = list(map(str, self.rows[levels[0]][: extent(self.rows[levels[0]])]))
+            if is_comment(names):
+                names[0] = names[0].lstrip("# ")
+            return ["", *names] if self.is_one_short(levels[0]) else names
+        rows = [list(map(clean_name, padded(self.rows[i], self.reach))) for i in levels]
+        # A merged cell of an upper level stands for the empty ones after it.
+        for row, j in itertools.product(rows[:-1], range(1, self.reach)):
+            row[j] = row[j] or row[j - 1]
+        return [" ".join(filter(None, parts)) for parts in zip(*rows, strict=True)]
 
 
-def _check_enough_names(head: Head, i: int, reading: Reading) -> None:
+def _measure(rows: Sequence[Row], reading: Reading) -> _Head:
+    """Measure the rows of one table: the one below the header that the user named, or the first."""
+    top = (reading.header or 1) - 1
+    if reading.header and not (reading.header < len(rows) and extent(rows[top])):
+        raise Unreadable(f"row {reading.header} is no header; count the rows from 1.")
+    rows = [*[[]] * top, *rows[top:]]
+    head, ended = _Head(rows, reading.na), list[int]()
+    start = reading.header or head.body
+    below, header = enumerate(rows[start:], start + 1), rows[start - 1] if start else ()
+    numbers = [number for number, _ in first_table(below, header, head.reach, ended.append)]
+    return _Head(rows[: numbers[-1]], reading.na) if ended and numbers else head
+
+
+def _find_header(head: _Head, reading: Reading) -> list[int]:
+    """Return the rows of names, where the user or words show which they are."""
+    if reading.header is not None:
+        return [reading.header - 1] if reading.header else []
+    for i in range(head.body + 1) if reading.only and not reading.transpose else ():
+        if set(map(loose_text, reading.only)) <= set(map(loose_text, head.rows[i])):
+            return [i]
+    if not head.wording:
+        return []
+    # The rows just above the data may hold groups and units as well as names.
+    last = top = head.wording[-1]
+    while top > last - 2 and top - 1 in head.wording and not is_comment(head.rows[top - 1]):
+        top -= 1
+    block = list(range(top, last + 1))
+    covering = sorted(filter(head.covers_columns, block), key=head.count_names, reverse=True)
+    if head.is_whole_above_fractions(last + 1) and (covering or len(head.words[last]) > 1):
+        block.append(last + 1)  # Such as years below groups.
+        covering.append(last + 1)
+    if extent(head.rows[last + 1]):
+        _check_enough_names(head, covering[0] if covering else last, f"{reading.prefix}header")
+    return _levels(head, block, covering[0]) if covering else []
+
+
+def _levels(head: _Head, block: list[int], header: int) -> list[int]:
+    """Return the fewest rows around the header that tell the columns apart, or it alone."""
+
+    def n_names(levels: list[int]) -> int:
+        return len(set(padded(head.names(levels), head.reach)[head.numeric[0] :]))
+
+    n_columns = head.reach - head.numeric[0]
+    # A name that is repeated by chance, above a row of units, makes no second level.
+    if 1.5 * n_names([header]) < n_columns and not head.is_one_short(header):
+        rows = [i for i in block if extent(head.rows[i]) > 1 and not is_comment(head.rows[i])]
+        for levels in (rows[top : top + n] for n in (2, 3, 4) for top in range(len(rows))):
+            if header in levels and n_names(levels) == n_columns:
+                return levels
+    return [header]
+
+
+def _check_enough_names(head: _Head, i: int, flag: str) -> None:
     """Refuse to guess which columns a short row of names is about."""
-    row, flag = head.rows[i], f"{reading.prefix}header"
-    if is_comment(row) or not 1 < extent(row) == len(row) < head.reach:
-        return
-    if not (head.is_one_short(i) and head.starts_with_labels(i + 1)):
+    row, is_from_r = head.rows[i], head.is_one_short(i) and head.has_labels_below(i)
+    if 1 < extent(row) == len(row) < head.reach and not (is_comment(row) or is_from_r):
         meaning = "all but the first column" if head.is_one_short(i) else "the first columns"
         raise Unreadable(
             f"row {i + 1} has {len(row)} names for {head.reach} columns, as when decimal commas "
@@ -81,155 +193,95 @@ def _check_enough_names(head: Head, i: int, reading: Reading) -> None:
         )
 
 
-def _join_levels(head: Head, header: int, wording: list[int]) -> tuple[list[int], list[str]]:
-    """Return the rows that together tell the columns apart, as in pandas, and the names."""
-
-    def joined(levels: list[int]) -> list[str]:
-        rows = [[clean_name(head.cell(i, j)) for j in range(head.reach)] for i in levels]
-        # A merged cell of an upper level stands for the empty ones after it.
-        for row in rows[:-1]:
-            for j in range(1, len(row)):
-                row[j] = row[j] or row[j - 1]
-        return [" ".join(filter(None, parts)) for parts in zip(*rows, strict=True)]
-
-    def n_names(levels: list[int]) -> int:
-        return len(set(joined(levels)[head.numeric[0] :]))
-
-    near = [i for i in wording if abs(i - header) <= 2 and extent(head.rows[i]) > 1]
-    if _is_whole_above_fractions(head, header + 1):
-        near.append(header + 1)
-    levels = [header]
-    for i in sorted(near, key=lambda i: abs(i - header)):
-        more = sorted({*levels, i})
-        is_adjacent = more[-1] - more[0] == len(levels) and not is_comment(head.rows[i])
-        if is_adjacent and not head.is_one_short(header) and n_names(more) > n_names(levels):
-            levels = more
-    # A name that is repeated by chance, above a row of units, makes no second level.
-    if 1.5 * n_names([header]) < n_names(levels) == head.reach - head.numeric[0]:
-        return levels, joined(levels)
-    return [header], _names(head, header)
-
-
-def _is_whole_above_fractions(head: Head, i: int) -> bool:
-    others = [head.numbers(k) for k in head.full if k > i]
-    if i not in head.full or not others:
+def _is_numbered_header(head: _Head, i: int, flag: str) -> bool:
+    """Tell column numbers, years or wavelengths from a first row of data, or refuse to guess."""
+    first, others, corner = head.numbers[i], head.below(i), head.cells(i, head.used)[0]
+    is_labelled = head.used[0] < head.numeric[0]
+    n_needed = len(head.numeric) - (not is_labelled and not is_number(corner))
+    if not others or len(first) < max(1, n_needed) or repeats(first) or np.isinf(first).any():
         return False
-    return bool(is_whole(head.numbers(i)).all()) and mostly_fractions(others)
+    if not is_filled(corner) and head.has_labels_below(i) and (is_whole(first) or rises(first)):
+        return True
+    counts = is_whole(first) and len(first) > 1 and bool((np.diff(first) == 1).all())
+    is_unmistakable = len(first) >= 5 or (counts and (is_labelled or len(others) >= 4))
+    if is_unmistakable and is_whole(first) and mostly_fractions(others):
+        return True
+    if counts and (first[0] >= 1000 or (first[0] == 0 and len(first) >= 5)):
+        return not any(map(_rises_evenly, others[:2]))
+    # A small matrix that was typed by hand often starts 1, 2, 3.
+    for pattern, least in ((_rises_evenly, 3 if is_labelled else 5), (rises, 8)):
+        if len(first) >= least and pattern(first) and not any(map(pattern, others)):
+            raise Unreadable(
+                f"row {i + 1} rises from {first[0]:g} to {first[-1]:g} as no other row does, so "
+                f"it may name the columns; pass {flag} {i + 1} if it does, or {flag} none if it is "
+                "data."
+            )
+    return False
 
 
-def _first_table(rows: Sequence[Row], reading: Reading) -> Head:
-    """Measure the rows of one table: the one below the header that the user named, or the first."""
-    top = (reading.header or 1) - 1
-    if reading.header and not (reading.header < len(rows) and extent(rows[top])):
-        raise Unreadable(f"row {reading.header} is no header; count the rows from 1.")
-    rows = [*[[]] * top, *rows[top:]]
-    head = Head(rows, reading.na)
-    start = top + 1 if reading.header else head.body
-    table = FirstTable(rows[start:], start + 1, rows[start - 1] if start else (), head.reach)
-    end = max((number for number, _ in table), default=len(rows))
-    return Head(rows[:end], reading.na) if table.next_header else head
-
-
-def _find_header(head: Head, wording: list[int], reading: Reading) -> int | None:
-    """Return the row of names, where the user or words show which it is."""
-    if reading.header is not None:
-        return reading.header - 1 if reading.header else None
-    if reading.only and not reading.transpose:
-        for i in range(head.body + 1):
-            if set(map(loose_text, reading.only)) <= set(map(loose_text, head.rows[i])):
-                return i
-    header = _worded_header(head, wording)
-    under_groups = wording and len(head.misfits[wording[-1]]) > 1
-    if header is None and under_groups and _is_whole_above_fractions(head, wording[-1] + 1):
-        return wording[-1] + 1
-    if wording and extent(head.rows[wording[-1] + 1]):
-        _check_enough_names(head, wording[-1] if header is None else header, reading)
-    return header
-
-
-def _start_without_header(head: Head, wording: list[int]) -> int:
-    start = wording[-1] + 1 if wording else 0
-    while (
-        start < head.body and not head.fits[start] and extent(head.rows[start]) <= head.used[0] + 1
-    ):
-        if head.used[0] in head.numeric and extent(head.rows[start]):
-            break  # A missing value in the first column, not a title.
-        start += 1
-    return start
-
-
-def _start_below(head: Head, header: int, wording: list[int]) -> int:
+def _start_below(head: _Head, levels: list[int]) -> int:
     """Return the first row of data, past units, empty rows and the names of pandas's index."""
+    n_labels, wording = head.numeric[0], {*head.wording, *levels}
 
     def is_no_sample(i: int) -> bool:
-        row, n_labels = head.rows[i], head.numeric[0]
+        row = head.rows[i]
         if i in wording or not extent(row):
-            return is_comment(row) or not any(is_number(head.cell(i, j)) for j in head.numeric)
-        if extent(row) <= n_labels:
-            return {i - 1, i - 2} <= set(wording) and head.is_level(i - 2)
+            return is_comment(row) or not any(map(is_number, head.cells(i, head.numeric)))
+        if extent(row) <= n_labels:  # The index is named below two levels, which a title is not.
+            upper = head.rows[i - 2]
+            return {i - 1, i - 2} <= wording and extent(upper) > n_labels and not is_comment(upper)
         # Units that are all dashes: a sample with nothing known would still have its label.
         return head.used[0] < n_labels and not extent(row[:n_labels]) and set(row) <= {"", "-"}
 
-    start = header + 1
-    while start < head.full[-1] and not head.fits[start] and is_no_sample(start):
+    start = levels[-1] + 1
+    while start < head.full[-1] and is_no_sample(start):
         start += 1
     return start
 
 
-def _read_names(
-    head: Head, header: int, wording: list[int], reading: Reading, notes: list[Note]
-) -> tuple[list[int], list[str]]:
-    """Return the rows of names and the names, with a note on whatever was a guess."""
-    if reading.header is not None:
-        return [header], _names(head, header)
-    levels, names = _join_levels(head, header, wording)
-    flag, where = f"{reading.prefix}header", listing(i + 1 for i in levels)
-    if len(levels) > 1:
-        notes.append(f"joined rows {where} into the column names ({flag} chooses one row)")
-    elif head.fits[header]:
-        notes.append(f"took row {where} as the column names ({flag} none reads it as data)")
-    return levels, names
-
-
-def _layout_of_text(rows: Sequence[Row], reading: Reading) -> Layout:
-    """Return the layout of a table of factors alone, whose names are in the first full row."""
-    width = Counter(filter(None, map(extent, rows))).most_common(1)[0][0]
-    start = next(i for i, row in enumerate(rows, 1) if extent(row) >= width)
-    start = start if reading.header is None else min(reading.header, len(rows))
-    names = [str(cell) for cell in rows[start - 1]] if start else None
-    return Layout(
-        start, max(width, len(names or ())), names, [], rows[:start], start - 1 if start else None
-    )
-
-
-def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
-    """Find the header and the first row of data, past titles, remarks and units."""
-    if not any(map(extent, rows)):
-        raise Unreadable("it is empty; pass a file that holds a table of numbers.")
-    may_be_factors = reading.predictors and (reading.every_row or max(map(extent, rows)) > 1)
-    if may_be_factors and not any(is_number(c) for row in rows for c in (*row[:40], *row[-10:])):
-        return _layout_of_text(rows, reading)
-    head, flag = _first_table(rows, reading), f"{reading.prefix}header"
-    notes: list[Note] = []
-    wording = [i for i in range(head.body) if head.is_wording(i)]
-    header = _find_header(head, wording, reading)
-    if header is None:
-        start = _start_without_header(head, wording)
-        if reading.header is None and _is_numbered_header(head, start, reading):
-            header = start
-        elif reading.header is None and reading.samples:
-            undo = f"{flag} {start + 1} takes it for one"
-            notes.append(f"found no header, and read row {start + 1} as data ({undo})")
-    levels: list[int] = []
-    names = None
-    if header is not None:
-        levels, names = _read_names(head, header, wording, reading, notes)
-        start = _start_below(head, levels[-1], wording + levels)
+def _lay_out_numbers(grid: Grid, rows: Sequence[Row]) -> None:
+    reading, flag = grid.reading, f"{grid.reading.prefix}header"
+    head = _measure(rows, reading)
+    levels, is_guess = _find_header(head, reading), reading.header is None
+    start = head.wording[-1] + 1 if head.wording else 0
+    while start < head.body and extent(rows[start]) <= head.numeric[0]:  # A title among labels.
+        start += 1
+    if not levels and is_guess and _is_numbered_header(head, start, flag):
+        levels = [start]
+    if levels:
+        grid.names, grid.header = head.names(levels), levels[0] + 1
+        start = _start_below(head, levels)
         if start - 1 > levels[-1] and (length := extent(rows[start - 1])) <= head.numeric[0]:
-            names[:length] = map(str, rows[start - 1][:length])  # The index's own names.
+            grid.names[:length] = map(str, rows[start - 1][:length])  # The index's own names.
+    where = listing(i + 1 for i in levels or [start])
+    if len(levels) > 1:
+        grid.notes.append(f"joined rows {where} into the column names ({flag} chooses one row)")
+    elif is_guess and levels and len(head.numbers[levels[0]]):
+        grid.notes.append(f"took row {where} as the column names ({flag} none reads it as data)")
+    elif is_guess and not levels and reading.samples:
+        undo = f"{flag} {where} takes it for one"
+        grid.notes.append(f"found no header, and read row {where} as data ({undo})")
     if skipped := [i for i in range(start) if i not in levels and extent(rows[i])]:
-        example = next(cell for cell in rows[skipped[0]] if not is_blank(cell))
-        notes.append(Aside("row", [i + 1 for i in skipped], "above the data", quoted(str(example))))
-    units = rows[skipped[-1]] if skipped and levels and skipped[-1] == levels[-1] + 1 else ()
-    width = max(head.width, len(names or ()))
-    return Layout(start, width, names, notes, rows[:start], header, units)
+        grid.skip([i + 1 for i in skipped], "above", rows[skipped[0]])
+        grid.units = rows[skipped[-1]] if skipped[-1] - 1 in levels else ()
+    grid.above, grid.width, grid.reach = rows[:start], head.width, head.reach
+
+
+def lay_out(grid: Grid, rows: Sequence[Row]) -> None:
+    """Find the names and the first row of data, past titles, remarks and units."""
+    reading, lengths = grid.reading, list(filter(None, map(extent, rows)))
+    if not lengths:
+        raise Unreadable("it is empty; pass a file that holds a table of numbers.")
+    may_be_factors = reading.predictors and (reading.every_row or max(lengths) > 1)
+    if may_be_factors and not any(is_number(c) for row in rows for c in (*row[:40], *row[-10:])):
+        # With factors alone, the names are in the first full row.
+        grid.width = mode(lengths)
+        first = next(i for i, row in enumerate(rows, 1) if extent(row) >= grid.width)
+        grid.header = first if reading.header is None else min(reading.header, len(rows))
+        grid.above = rows[: grid.header]
+        grid.names = list(map(str, grid.above[-1])) if grid.header else None
+    else:
+        _lay_out_numbers(grid, rows)
+    if grid.names:
+        grid.width, grid.reach = max(grid.width, len(grid.names)), max(grid.reach, len(grid.names))
+        grid.names = clean_names(padded(grid.names, grid.width), reading)

@@ -1,20 +1,27 @@
-"""Missing values in a file's matrix: where they are, and whether to refuse or drop them."""
+"""Missing values in a file's matrix: where they are, what to do, and numbers that mean one."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sparsecert.cli.files._matrix import FileMatrix
-from sparsecert.inputs._arrays import Nonfinite, find_nonfinite
+import numpy as np
+
+from sparsecert.cli.files._cells import as_reals
+from sparsecert.cli.files._table import FileMatrix
+from sparsecert.inputs._arrays import Nonfinite, find_nonfinite, is_sparse, is_stored
 from sparsecert.messages._wording import counted, listing
 
 Data = TypeVar("Data", bound=FileMatrix)
 
 MISSING_RULES = ("error", "drop_rows", "drop_columns", "mean", "median", "pairwise")
+_NINES = re.compile(r"-?99+(\.9+)?|-9")
+_HUGE = 1e20  # Fill values of floating-point formats, such as 1e30, are at least this large.
 
 
 def _describe(data: FileMatrix, found: Nonfinite) -> str:
     """Say which columns hold such entries, and where in the file the first one is."""
-    across, down = ("column", "row") if data.transposed else ("row", "column")
+    across, down = data.noun(variables=False), data.noun(variables=True)
     names = [data.names[j] if data.names else data.columns[j] for j in found.columns]
     return f"{down} {listing(names, 10)}, first in {across} {data.rows[found.first[0]]}"
 
@@ -54,3 +61,66 @@ def settle_missing(data: Data, rule: str, rules: Sequence[str] = (), least: int 
     if rule == "pairwise":
         return data.noting(f"took each covariance from the complete pairs, for {count} ({where}).")
     return data.noting(f"filled {count} with the {rule} ({where}).")
+
+
+def refuse_missing_codes(data: FileMatrix, unused: Sequence[int] = ()) -> None:
+    """Stop at a number that may stand for a missing value, unless the user has said which it is."""
+    if is_sparse(data.values) or is_stored(data.values) or data.values.dtype.kind == "b":
+        return
+    kept = as_reals(data.reading.keep_values)
+    names: list[Any] = list(data.names or data.columns.tolist())
+    for j in (*unused, *np.flatnonzero(np.isin(data.columns, list(data.levels)))):
+        names[j] = None
+    apart = {word: c for word, c in data.apart.items() if isinstance(c, np.ndarray) and c.ndim == 1}
+    parts = [(data.values, names), *((c[:, None], [data.title(w)]) for w, c in apart.items())]
+    for values, titles in parts:
+        for code, columns in _missing_codes(values.real).items():
+            named = [titles[j] for j in columns if titles[j] is not None]
+            if named and code not in kept:
+                text = repr(code).removesuffix(".0")
+                raise ValueError(
+                    f"{data.path}: {text} stands apart from the other numbers in "
+                    f"{data.noun(variables=True)} {listing(named)}; pass --na {text} if it means "
+                    f"missing, or --keep-value {text} if it is data."
+                )
+
+
+def _missing_codes(values: np.ndarray) -> dict[float, list[int]]:
+    """Return each number that may stand for a missing value, with the columns where it does.
+
+    Such a code is made of nines, or is huge, or is negative and either whole or below -99. It
+    stands apart from the rest of its column, and is more frequent there than its neighbours at ±1
+    are in the table.
+    """
+    columns, counts = defaultdict(list), Counter[float]()
+    low, high = np.fmin.reduce(values).astype(float), np.fmax.reduce(values).astype(float)
+    for extremes in (low, high):
+        may_be = (np.abs(extremes) >= 99) | ((extremes == np.round(extremes)) & (extremes < 0))
+        for j in np.flatnonzero(may_be & (high - low > 5)).tolist():
+            code = float(extremes[j])
+            is_nines = bool(_NINES.fullmatch(f"{code:.15g}"))
+            if is_nines or code < 0 or _HUGE <= code < np.inf:
+                n_entries = int((is_code := values[:, j] == code).sum())
+                rest = values[np.isfinite(values[:, j]) & ~is_code, j]
+                if len(rest) > 2 and _stands_apart(code, rest, is_nines, n_entries > 1):
+                    columns[code].append(j)
+                    counts[code] += n_entries
+    return {
+        code: found
+        for code, found in columns.items()
+        if abs(code) >= _HUGE
+        or counts[code] > sum(np.count_nonzero(values == code + step) for step in (-1, 1))
+    }
+
+
+def _stands_apart(code: float, rest: np.ndarray, is_nines: bool, recurs: bool) -> bool:
+    if abs(code) >= _HUGE:
+        return bool(0 < np.abs(rest).max() < 1e-8 * abs(code))
+    gap, spread = np.abs(rest - code).min(), rest.std() * (1 + 10 / len(rest))  # Few may cluster.
+    if code > 0:
+        return bool(gap > (3 if recurs else 6) * spread > 0)
+    is_only_negative = code <= -9 and rest.min() >= 0
+    if is_nines and is_only_negative and (recurs or code <= -99):
+        return True
+    is_marked = recurs or (code <= -99 and (is_nines or is_only_negative))
+    return bool(is_marked and gap > 3 * spread and (spread or is_nines))

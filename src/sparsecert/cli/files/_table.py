@@ -2,12 +2,19 @@
 
 import importlib.util
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from xopen import xopen
 
+from sparsecert.cli._terminal import note
+from sparsecert.inputs._arrays import is_sparse
 from sparsecert.messages._wording import listing, quoted
+from sparsecert.runtime._memory import require_memory
+
+_UNPACKED_BYTES, _MOST_RATIO = 100_000_000, 500
 
 
 class Unreadable(ValueError):
@@ -61,23 +68,12 @@ class Reading:
 
 
 class Aside(NamedTuple):
-    """Rows or columns that are no part of the data, by their ``places`` in the file from 1.
-
-    ``remark`` ends the note on them. It is None where the user needs no note.
-    """
+    """Rows or columns that are no part of the data, by their ``places`` in the file from 1."""
 
     noun: str
     places: Sequence[int]
     reason: str
-    remark: str | None = None
     names: Sequence[str] = ()
-
-    def __str__(self) -> str:
-        names = self.names or [""] * len(self.places)
-        where = listing(name or place for name, place in zip(names, self.places, strict=True))
-        if self.reason.endswith("the data"):
-            return f"set aside {self.noun} {where} {self.reason} ({self.remark})"
-        return f"set aside {self.noun} {where} ({'; '.join(filter(None, self[2:4]))})"
 
     def as_json(self) -> dict[str, Any]:
         """Return the record for a result or a model file, which holds nothing of a sample's."""
@@ -85,53 +81,88 @@ class Aside(NamedTuple):
         return {f"{self.noun}s": list(self.places), **names, "reason": self.reason}
 
 
-Note = str | Aside
-
-
-class Cells(NamedTuple):
-    """The columns below a header, each of floats or of objects, and the rows' numbers from 1.
-
-    ``written`` is the first column, in which labels such as 007 and NA are still whole.
-    """
-
-    columns: list[np.ndarray]
-    rows: np.ndarray
-    written: np.ndarray
-
-    def take(self, rows: Any) -> "Cells":
-        """Return only these rows."""
-        return Cells([column[rows] for column in self.columns], self.rows[rows], self.written[rows])
-
-    def as_written(self, j: int) -> np.ndarray:
-        """Return column ``j`` for use as labels."""
-        return self.columns[j] if j else self.written
-
-
-@dataclass
-class Table:
+@dataclass(frozen=True)
+class FileMatrix:
     """A file's numbers, as an array or a SciPy sparse array, with NaN where one is missing.
 
-    ``rows`` and ``columns`` say where each row and column stands in a text file or a sheet,
-    counting from 1. ``notes`` tell the user what was set aside or assumed. ``apart`` holds whatever
-    was to be set apart and is not among the values, with an entry for each sample, under the word
-    that was typed for it. ``titles`` give the file's own name where the word is another.
+    ``positions`` are its columns' places before any were dropped, from 0. ``rows`` and ``columns``
+    are the places in the file, from 1. A reader of arrays leaves all three to :func:`load`.
 
-    ``levels``, ``units`` and the ``unit_row`` below the header go by a column's place. ``marks``
-    are the separator and the decimal mark, where the file shows them.
+    ``apart`` holds each column that was set apart, as an array of numbers or a list of labels,
+    under the word that was typed for it, and ``titles`` hold the file's own name for it.
+
+    ``levels``, ``units`` and the ``unit_row`` below the header go by a column's place. A factor's
+    values are codes for its levels, with -1 for a gap. ``marks`` are the separator and the decimal
+    mark, where the file shows them.
     """
 
+    path: Path
     values: Any
     names: list[str] | None = None
     labels: list[str] | None = None
-    rows: Sequence[int] | None = None
-    columns: Sequence[int] | None = None
-    notes: list[Note] = field(default_factory=list)
+    positions: Any = None
+    rows: Any = None
+    columns: Any = None
+    transposed: bool = False
+    reading: Reading = field(default_factory=Reading)
+    notes: tuple[str, ...] = ()
+    set_aside: tuple[Aside, ...] = ()
     apart: dict[str, Any] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
     levels: dict[int, list[str]] = field(default_factory=dict)
     units: dict[int, str] = field(default_factory=dict)
     unit_row: dict[int, str] = field(default_factory=dict)
     marks: tuple[str | None, str | None] = (None, None)
+
+    def name(self, j: int) -> str:
+        """Return what to call column ``j`` in a result."""
+        return self.names[j] if self.names else str(self.positions[j])
+
+    def title(self, word: str) -> str:
+        """Return the file's own name for what was set apart, or else the word that was typed."""
+        return self.titles.get(word, word)
+
+    def noun(self, *, variables: bool) -> str:
+        """Return whether the variables, or the samples, are the file's "row" or "column"."""
+        return "column" if variables != self.transposed else "row"
+
+    def noting(self, message: str) -> Self:
+        """Tell the user something now, and keep it for the report."""
+        note(message)
+        return replace(self, notes=(*self.notes, message))
+
+    def without(self, found: Any, reason: str, *, variables: bool) -> Self:
+        """Return the data without some variables or samples, and with a record of them."""
+        places, names = (self.columns, self.names) if variables else (self.rows, None)
+        noun, kept = self.noun(variables=variables), np.delete(np.arange(len(places)), found)
+        if not len(kept):
+            raise Unreadable(f"{reason} leaves no data; check the file.")
+        record = Aside(noun, places[found].tolist(), reason, _pick(names, found) or ())
+        data = self.with_columns(kept) if variables else self.with_rows(kept)
+        return replace(data, set_aside=(*self.set_aside, record))
+
+    def with_rows(self, rows: np.ndarray) -> Self:
+        """Return the data with only these rows."""
+        apart = {word: _pick(column, rows) for word, column in self.apart.items()}
+        values, labels = self._copy(rows), _pick(self.labels, rows)
+        return replace(self, values=values, labels=labels, rows=self.rows[rows], apart=apart)
+
+    def with_columns(self, columns: np.ndarray) -> Self:
+        """Return the data with only these columns."""
+        values, names = self._copy(np.s_[:, columns]), _pick(self.names, columns)
+        positions, places = self.positions[columns], self.columns[columns]
+        return replace(self, values=values, names=names, positions=positions, columns=places)
+
+    def _copy(self, index: Any) -> Any:
+        n_bytes = 2 * self.values.data.nbytes if is_sparse(self.values) else self.values.nbytes
+        require_memory(n_bytes, "Dropping values", "clean the file beforehand")
+        return self.values[index]
+
+
+def _pick(entries: Any, index: np.ndarray) -> Any:
+    if isinstance(entries, list):
+        return [entries[i] for i in index]
+    return None if entries is None else entries[index]
 
 
 def require(module: str, extra: str, purpose: str, package: str | None = None) -> None:
@@ -160,6 +191,22 @@ def choose(available: list[str], likely: list[str], what: str, reading: Reading)
     raise Unreadable(f"it has several {what}s of numbers, {listing(likely)}; choose with {flag}.")
 
 
-def write_shape(shape: Sequence[int]) -> str:
-    """Write "1,000 x 20"."""
-    return " x ".join(f"{size:,}" for size in shape)
+def check_ratio(n_unpacked: int, n_packed: int) -> None:
+    """Refuse compressed bytes that grow as no table's do."""
+    if n_unpacked > _UNPACKED_BYTES + _MOST_RATIO * n_packed:
+        raise Unreadable(
+            f"it unpacks past the limit of {_UNPACKED_BYTES // 10**6} MB plus {_MOST_RATIO} times "
+            "its size; if it is a table, unpack it first."
+        )
+
+
+def unpacked_size(path: Path) -> int:
+    """Return the bytes in a file once any compression is undone, or 0 for a pipe."""
+    if not path.is_file():
+        return 0
+    with path.open("rb") as packed, xopen(packed, "rb", threads=0) as plain:
+        n_bytes = path.stat().st_size if plain is packed else 0
+        while plain is not packed and (block := plain.read(2**20)):
+            n_bytes += len(block)
+            check_ratio(n_bytes, packed.tell())
+    return n_bytes

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import fastnumbers
 import numpy as np
@@ -22,12 +23,10 @@ from sparsecert.cli.files._cells import (
     spread,
     vote_on_decimal,
 )
-from sparsecert.cli.files._layout import HEAD_ROWS, find_layout
-from sparsecert.cli.files._limits import Lines, unpacked_size
-from sparsecert.cli.files._names import column_titles, find_factors
-from sparsecert.cli.files._rows import Row, data_rows, extent, is_comment
-from sparsecert.cli.files._table import Cells, Note, Reading, Table, Unreadable
-from sparsecert.cli.files._tabulate import tabulate
+from sparsecert.cli.files._columns import find_factors, tabulate
+from sparsecert.cli.files._layout import HEAD_ROWS, lay_out
+from sparsecert.cli.files._rows import Grid, Numbered, data_rows, extent, is_comment
+from sparsecert.cli.files._table import FileMatrix, Reading, Unreadable, unpacked_size
 from sparsecert.messages._wording import quoted
 from sparsecert.runtime._memory import require_memory
 
@@ -35,7 +34,44 @@ _SEPARATORS = "\t;|, "
 _PLAINLY_MISSING = frozenset(["", "NA", "NaN", "nan"])
 # Tuning: the text that the layout is found from, and the cells that are converted at a time.
 _HEAD_CHARACTERS, _BATCH_CELLS = 2_000_000, 1000
-_MOST_REMARKS = 100_000
+# The limits for one row of data. A spreadsheet can pad a table to 2²⁰ lines.
+_CHARACTERS, _FIELDS, _LINES, _REMARKS = 50_000_000, 5_000_000, 1_100_000, 100_000
+
+
+class _Lines:
+    """The lines of a text. Only so much may be read before the reader reports rows of data."""
+
+    def __init__(self, handle: IO[str]) -> None:
+        self._handle, self._n_characters, self._n_lines = handle, 0, 0
+
+    def found_data(self) -> None:
+        self._n_characters = self._n_lines = 0
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self._handle.readline(_CHARACTERS + 1 - self._n_characters):
+            self._n_characters += len(line)
+            self._n_lines += 1
+            is_wide = len(line) > _FIELDS and max(map(line.count, _SEPARATORS)) > _FIELDS
+            if is_wide or self._n_characters > _CHARACTERS or self._n_lines > _LINES:
+                raise Unreadable(
+                    f"it is past the limit of {_CHARACTERS:,} characters, {_FIELDS:,} fields or "
+                    f"{_LINES:,} lines for one row of data; check that it is a table."
+                )
+            yield line
+
+    def head(self, at_least: int) -> list[str]:
+        """Return the lines to find the layout from: ``at_least`` and more, not counting remarks."""
+        lines, n_counted, size = [], -at_least, 0
+        for line in self:
+            lines.append(line)
+            if not is_comment([line]):
+                n_counted, size = n_counted + 1, size + len(line)
+                self.found_data()
+            elif len(lines) > _REMARKS + at_least:
+                raise Unreadable(f"it is past the limit of {_REMARKS:,} remarks; remove them.")
+            if n_counted >= (5 if size > _HEAD_CHARACTERS else HEAD_ROWS):
+                break
+        return lines
 
 
 def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
@@ -44,19 +80,13 @@ def _records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
-def _first_lines(text: Lines, at_least: int) -> list[str]:
-    """Return the lines to find the layout from: ``at_least`` and more, not counting remarks."""
-    lines, n_counted, size = [], -at_least, 0
-    for line in text:
-        lines.append(line)
-        if not is_comment([line]):
-            n_counted, size = n_counted + 1, size + len(line)
-            text.found_data()
-        elif len(lines) > _MOST_REMARKS + at_least:
-            raise Unreadable(f"it is past the limit of {_MOST_REMARKS:,} remarks; remove them.")
-        if n_counted >= (5 if size > _HEAD_CHARACTERS else HEAD_ROWS):
-            break
-    return lines
+def _closed(records: Iterator[list[str]]) -> Iterator[list[str]]:
+    """Yield the records, whose last is an empty line unless an open quote has swallowed it."""
+    last: tuple[int, list[str]] = 0, []
+    for last in enumerate(records, 1):
+        yield last[1]
+    if last[1]:
+        raise Unreadable(f"row {last[0]} opens a quote that is never closed; correct it.")
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -84,7 +114,7 @@ def _has_spaced_numbers(line: str) -> bool:
     return any(sum(map(is_number, words)) > 1 for words in runs)
 
 
-def _commas_are_decimal(lines: list[str], reading: Reading, notes: list[Note]) -> bool:
+def _commas_are_decimal(lines: list[str], reading: Reading, notes: list[str]) -> bool:
     """Whether lines such as ``12,5`` are one column of fractions, not two of whole numbers."""
     filled = [line.strip() for line in lines if line.strip()]
     above = list(itertools.takewhile(lambda line: re.search(r"[^-\d,]", line), filled))
@@ -108,15 +138,6 @@ def _commas_are_decimal(lines: list[str], reading: Reading, notes: list[Note]) -
     return False
 
 
-def _closed(records: Iterator[list[str]]) -> Iterator[list[str]]:
-    """Yield the records, whose last is an empty line unless an open quote has swallowed it."""
-    last: tuple[int, list[str]] = 0, []
-    for last in enumerate(records, 1):
-        yield last[1]
-    if last[1]:
-        raise Unreadable(f"row {last[0]} opens a quote that is never closed; correct it.")
-
-
 def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
     """Return the cells' values, correctly rounded, and NaN for all that need a closer look."""
     written = "\r".join(cells)  # The file's own line ends have all become \n.
@@ -126,23 +147,16 @@ def _plain_numbers(cells: list[str], decimal: str | None) -> np.ndarray:
     return fastnumbers.try_array(cells if text == written else text.split("\r"), on_fail=math.nan)
 
 
-def _gather(
-    text: Lines,
-    body: Iterator[tuple[int, Row]],
-    width: int,
-    decimal: str | None,
-    verbatim: Collection[int],
-) -> Cells:
+def _gather(grid: Grid, text: _Lines, body: Numbered, verbatim: Collection[int]) -> None:
     """Convert the rows a batch at a time, and keep the text of the columns that need it."""
-    rows: list[int] = []
-    written: list[str] = []
+    width, rows, written = grid.width, list[int](), list[str]()
     blocks = [np.empty((0, width))]
     texts: dict[int, dict[int, list[str]]] = defaultdict(dict)
     while batch := list(itertools.islice(body, math.ceil(_BATCH_CELLS / width))):
         text.found_data()
         numbers, records = zip(*batch, strict=True)
         cells: list[str] = functools.reduce(operator.iadd, records, [])
-        values = _plain_numbers(cells, decimal)
+        values = _plain_numbers(cells, grid.reading.decimal)
         odd = np.flatnonzero(np.isnan(values)).tolist()
         worded = {at % width for at in odd if cells[at] not in _PLAINLY_MISSING}
         for j in worded.union(verbatim):
@@ -150,57 +164,52 @@ def _gather(
         rows += numbers
         written += cells[::width]
         blocks.append(values.reshape(-1, width))
-    columns = list(np.concatenate(blocks, out=np.empty((len(rows), width), order="F")).T)
+    grid.rows, grid.written = np.array(rows), np.array(written, dtype=object)
+    grid.columns = list(np.concatenate(blocks, out=np.empty((len(rows), width), order="F")).T)
     for j, pieces in texts.items():
-        columns[j] = columns[j].astype(object)
+        grid.columns[j] = grid.columns[j].astype(object)
         for first, piece in pieces.items():
-            columns[j][first : first + len(piece)] = piece
-    return Cells(columns, np.array(rows), np.array(written, dtype=object))
+            grid.columns[j][first : first + len(piece)] = piece
 
 
 def _early_decimal(rows: list[list[str]], reading: Reading) -> str | None:
     """Return the decimal mark if the first rows settle it. Until then, only integers are plain."""
-    sample = [spread(row) for row in rows[:50]]
-    has_point = any("." in cell and is_number(cell) for row in sample for cell in row)
+    rows = list(map(spread, rows))
+    has_point = any("." in cell and is_number(cell) for row in rows for cell in row)
     is_settled = has_point and reading.sep != ";"
-    return settle_decimal(sample, reading) if is_settled else vote_on_decimal(sample)
+    return settle_decimal(rows, reading) if is_settled else vote_on_decimal(rows)
 
 
-def _read_open(text: Lines, reading: Reading, n_bytes: int) -> Table:
-    lines = _first_lines(text, reading.header or 0)
-    notes: list[Note] = []
+def _read_lines(grid: Grid, text: _Lines, n_bytes: int) -> None:
+    reading, lines = grid.reading, text.head(grid.reading.header or 0)
     sep = reading.sep or _find_separator(lines)
-    if sep == "," and not reading.sep and _commas_are_decimal(lines, reading, notes):
+    if sep == "," and not reading.sep and _commas_are_decimal(lines, reading, grid.notes):
         sep, reading = ";", replace(reading, decimal=",")
     records = _closed(_records(itertools.chain(lines, text, ["\n"]), sep))
     head = list(itertools.islice(records, len(lines)))
-    layout = find_layout(head, reading)
-    rows = head[layout.start :]
-    n_rows = len(rows) * n_bytes / max(1, sum(map(len, lines[layout.start :])))
+    lay_out(grid, head)
+    rows, reading = head[len(grid.above) :], replace(reading, sep=sep)
+    grid.reading = replace(reading, decimal=reading.decimal or _early_decimal(rows[:50], reading))
+    n_rows = len(rows) * n_bytes / max(1, sum(map(len, lines[len(grid.above) :])))
     # Each number is held twice while the batches are joined, and each row has a number and a label.
-    needed = n_rows * (16 * layout.width + 100)
+    needed = n_rows * (16 * grid.width + 100)
     require_memory(needed, "Reading this table", "save it as .npy, which is memory-mapped")
-    reading = replace(reading, sep=sep)
-    reading = replace(reading, decimal=reading.decimal or _early_decimal(rows, reading))
-    layout.notes[:0] = notes
-    titles = column_titles(layout.names, layout.width, reading) or [""] * layout.width
-    factors = find_factors(titles, reading)  # Their codes, such as 007, stay as written.
-    if reading.predictors:
-        cells = (cell for row in rows[:20] for cell in enumerate(row[: layout.width]))
-        factors |= {j for j, cell in cells if not parse_either(cell)}
-    body = data_rows(itertools.chain(rows, records), layout, reading)
-    return tabulate(_gather(text, body, layout.width, reading.decimal, factors), layout, reading)
+    factors = find_factors(grid)  # Their codes, such as 007, stay as written.
+    for row in rows[:20] if reading.predictors else ():
+        factors |= {j for j, cell in enumerate(row[: grid.width]) if not parse_either(cell)}
+    _gather(grid, text, data_rows(itertools.chain(rows, records), grid), factors)
 
 
-def read_text(path: Path, reading: Reading) -> Table:
+def read_text(path: Path, reading: Reading) -> FileMatrix:
     """Read a table of delimited text, which may be compressed or come through a pipe."""
     csv.field_size_limit(2**31 - 1)
-    n_bytes = unpacked_size(path)
+    grid, n_bytes = Grid(path, reading), unpacked_size(path)
     try:
         with xopen(path, encoding=reading.encoding or "utf-8-sig", threads=0) as handle:
-            return _read_open(Lines(handle), reading, n_bytes)
+            _read_lines(grid, _Lines(handle), n_bytes)
     except UnicodeError as error:
         raise Unreadable(
             f"it is not {reading.encoding or 'UTF-8'} text; name its encoding, such as "
             "--encoding cp1252 or --encoding utf-16, or give it the extension of its format."
         ) from error
+    return tabulate(grid)
