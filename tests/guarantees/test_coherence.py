@@ -7,8 +7,7 @@ import scipy.sparse
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import gram
-from sparsecert.guarantees._babel import Babel
-from sparsecert.guarantees._bases import orthogonal_groups
+from sparsecert.guarantees._row_sums import Babel, orthogonal_groups
 from tests.guarantees import oracles
 
 
@@ -33,15 +32,14 @@ def test_sparse_integer_and_single_precision_input(rng):
 
 
 @pytest.mark.parametrize("length", [1, 2, 7])
-def test_bounds_hold_at_every_stage_with_short_lists(rng, length):
+def test_bounds_hold_with_short_lists(rng, length):
     A = rng.standard_normal((6, 60))
-    for count in (1, 3, 20):
-        sums, truth = Babel(gram_of(A), length), oracles.babel(A, count)
-        stages = [sums.bounds(count)]
-        while sums.refine(count):
-            stages.append(sums.bounds(count))
-        assert all(lower <= truth <= upper for lower, upper in stages)
-        assert stages[-1] == pytest.approx((truth, truth), rel=1e-9)
+    sums = Babel(gram_of(A), length)
+    for count in (1, 3, 20, 2):
+        found, truth = sums.largest(count), oracles.babel(A, count)
+        assert found.lower <= truth <= found.upper
+        assert (found.lower, found.upper) == pytest.approx((truth, truth), rel=1e-9)
+        assert oracles.babel(A[:, found.cluster], count) == pytest.approx(truth)
 
 
 def test_known_coherences():

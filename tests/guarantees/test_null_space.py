@@ -128,7 +128,7 @@ def test_a_limit_is_named(limit):
 def test_time_running_out_midway_leaves_valid_bounds(clock, rng):
     A = rng.standard_normal((7, 10))
     budget = Budget(time_limit=1.0)
-    found = NullSpace(Sensing(A, True, budget), lambda: None)
+    found = NullSpace(Sensing(A, True, budget))
     clock.tick = 0.05
     found.prove(4, budget)
     assert found.limit == "time_limit" and budget.elapsed < 2

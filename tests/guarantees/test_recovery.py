@@ -71,7 +71,7 @@ def test_levels_find_thresholds_close_to_the_truth_from_poor_witnesses(seed, mon
     for threshold in (truth - 1e-7, truth, truth + 1e-7):
         budget = Budget()
         spectrum = Spectrum(Sensing(A, False, budget), 4)
-        assert spectrum.narrow(threshold, threshold, budget, lambda: None)
+        assert spectrum.narrow(threshold, threshold, budget)
         assert (spectrum.upper < threshold) == (truth < threshold)
         assert (spectrum.lower >= threshold) == (truth > threshold)
 
@@ -98,9 +98,9 @@ def test_the_largest_k_is_zero_only_if_nothing_is_guaranteed(node_limit):
 def test_a_hard_condition_does_not_starve_the_others(monkeypatch):
     narrow = Spectrum.narrow
 
-    def endless_at_order_four(self, below, above, budget, on_step):
+    def endless_at_order_four(self, below, above, budget):
         if self.order != 4:
-            return narrow(self, below, above, budget, on_step)
+            return narrow(self, below, above, budget)
         budget.spend(budget.nodes_left)
         return False
 

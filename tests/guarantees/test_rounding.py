@@ -10,8 +10,9 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
-from sparsecert.guarantees import _conditions, _noise, _sensing
-from sparsecert.guarantees._bases import Groups, orthogonal_groups
+from sparsecert.guarantees import _sensing
+from sparsecert.guarantees._conditions import Evidence, rules
+from sparsecert.guarantees._row_sums import Groups, RowSum, orthogonal_groups
 from sparsecert.guarantees._spectrum import Spectrum
 from tests.guarantees import oracles
 from tests.soak.exact import WIDE
@@ -42,19 +43,17 @@ def true_range(G, order):
 def test_row_sums(cases):
     for G, sensing in cases:
         for count in (1, 7):
-            while sensing.refine_babel(count):
-                pass
             truth = count * abs(G[0, 1])
-            lower, upper = sensing.babel.bounds(count)
-            assert lower <= truth <= upper
+            assert sensing.row_sum(count).lower <= truth <= sensing.row_sum(count).upper
 
 
 def test_row_sums_at_unit_norm(cases, monkeypatch):
     for G, sensing in cases:
         total = float(abs(G[0, 1]))
-        monkeypatch.setattr(sensing.babel, "bounds", lambda _, total=total: (total, total))
-        lower, upper = _conditions._babel_interval(sensing, [1])
-        assert lower <= total / G[0, 0] <= upper
+        exact = RowSum(total, total, total, np.arange(2))
+        monkeypatch.setattr(sensing, "row_sum", lambda _, exact=exact: exact)
+        found = Evidence(sensing).judge_sums(rules(1, N)["coherence"])
+        assert found.lower <= total / G[0, 0] <= found.upper
 
 
 def test_the_radius_and_the_whole_spectrum(cases):
@@ -82,16 +81,16 @@ def test_the_last_operations_round_outwards(rng):
         assert spectrum.lower <= (WIDE(most) - least) / (WIDE(most) + least) <= spectrum.upper
         assert Groups(2, 0.0, across).radius(5) >= across * np.sqrt(WIDE(6))
         margin = 1 - np.sqrt(WIDE(3)) * (across / 2)
-        assert _noise._isometry_margin(2, across / 2, 1.0) <= margin
+        assert Evidence.isometry_margin(2, across / 2, 1.0) <= margin
         A = rng.standard_normal((9, 2))
         assert _sensing.smallest_column_norm(A) ** 2 <= oracles.wide_gram(A).diagonal().min()
 
 
 def test_the_size_under_noise_rounds_up(rng, monkeypatch):
-    sensing = _sensing.Sensing(np.ones((2, 2)), False, Budget())
+    evidence = Evidence(_sensing.Sensing(np.ones((2, 2)), False, Budget()))
     for margin in rng.uniform(0.1, 1, 20):
-        monkeypatch.setattr(_noise, "_babel_margin", lambda *_, margin=margin: margin)
-        assert _noise.min_coefficient(sensing, Spectrum(sensing, 2), 1, 1.0) >= 2 / WIDE(margin)
+        monkeypatch.setattr(evidence, "babel_margin", lambda *_, margin=margin: margin)
+        assert evidence.min_coefficient(1, 1.0) >= 2 / WIDE(margin)
 
 
 def test_a_square_matrix_is_not_taken_for_singular():

@@ -10,20 +10,18 @@ NULL = "tests/guarantees/test_null_space.py"
 VERDICTS = f"{RECOVERY} -k 'verdicts_match or largest_k_matches'"
 
 EDITS = {
-    "_babel.py": [
-        ("row sums' entries", "self._matrix.error + 4", "4", ROUNDING),
-        ("row sums' arithmetic", " + 4 * EPS * total", "", ROUNDING),
-        ("ceilings of unread rows", "sums(count)", "sums(count - 1)", f"{SUMS} -k every_stage"),
-        ("rows worth reading", "(1 + _LIST_EXCESS)", "1.5", f"{SUMS} -k every_stage"),
-    ],
-    "_bases.py": [
+    "_row_sums.py": [
+        ("row sums' entries", "gram.error + 4", "4", ROUNDING),
+        ("row sums' arithmetic", " + 4 * EPS * highest", "", ROUNDING),
+        ("ceilings of unread rows", "sums(count)", "sums(count - 1)", f"{SUMS} -k short_lists"),
+        ("rows worth reading", "(1 + _LIST_EXCESS)", "1.5", f"{SUMS} -k short_lists"),
         ("multipartite graph", "q * (q + 1)", "q * q", f"{SUMS} -k radius"),
         ("products within a group", "self.within * (order - 1)", "0.0", ROUNDING),
         ("groups' entries", "float(reach.max()) + gram.error", "float(reach.max())", ROUNDING),
         ("groups' arithmetic", " * (1 + 16 * EPS)", "", ROUNDING),
     ],
     "_sensing.py": [
-        ("Gershgorin's radius", "bounds(order - 1)", "bounds(max(order - 2, 0))", ROUNDING),
+        ("Gershgorin's radius", "row_sum(order - 1)", "row_sum(max(order - 2, 0))", ROUNDING),
         ("diagonal's error", "radius + self.rounding(1)", "radius", ROUNDING),
         ("eigenvalues' entries", "self.gram.error + 8", "8", ROUNDING),
         ("eigenvalues' arithmetic", "8 * order * EPS", "0", ROUNDING),
@@ -41,16 +39,21 @@ EDITS = {
     ],
     "_isometry.py": [("adding the offset", "= 2 * EPS * max(", "= 0 * max(", ROUNDING)],
     "_conditions.py": [
-        ("single precision", "4 * order * precision(sensing.A)", "0.0", ROUNDING),
-        ("shortest norm", "squares.min() - sensing.gram.error", "squares.min()", ROUNDING),
-        ("longest norm", "squares.max() + sensing.gram.error", "squares.max()", ROUNDING),
+        ("single precision", "precision(self.sensing.A)", "0.0", ROUNDING),
+        ("shortest norm", "nonzero.min() - sensing.gram.error", "nonzero.min()", ROUNDING),
+        ("longest norm", "nonzero.max() + sensing.gram.error", "nonzero.max()", ROUNDING),
         ("dividing by the shortest", " * (1 + 8 * EPS)", "", ROUNDING),
         ("dividing by the longest", " * (1 - 8 * EPS)", "", ROUNDING),
         ("sharp threshold", "1 / math.sqrt(k + 1)", "1 / math.sqrt(k)", VERDICTS),
         ("order for basis pursuit", "min(2 * k, n)", "min(2 * k - 1, n)", VERDICTS),
-        ("Babel's counts", "[k - 1, k]", "[k - 1, k - 1]", VERDICTS),
-        ("unequal norms", "upper / least", "upper / most", ROUNDING),
+        ("Babel's counts", "(k - 1, k)", "(k - 1, k - 1)", VERDICTS),
+        ("unequal norms", "sums) / least", "sums) / most", ROUNDING),
         ("printed bounds", "up=True", "up=False", f"{RECOVERY} -k outwards"),
+        ("margin by isometry", "math.sqrt(k + 1) * delta", "math.sqrt(k) * delta", NOISE),
+        ("margin's arithmetic", " - 4 * EPS", "", ROUNDING),
+        ("margin by Babel", "(1 - condition.upper)", "(1 - 0.9 * condition.upper)", NOISE),
+        ("units of the size", "*= smallest_column_norm(self.sensing.A)", "*= 1", NOISE),
+        ("size's arithmetic", " * (1 + 16 * EPS)", "", f"{ROUNDING} -k size"),
     ],
     "_null_space.py": [
         ("entries of R", "sums * (1 + self._error) + allowance", "sums", NULL),
@@ -71,13 +74,6 @@ EDITS = {
             "self.upper[: k + 2] = np.minimum(self.upper[: k + 2]",
             NULL,
         ),
-    ],
-    "_noise.py": [
-        ("margin by isometry", "math.sqrt(k + 1) * delta", "math.sqrt(k) * delta", NOISE),
-        ("margin's arithmetic", " - 4 * EPS", "", ROUNDING),
-        ("margin by Babel", "(1 - condition.upper)", "(1 - 0.9 * condition.upper)", NOISE),
-        ("units of the size", "*= smallest_column_norm(sensing.A)", "*= 1", NOISE),
-        ("size's arithmetic", " * (1 + 16 * EPS)", "", f"{ROUNDING} -k size"),
     ],
     "_uniqueness.py": [
         ("misfit of y", "error = misfit + ", "error = ", f"{UNIQUE} -k inexact"),

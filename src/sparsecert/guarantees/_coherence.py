@@ -66,11 +66,9 @@ def babel(A: Any, k: int, *, n_threads: int | None = None, memory_limit: Any = N
     1.4
     """
     A = with_entries(A)
-    count = min(check_sparsity(k, A, low=0), A.shape[1] - 1)
-    sums = Sensing(A, True, Budget(n_threads=n_threads, memory_limit=memory_limit), count).babel
-    while sums.refine(count):
-        pass
-    return min(sums.attained(count), float(count))
+    k = check_sparsity(k, A, low=0)
+    sensing = Sensing(A, True, Budget(n_threads=n_threads, memory_limit=memory_limit), k)
+    return float(min(sensing.row_sum(k).value, k, sensing.n - 1))
 
 
 def welch_bound(m: int, n: int) -> float:

@@ -157,7 +157,7 @@ class _Largest(Solver):
 
     def __init__(self, offsets: dict[Side, float], budget: Budget) -> None:
         self._offsets, self._budget = offsets, budget
-        self._searches = {side: side.start(budget) for side in offsets}
+        self._searches = {side: side.update(budget) for side in offsets}
         self.max_threads = min(search.max_threads for search in self._searches.values())
         # Proof: this covers the rounding of the sum, where the offset dominates.
         self._padding = 2 * EPS * max(map(abs, offsets.values()))
@@ -196,7 +196,7 @@ class _Largest(Solver):
         part = budget.share()
         side, part.gap_tol = self._turn(budget.gap_tol)
         self._searches[side].step(part, pool)
-        side.update(self._searches[side])
+        side.update(budget)
 
     def find(self, objective: str, sign: int = 1) -> SparseEigenvalue:
         certificate = self.certify(self._budget, objective, sign)

@@ -5,7 +5,6 @@ and each witness is then judged in double precision, with an allowance for round
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -28,18 +27,13 @@ _SVD_RATE = 1e9  # Tuning: an SVD takes about m²n / this many seconds.
 class NullSpace:
     """Brackets γ_k, for the columns as basis pursuit weighs them.
 
-    Attributes
-    ----------
-    lower, upper
-        Bounds on γ_k at index k.
-    vector, support
-        The null vector of A that refutes the smallest k, if any does, and its largest entries.
-    limit
-        The argument that cut the work short, if one did.
+    ``lower`` and ``upper`` hold the bounds at index k. ``vector`` is the null vector of A that
+    refutes the smallest k, if any does, and ``support`` its largest entries. ``limit`` is the
+    argument that cut the work short, if one did.
     """
 
-    def __init__(self, sensing: Sensing, on_step: Callable[[], None]) -> None:
-        self._sensing, self._on_step = sensing, on_step
+    def __init__(self, sensing: Sensing) -> None:
+        self._sensing = sensing
         self.lower, self.upper = np.zeros(sensing.n + 1), np.r_[0.0, np.ones(sensing.n)]
         self.vector: np.ndarray | None = None
         self.support, self.limit = np.arange(0), ""
@@ -111,7 +105,7 @@ class NullSpace:
             factors.iterate(max(_FEWEST_STEPS, factors.n_steps // 2), budget)
             self.upper = np.minimum(self.upper, bounds := factors.upper_bounds())
             history.append(np.minimum(history[-1], bounds))
-            self._on_step()
+            self._sensing.on_step()
             k = max(k, self.proved_k + climb)
             if k > self._sensing.n or self.upper[k] < 0.5:
                 return

@@ -7,31 +7,23 @@ from collections.abc import Callable
 from typing import Any
 
 from sparsecert.branching._budget import Budget
-from sparsecert.guarantees._conditions import (
-    Isometry,
-    cai_zhang,
-    isometry_conditions,
-    judge_babel,
-    judge_coherence,
-    judge_isometry,
-    judge_null_space,
-    proof_level,
-    sharp_rip,
-)
-from sparsecert.guarantees._noise import min_coefficient, widen_margin
-from sparsecert.guarantees._null_space import NullSpace
-from sparsecert.guarantees._results import Condition, RecoveryGuarantee, Verdict
+from sparsecert.guarantees._conditions import Evidence, Rule, rules
+from sparsecert.guarantees._results import RecoveryGuarantee, Verdict
 from sparsecert.guarantees._sensing import Sensing, check_sparsity, with_entries
-from sparsecert.guarantees._spectrum import Spectrum
 from sparsecert.inputs._checks import check_amount
 from sparsecert.messages._progress import progress_bar
-from sparsecert.runtime._blas import serial_blas
+from sparsecert.runtime._threads import serial_blas
 
-_NAMES = ("davenport_wakin", "sharp_rip", "coherence", "babel", "candes", "cai_zhang", "null_space")
 # Tuning: shares of the budget for a condition's first try, the largest k, and the noise margin.
 _FIRST_SHARE, _CLIMB_SHARE, _NOISE_SHARE = 0.05, 0.75, 0.5
 _NULL_SPACE_SHARE = 0.6  # Tuning: of the time left, for each side of the null space property.
 _USUAL_REACH = 16  # Tuning: the k to plan for when it is not given.
+# Tuning: shares of the best noise margin that the witnesses allow, proved in turn. The last tenth
+# would cost more than all the rest.
+_MARGIN_SHARES = (0.25, 0.5, 0.75, 0.9)
+# The higher threshold of an order comes first: proving the lower one would prove it too, at greater
+# cost, and a change of level loses a search's progress.
+_ISOMETRIES = ("sharp_rip", "cai_zhang", "davenport_wakin", "candes")
 
 
 def certify_recovery(
@@ -95,10 +87,8 @@ def certify_recovery(
     (True, 'proved')
     """
     A = with_entries(A)
-    if k is not None:
-        k = check_sparsity(k, A)
-    if noise is not None:
-        noise = check_amount(noise, "noise")
+    given = None if k is None else check_sparsity(k, A)
+    noise = None if noise is None else check_amount(noise, "noise")
     budget = Budget(
         time_limit=time_limit,
         node_limit=node_limit,
@@ -106,29 +96,25 @@ def certify_recovery(
         progress=progress,
         memory_limit=memory_limit,
     )
-    sensing = Sensing(A, normalize, budget, order=2 * (k or _USUAL_REACH))
+    sensing = Sensing(A, normalize, budget, order=2 * (given or _USUAL_REACH))
     total = budget.seconds if math.isfinite(budget.seconds) else None
     with progress_bar(budget.progress, "Checking conditions", total) as show:
-        prover = _Prover(sensing, lambda: show(budget.elapsed))
-        given, next_verdict = k, None
-        if k is None:
-            prover.bracket_basis_pursuit(None, budget)
-            k, next_verdict = prover.largest_sparsity(budget)
-        conditions, smallest = prover.judge_all(max(k, 1), noise, budget, given is not None)
-        if given is None:
+        sensing.on_step = lambda: show(budget.elapsed)
+        prover = _Prover(sensing)
+        k, next_verdict = (given, None) if given else prover.largest_sparsity(budget)
+        prover.settle(max(k, 1), budget, with_null_space=bool(given), with_noise=bool(noise))
+        if not given:
             prover.raise_basis_pursuit_k(budget)
-        conditions.append(prover.judge_null_space(max(k, 1), conditions))
-    null_space = prover.null_space
     return RecoveryGuarantee(
         k,
         sensing.normalize,
-        tuple(sorted(conditions, key=lambda condition: _NAMES.index(condition.name))),
+        prover.judge_all(max(k, 1)),
         next_verdict,
         noise,
-        smallest,
-        min(null_space.proved_k, given or sensing.n),
-        null_space.refuted_k,
-        null_space.vector,
+        None if noise is None else prover.min_coefficient(max(k, 1), noise),
+        min(prover.null_space.proved_k, given or sensing.n),
+        prover.null_space.refuted_k,
+        prover.null_space.vector,
     )
 
 
@@ -142,64 +128,40 @@ def _largest(holds: Callable[[int], bool], most: int) -> int:
     return bisect.bisect_left(range(1, beyond), True, lo=beyond // 2, key=fails)
 
 
-class _Prover:
-    """Puts threshold questions to one matrix, keeping what it learns about each order."""
+class _Prover(Evidence):
+    """Decides which evidence to look for next, and how much of the budget it gets."""
 
-    def __init__(self, sensing: Sensing, on_step: Callable[[], None]) -> None:
-        self.sensing = sensing
-        self.on_step = on_step
-        self.spectra: dict[int, Spectrum] = {}
-        self.null_space = NullSpace(sensing, on_step)
-
-    def spectrum(self, order: int) -> Spectrum:
-        if order not in self.spectra:
-            self.spectra[order] = Spectrum(self.sensing, order)
-        for other in self.spectra.values():
-            self.spectra[order].learn_from(other)
-        return self.spectra[order]
-
-    def work_on(self, rule: Isometry, budget: Budget) -> bool:
-        """Search for a verdict, and return whether more searching is of no use."""
-        level = proof_level(self.sensing, rule.order, rule.threshold)
-        return self.spectrum(rule.order).narrow(level, rule.threshold, budget, self.on_step)
-
-    def verdict_for_omp(self, k: int, budget: Budget) -> Verdict:
-        """Judge the two weakest conditions for OMP. Each of the other two implies one of them."""
-        by_babel = judge_babel(self.sensing, k).verdict
+    def verdict(self, k: int, isometry: str, budget: Budget) -> Verdict:
+        """Judge ``babel`` or else a method's weakest condition on δ. Its others imply one."""
+        by_babel = self.judge_sums(rules(k, self.sensing.n)["babel"]).verdict
         if by_babel == "proved":
             return by_babel
-        rule = sharp_rip(k, self.sensing.n)
-        self.work_on(rule, budget)
-        verdict = judge_isometry(self.sensing, self.spectra[rule.order], rule).verdict
+        rule = rules(k, self.sensing.n)[isometry]
+        self.search(rule, budget)
+        verdict = self.judge_isometry(rule).verdict
         return "undecided" if (verdict, by_babel) == ("refuted", "undecided") else verdict
 
     def largest_sparsity(self, budget: Budget) -> tuple[int, Verdict | None]:
-        """Return the largest k that could be proved, and the verdict on the next."""
-        n = self.sensing.n
-        k = _largest(lambda k: self.verdict_for_omp(k, budget.share(seconds=0.0)) == "proved", n)
+        """Return the largest k that could be proved for OMP, and the verdict on the next."""
+        self.bracket_null_space(None, budget)
+        n, at_once = self.sensing.n, budget.share(seconds=0.0)
+        proved = _largest(lambda k: self.verdict(k, "sharp_rip", at_once) == "proved", n)
         # Each further k costs many times the last, so single steps waste the least.
         part = budget.share(_CLIMB_SHARE)
-        while k < n:
+        for k in range(proved, n):
+            self.spectra.pop(k, None)  # Frees the blocks of searches that are done with.
             # The verdicts reported for k = 0 are those for 1, so they must get no more work later.
-            verdict = self.verdict_for_omp(k + 1, part if k else budget)
-            if verdict != "proved":
+            if (verdict := self.verdict(k + 1, "sharp_rip", part if k else budget)) != "proved":
                 return k, verdict
-            k += 1
-            if k < n:
-                self.spectra.pop(k, None)  # Frees the blocks of searches that are done with.
-        return k, None
+        return n, None
 
     def implies_null_space(self, k: int, budget: Budget) -> bool:
-        """Try the two weakest of the other conditions for basis pursuit, and note a success."""
-        if judge_babel(self.sensing, k).verdict != "proved":
-            rule = cai_zhang(k, self.sensing.n)
-            self.work_on(rule, budget)
-            if judge_isometry(self.sensing, self.spectra[rule.order], rule).verdict != "proved":
-                return False
-        self.null_space.note_implied(k)
-        return True
+        """Try the other conditions for basis pursuit, and note a success."""
+        if proved := self.verdict(k, "cai_zhang", budget) == "proved":
+            self.null_space.note_implied(k)
+        return proved
 
-    def bracket_basis_pursuit(self, k: int | None, budget: Budget) -> None:
+    def bracket_null_space(self, k: int | None, budget: Budget) -> None:
         """Decide the null space property at k, or else find where it ends, cheaply first."""
         found, most, at_once = self.null_space, k or self.sensing.n, budget.share(seconds=0.0)
         if k and self.implies_null_space(k, at_once):
@@ -207,14 +169,11 @@ class _Prover:
         proved = _largest(lambda k: self.implies_null_space(k, at_once), most)
         if proved == most or found.refute_by_dependence(k or proved + 1):
             return
-
-        def part() -> Budget:
-            return budget.share(seconds=_NULL_SPACE_SHARE * budget.seconds_left)
-
         with serial_blas:  # Its own threads slow these small products down.
-            found.prove(k or proved + 1, part(), climb=k is None)
+            part = budget.share(seconds=_NULL_SPACE_SHARE * budget.seconds_left)
+            found.prove(k or proved + 1, part, climb=k is None)
             if found.proved_k < most:
-                found.refute(k, part())
+                found.refute(k, budget.share(seconds=_NULL_SPACE_SHARE * budget.seconds_left))
 
     def raise_basis_pursuit_k(self, budget: Budget) -> None:
         """Give what is left of the budget to the largest k for basis pursuit."""
@@ -226,48 +185,30 @@ class _Prover:
         while found.proved_k < n and self.implies_null_space(found.proved_k + 1, part):
             pass
 
-    def judge_null_space(self, k: int, others: list[Condition]) -> Condition:
-        """Return the verdict on the null space property, which the other proved ones imply."""
-        stronger = [
-            c.name for c in others if "basis_pursuit" in c.methods and c.verdict == "proved"
-        ]
-        if stronger:
-            self.null_space.note_implied(k)
-        return judge_null_space(self.sensing, self.null_space, k, "".join(stronger[:1]))
-
-    def judge_all(
-        self, k: int, noise: float | None, budget: Budget, is_given: bool
-    ) -> tuple[list[Condition], float | None]:
-        """Return the verdicts but ``null_space``'s, and the least coefficient size under noise."""
-        sensing = self.sensing
-        conditions = [judge_coherence(sensing, k), judge_babel(sensing, k)]
-        rules, sharp = isometry_conditions(k, sensing.n), sharp_rip(k, sensing.n)
-        pending = [rule for rule in rules if not self.work_on(rule, budget.share(_FIRST_SHARE))]
-        if is_given:
-            self.bracket_basis_pursuit(k, budget)
-        if noise:
-            part = budget.share(_NOISE_SHARE)
-            self.work_on(sharp, part)
-            widen_margin(sensing, self.spectrum(sharp.order), k, part, self.on_step)
-        pending = self.share_out(pending, budget)
-        for rule in rules:
-            limit = str(budget.stop) if rule in pending else ""
-            conditions.append(judge_isometry(sensing, self.spectrum(rule.order), rule, limit))
-        if noise is None:
-            return conditions, None
-        return conditions, min_coefficient(sensing, self.spectrum(sharp.order), k, noise)
-
-    def share_out(self, pending: list[Isometry], budget: Budget) -> list[Isometry]:
-        """Give the orders equal turns until the budget ends, and return the conditions left open.
-
-        Within an order the higher threshold goes first: proving the lower one would prove it too,
-        at greater cost, and a change of level loses a search's progress.
-        """
+    def settle(self, k: int, budget: Budget, with_null_space: bool, with_noise: bool) -> None:
+        """Try each condition on δ briefly, and at last give the orders left open equal turns."""
+        isometries = [rules(k, self.sensing.n)[name] for name in _ISOMETRIES]
+        pending = [rule for rule in isometries if not self.search(rule, budget.share(_FIRST_SHARE))]
+        if with_null_space:
+            self.bracket_null_space(k, budget)
+        if with_noise:
+            self.widen_margin(k, isometries[0], budget.share(_NOISE_SHARE))
         while pending and not budget.stop:
-            by_threshold = sorted(pending, key=lambda rule: rule.threshold)
-            turns = sorted({rule.order: rule for rule in by_threshold}.items())
-            for place, (_, rule) in enumerate(turns):
-                if self.work_on(rule, budget.share(1 / (len(turns) - place))):
-                    pending = [other for other in pending if other != rule]
+            turns = {rule.order: rule for rule in reversed(pending)}
+            for place, (_, rule) in enumerate(sorted(turns.items())):
+                if self.search(rule, budget.share(1 / (len(turns) - place))):
+                    pending.remove(rule)
                     break
-        return pending
+        self.limits = dict.fromkeys(pending, str(budget.stop))
+
+    def widen_margin(self, k: int, sharp: Rule, budget: Budget) -> None:
+        """Tighten the bound on δ_{k+1}: one that only just beats the threshold leaves no margin."""
+        self.search(sharp, budget)
+        spectrum, shares = self.spectrum(sharp.order), list(_MARGIN_SHARES)
+        while shares and self.judge_isometry(sharp).verdict == "proved":
+            target = sharp.threshold - shares[0] * (sharp.threshold - spectrum.lower)
+            worthwhile = self.isometry_margin(k, target, spectrum.scale) > self.babel_margin(k)
+            if worthwhile and not spectrum.narrow(target, target, budget):
+                return
+            if spectrum.lower < target:  # Otherwise a better witness has moved this target.
+                shares.pop(0)

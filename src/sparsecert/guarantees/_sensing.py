@@ -8,8 +8,7 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import gram
-from sparsecert.guarantees._babel import Babel
-from sparsecert.guarantees._bases import Groups, orthogonal_groups
+from sparsecert.guarantees._row_sums import Babel, Groups, RowSum, orthogonal_groups
 from sparsecert.inputs._arrays import as_matrix, dense, is_operator, is_sparse
 from sparsecert.inputs._checks import EPS, check_count
 
@@ -31,25 +30,20 @@ def check_sparsity(k: Any, A: Any, low: int = 1) -> int:
 
 def take_columns(A: Any, index: np.ndarray) -> np.ndarray:
     """Return some columns of A as a dense array in double precision."""
-    return np.asarray(dense((A.tocsc() if is_sparse(A) else A)[:, index]), _double(A))
+    columns = dense((A.tocsc() if is_sparse(A) else A)[:, index])
+    return columns.astype(complex if A.dtype.kind == "c" else float, copy=False)
 
 
 def smallest_column_norm(A: Any) -> float:
     """Return a lower bound on the norm of A's shortest column, exact but for rounding."""
-    m, n = A.shape
+    (m, n), double = A.shape, complex if A.dtype.kind == "c" else float
     if is_sparse(A):
-        squares = abs(A.astype(_double(A), copy=True).tocsc()).power(2).sum(axis=0)
+        squares = abs(A.astype(double, copy=True).tocsc()).power(2).sum(axis=0)
     else:
         step = max(1, STRIP_ENTRIES // n)
-        squares = np.zeros(n)
-        for first in range(0, m, step):
-            strip: np.ndarray = np.asarray(A[first : first + step], _double(A))
-            squares += np.einsum("ij,ij->j", strip.conj(), strip).real
+        strips = (np.asarray(A[first : first + step], double) for first in range(0, m, step))
+        squares = sum(np.vecdot(strip, strip, axis=0).real for strip in strips)
     return math.sqrt(np.min(squares)) * (1 - (m + 4) * EPS)
-
-
-def _double(A: Any) -> type:
-    return np.complex128 if A.dtype.kind == "c" else np.float64
 
 
 def precision(array: Any) -> float:
@@ -72,37 +66,36 @@ def are_parallel(A: Any, pair: np.ndarray) -> bool:
 class Sensing:
     """A matrix from :func:`with_entries`, with the facts about it that several questions share.
 
-    ``order`` is the most columns that a question is expected to involve.
+    ``order`` is the most columns that a question is expected to involve. Rows of the Gram matrix
+    are read off the clock: all such reading adds up to a pass or two.
     """
 
     def __init__(self, A: Any, normalize: bool, budget: Budget, order: int = 1) -> None:
         self.A, self.normalize, self.budget = A, bool(normalize), budget
         self.m, self.n = A.shape
-        self._order = order
         self.gram = gram(A, normalize=self.normalize, budget=budget)
         self.zero_columns = np.flatnonzero(self.gram.diagonal == 0)
+        self.on_step = lambda: None  # Long work calls this, to show progress.
+        self._order, self._row_sums = order, dict[int, RowSum]()
 
     @cached_property
-    def babel(self) -> Babel:
+    def _babel(self) -> Babel:
         # As long as a search will want them, so that one pass over the data serves both.
         return Babel(self.gram, min(max(2 * self._order, 32), 256))
 
-    def refine_babel(self, count: int) -> bool:
-        """Read more rows, off the clock: all such reading adds up to one pass at most."""
-        babel = self.babel  # Its first use is a pass, which stops the clock by itself.
-        with self.budget.paused():
-            return babel.refine(count)
+    def row_sum(self, count: int) -> RowSum:
+        """Return the largest sum of ``count`` off-diagonal magnitudes in one row."""
+        if count not in self._row_sums:
+            babel = self._babel  # Its first use is a pass, which stops the clock by itself.
+            with self.budget.paused():
+                self._row_sums[count] = babel.largest(count)
+        return self._row_sums[count]
 
     @cached_property
     def parallel_pair(self) -> np.ndarray | None:
         """The two columns with the largest inner product, if they are parallel."""
-        if not self.refine_babel(1) and self.babel.attained(1) == 0:
-            return None
-        pair = self.babel.cluster(1)
-        (first, inner), (_, second) = np.abs(self.gram.block(pair))
-        # Fetching columns of a sparse A converts all of it, so look at the angle first.
-        near = inner >= 0.999 * np.sqrt(first) * np.sqrt(second)
-        return pair if near and are_parallel(self.A, pair) else None
+        pair = self.row_sum(1)
+        return pair.cluster if pair.value and are_parallel(self.A, pair.cluster) else None
 
     @cached_property
     def _groups(self) -> Groups | None:
@@ -111,8 +104,7 @@ class Sensing:
 
     def radius(self, order: int) -> float:
         """Bound how far an eigenvalue on ``order`` columns lies outside the diagonal's range."""
-        self.refine_babel(order - 1)
-        radius = self.babel.bounds(order - 1)[1]  # Gershgorin's.
+        radius = self.row_sum(order - 1).upper  # Gershgorin's.
         if self._groups is not None:
             radius = min(radius, self._groups.radius(order))
         return radius + self.rounding(1)

@@ -1,7 +1,6 @@
 """The largest and smallest sparse eigenvalues of one order, bracketed only as far as asked."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -23,10 +22,7 @@ class Side:
     """
 
     def __init__(self, matrix: Matrix, order: int, bound: float, rounding: float) -> None:
-        self.matrix = matrix
-        self.order = order
-        self.bound = bound
-        self.rounding = rounding
+        self.matrix, self.order, self.bound, self.rounding = matrix, order, bound, rounding
         self.support = np.array([matrix.diagonal.argmax()])
         self.value = float(matrix.diagonal.max())
         self.search: Search | None = None
@@ -36,24 +32,13 @@ class Side:
         if value > self.value:
             self.support, self.value = support, value
 
-    def start(self, budget: Budget) -> Search:
-        """Return the search, running its heuristics the first time."""
-        if self.search is None:
-            self.search = Search(self.matrix, self.order, budget, starts=[self.support])
-            self.update(self.search)
-        return self.search
-
-    def update(self, search: Search) -> None:
-        """Take over what the search has found."""
+    def update(self, budget: Budget) -> Search:
+        """Take over what the search has found, and return it. The first call starts it."""
+        search = self.search or Search(self.matrix, self.order, budget, starts=[self.support])
         self.offer(search.support, search.value)
-        self.bound = min(self.bound, search.bound)
+        self.search, self.bound = search, min(self.bound, search.bound)
         self.rounding = max(self.rounding, search.rounding)
-
-    def decide(self, level: float, budget: Budget) -> None:
-        """Work towards a bound below ``level``, or a witness that reaches it."""
-        search = self.start(budget)
-        search.decide(level, budget)
-        self.update(search)
+        return search
 
 
 class Spectrum:
@@ -64,18 +49,16 @@ class Spectrum:
     """
 
     def __init__(self, sensing: Sensing, order: int) -> None:
-        gram = sensing.gram
-        self.order = order
+        gram, self.order, self._on_step = sensing.gram, order, sensing.on_step
         self.singular = order > sensing.m or len(sensing.zero_columns) > 0
-        rounding = sensing.rounding(order)
-        radius = sensing.radius(order)
+        rounding, radius = sensing.rounding(order), sensing.radius(order)
         least, most = sensing.eigenvalue_range
         most = min(most, float(gram.diagonal.max()) + radius)
         least = max(least, float(gram.diagonal.min()) - radius)
         self.top = Side(gram, order, most, rounding)
         self.bottom = Side(gram.negated(), order, -least, rounding)
 
-        cluster = sensing.babel.cluster(min(order, _LARGEST_CHEAP_WITNESS) - 1)
+        cluster = sensing.row_sum(min(order, _LARGEST_CHEAP_WITNESS) - 1).cluster
         values = np.linalg.eigvalsh(gram.block(cluster))
         self.top.offer(cluster, float(values[-1]))
         self.bottom.offer(cluster, -float(values[0]))
@@ -112,9 +95,7 @@ class Spectrum:
             else:
                 mine.bound = min(mine.bound, theirs.bound)
 
-    def narrow(
-        self, below: float, above: float, budget: Budget, on_step: Callable[[], None]
-    ) -> bool:
+    def narrow(self, below: float, above: float, budget: Budget) -> bool:
         """Search until δ* is proved less than ``below``, or shown to be at least ``above``.
 
         Return whether the work is finished, which it also is once δ* is known to within rounding.
@@ -125,13 +106,14 @@ class Spectrum:
                 return False
             # Levels are placed from the witnesses, so both sides need good ones first.
             if unstarted := [side for side in (self.top, self.bottom) if side.search is None]:
-                unstarted[0].start(budget)
+                unstarted[0].update(budget)
             elif question := self._next_question(below):
                 side, level = question
-                side.decide(level, budget.share(seconds=_SLICE_SECONDS))
+                side.update(budget).decide(level, budget.share(seconds=_SLICE_SECONDS))
+                side.update(budget)
             else:
                 break
-            on_step()
+            self._on_step()
         return True
 
     def _next_question(self, target: float) -> tuple[Side, float] | None:

@@ -187,42 +187,37 @@ class _RivalSearch:
         A rival on the support itself makes those columns dependent, and then y lies in the span
         of fewer of them. So if there is a rival, there is one that misses one of them.
         """
-        k, undecided = len(self.support), None
+        k = len(self.support)
+        answer = Uniqueness("proved", f"No other {k} columns span the measurements.", k)
         for place, missing in enumerate(self.support):
             if place and budget.seconds_left <= 0:  # Even a search that needs no node takes time.
-                return undecided or self._at_limit(budget)
-            found = self._without(missing, budget.share(1 / (k - place)))
-            if found is not None and found.verdict == "refuted":
-                return found
-            undecided = undecided or found
-            if undecided and budget.stop:
+                return self._at_limit(budget)
+            answer = self._without(missing, budget.share(1 / (k - place))) or answer
+            if answer.verdict == "refuted" or (answer.verdict == "undecided" and budget.stop):
                 break
-        return undecided or Uniqueness("proved", f"No other {k} columns span the measurements.", k)
+        return answer
 
     def _without(self, missing: int, budget: Budget) -> Uniqueness | None:
         """Return None if no rival misses this column, and otherwise a rival or the obstacle."""
-        k = len(self.support)
+        k, kept = len(self.support), self.usable[self.usable != missing]
+        negated = self.joined.restrict(np.append(kept, self.joined.size - 1)).negated()
+        start = np.flatnonzero(np.isin(kept, self.support))
+        search = Search(negated, min(k, len(kept)) + 1, budget, include=[len(kept)], starts=[start])
         # An error of this angle in y lifts a zero eigenvalue by at most its square.
         level = float(2 * self.error / np.linalg.norm(self.y)) ** 2
-        while True:
-            kept = self.usable[self.usable != missing]
-            negated = self.joined.restrict(np.append(kept, self.joined.size - 1)).negated()
-            start = np.flatnonzero(np.isin(kept, self.support))
-            order = min(k, len(kept)) + 1
-            search = Search(negated, order, budget, include=[len(kept)], starts=[start])
-            answer = search.decide(-level, budget)
-            if answer:
-                return None
-            singular = kept[search.support[:-1]]
-            if (rival := self._fit(singular)) is not None:
-                reason = f"A signal of sparsity {np.count_nonzero(rival)} fits too: see rival."
-                return Uniqueness("refuted", reason, k, rival)
-            if answer is None or budget.stop:
-                return self._at_limit(budget)
-            if (repeat := self._repeat(singular)) is None:
-                reason = f"Rounding hides whether {name_columns(singular)} can explain y."
-                return Uniqueness("undecided", reason, k)
-            self.usable = self.usable[self.usable != repeat]
+        if answer := search.decide(-level, budget):
+            return None
+        singular = kept[search.support[:-1]]
+        if (rival := self._fit(singular)) is not None:
+            reason = f"A signal of sparsity {np.count_nonzero(rival)} fits too: see rival."
+            return Uniqueness("refuted", reason, k, rival)
+        if answer is None or budget.stop:
+            return self._at_limit(budget)
+        if (repeat := self._repeat(singular)) is None:
+            reason = f"Rounding hides whether {name_columns(singular)} can explain y."
+            return Uniqueness("undecided", reason, k)
+        self.usable = self.usable[self.usable != repeat]
+        return self._without(missing, budget)
 
     def _at_limit(self, budget: Budget) -> Uniqueness:
         reason = f"No rival was found so far; raise {budget.stop}."
