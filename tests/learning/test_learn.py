@@ -8,6 +8,7 @@ import scipy.sparse
 
 import sparsecert as sc
 from sparsecert.learning import _batches, _online
+from sparsecert.learning._stagewise import stagewise_codes
 from tests.guarantees.oracles import gaussian, unit
 
 
@@ -45,8 +46,7 @@ def test_mini_batches_find_it_by_either_limit(rng, dtype, limits):
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
-def test_a_round_is_the_textbook_one(rng, is_complex, monkeypatch):
-    monkeypatch.setattr(_online, "_SWEEP_WORK", 1)
+def test_a_round_is_the_textbook_one(rng, is_complex):
     Y, start = (gaussian(rng, (8, n), is_complex) for n in (300, 10))
     D = unit(start)
     C = sc.omp(D, Y, 2).coef
@@ -179,14 +179,32 @@ def test_bad_input(bad, message):
         learn(**{"Y": np.ones((4, 9)), "n_atoms": 6, **bad})
 
 
-@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
-def test_a_residual_limit_spreads_the_atoms_in_proportion_to_the_noise(rng, shape):
-    Y, start = (gaussian(rng, (shape[0], n), True) for n in (300, shape[1]))
-    D, limit = unit(start), 0.5 * np.linalg.norm(Y, axis=0).min()
-    C = sc.omp(D, Y, 2, max_residual=1.1 * limit).coef
-    for j in range(shape[1]):
-        D[:, j] = unit((Y - D @ C + np.outer(D[:, j], C[j])) @ C[j].conj())
-    U, s, Vh = np.linalg.svd(D, full_matrices=False)
-    power = 1 - _online._FLATTENING * limit**2 / np.mean(np.linalg.norm(Y, axis=0) ** 2)
-    found = learn(Y, shape[1], max_residual=limit, start=start, max_iter=1)
-    np.testing.assert_allclose(found.atoms, unit(U * s**power @ Vh), atol=1e-12)
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("k", [None, 2])
+def test_stagewise_codes_are_the_textbook_ones(rng, is_complex, k):
+    D, Y = unit(gaussian(rng, (16, 21), is_complex)), gaussian(rng, (16, 12), is_complex)
+    norms = np.linalg.norm(Y, axis=0)
+    limit = 0.7 * norms.min()
+    codes = stagewise_codes(D.T, Y.T, norms, k, limit).toarray()
+    for y, code in zip(Y.T, codes.T, strict=True):
+        x = before = np.zeros_like(code)
+        while np.linalg.norm(y - D @ x) > limit and np.count_nonzero(x) <= (k or 16):
+            h = D.conj().T @ (y - D @ x)
+            before, x = x, x + 0.2 * h * (abs(h) == abs(h).max())
+        if np.count_nonzero(x) > (k or 16):
+            np.testing.assert_allclose(code, before, atol=1e-5)
+        else:  # The last step ends on the limit.
+            np.testing.assert_allclose(code[x == before], x[x == before], atol=1e-5)
+            assert np.linalg.norm(y - D @ code) == pytest.approx(limit, rel=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_very_noisy_signals_of_any_scale_are_learnt_from_stagewise_codes(rng, dtype, monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        _online, "stagewise_codes", lambda *given: calls.append(1) or stagewise_codes(*given)
+    )
+    A = unit(gaussian(rng, (20, 24), dtype is np.complex128))
+    Y = sc.datasets.sparse_signals(A, 2, 1000, noise=0.5, random_state=rng)[0]
+    found = learn((1e30 * Y).astype(dtype), 24, None, max_residual=0.5e30, max_iter=40)
+    assert share_found(A, found.atoms) >= 0.9 and len(calls) == 41

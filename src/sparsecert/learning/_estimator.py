@@ -1,26 +1,25 @@
 """Dictionary learning as a scikit-learn transformer."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from sparsecert.branching._budget import Budget
 from sparsecert.inputs._arrays import as_numbers
 from sparsecert.inputs._checks import check_count
 from sparsecert.inputs._seeds import Seed, as_generator
 from sparsecert.learning._batches import SignalSource
-from sparsecert.learning._learn import Plan, begin, check_limits, train
-from sparsecert.pursuit import omp
-from sparsecert.pursuit._rows import checked_rows
-from sparsecert.runtime._threads import resolve_threads, serial_blas
+from sparsecert.learning._learn import Training
+from sparsecert.pursuit._coder import RowCoder
+from sparsecert.pursuit._omp import omp
+from sparsecert.runtime._blas import serial_blas
+from sparsecert.runtime._threads import resolve_threads
 
 _TRANSFORM_ENTRIES = 2**22  # Tuning: bounds the signals and codes that are copied at a time.
 
 
-class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class DictionaryLearning(RowCoder):
     """Learn atoms from the rows of X, and code rows on them, with ``X ≈ code @ components_``.
 
     This is :func:`learn_dictionary` in scikit-learn's layout, for real data.
@@ -39,8 +38,7 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     max_iter : int
         The number of rounds in ``fit``.
     batch_size : int, optional
-        The rows in a round. By default, enough that 2,048 of them, and 16 for each atom, need
-        coding.
+        The rows in a round. By default 16 for each atom, and at least 2,048.
     random_state : int or Generator, optional
         The same seed gives the same atoms on any number of threads.
     time_limit : float, optional
@@ -105,12 +103,12 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         -------
         self
         """
-        signals, rng = self._signals(X, reset=True), as_generator(self.random_state)
         budget = Budget(
             time_limit=self.time_limit, n_threads=self.n_threads, progress=self.progress
         )
-        plan = self._begin(signals, rng)
-        return self._adopt(signals.dtype, train(self._learner, signals, plan, rng, budget).history)
+        training, rng = self._training(X, is_first=True), as_generator(self.random_state)
+        self._learner = training.begin(self._start_as_columns(), rng)
+        return self._adopt(training.signals, training.run(self._learner, rng, budget).history)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Take one round on each ``batch_size`` rows of X in turn, after any earlier ones.
@@ -127,17 +125,17 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self
         """
         is_first = not hasattr(self, "components_")
-        signals = self._signals(X, reset=is_first)
+        training, n_threads = self._training(X, is_first), resolve_threads(self.n_threads)
         if is_first:
-            self._begin(signals, as_generator(self.random_state))
-        learner, history = self._learner, [] if is_first else self.history_.tolist()
-        plan = self._plan(len(learner.atoms))
+            rng = as_generator(self.random_state)
+            self._learner = training.begin(self._start_as_columns(), rng)
+        history = [] if is_first else self.history_.tolist()
         with serial_blas:
-            for batch in signals.in_order(plan.round_size(signals)):
-                coded = learner.code(batch, plan.limits, resolve_threads(self.n_threads))
-                learner.learn(coded)
+            for batch in training.signals.in_order(training.batch_size):
+                coded = self._learner.code(batch, training.k, training.limit, n_threads)
+                self._learner.learn(coded)
                 history.append(coded.objective)
-        return self._adopt(signals.dtype, history)
+        return self._adopt(training.signals, history)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the codes, one row for each row of X, in X's precision.
@@ -150,61 +148,41 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         -------
         ndarray of shape (n_samples, n_codes)
         """
-        check_is_fitted(self)
-        signals, plan = self._signals(X, reset=False), self._plan(len(self.components_))
-        atoms, (count, residual) = self.components_.T.astype(signals.dtype), plan.limits
-        codes = np.empty((signals.n_signals, plan.n_atoms), signals.dtype)
+        atoms, signals = self._decoder().T, self._signals(X, reset=False)
+        codes = np.empty((signals.n_signals, atoms.shape[1]), signals.dtype)
+        atoms, k = atoms.astype(signals.dtype), self._count(atoms.shape[1])
         size = max(1, _TRANSFORM_ENTRIES // sum(atoms.shape))
         for turn, batch in enumerate(signals.in_order(size)):
-            found = omp(atoms, batch, count, max_residual=residual, n_threads=self.n_threads)
+            found = omp(atoms, batch, k, max_residual=self.max_residual, n_threads=self.n_threads)
             codes[turn * size : (turn + 1) * size] = found.coef.T
         return codes
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the signals that the codes X stand for.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples, n_codes)
-            What ``transform`` returned.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-        """
+    def _decoder(self) -> np.ndarray:
         check_is_fitted(self)
-        codes = check_array(X, accept_sparse=True, input_name="X")
-        if codes.shape[1] != len(self.components_):
-            raise ValueError(
-                f"X has {codes.shape[1]} columns and a code has {len(self.components_)}; "
-                "pass what transform returns."
-            )
-        return codes @ self.components_
+        return self.components_
 
     def _signals(self, X: Any, reset: bool) -> SignalSource:
-        X = checked_rows(self, X, reset=reset, lazy=True, accept_sparse="csr")
-        return SignalSource(X.T, "X")
+        return SignalSource(self._rows(X, reset=reset, lazy=True, accept_sparse="csr").T, "X")
 
-    def _plan(self, n_atoms: int) -> Plan:
-        count = self.n_nonzero
-        if count is None and self.max_residual is None:
-            count = max(1, self.n_features_in_ // 10)
-        if count is not None:
-            count = min(check_count(count, "n_nonzero"), n_atoms)
-        limits = check_limits(n_atoms, count, self.max_residual)
-        return Plan(n_atoms, limits, self.max_iter, self.batch_size)
+    def _count(self, n_atoms: int) -> int | None:
+        k = self.n_nonzero
+        if k is None and self.max_residual is None:
+            k = max(1, self.n_features_in_ // 10)
+        return None if k is None else min(check_count(k, "n_nonzero"), n_atoms)
 
-    def _begin(self, signals: SignalSource, rng: np.random.Generator) -> Plan:
-        given = signals.length if self.n_components is None else self.n_components
-        plan = self._plan(check_count(given, "n_components"))
-        start = None if self.start is None else as_numbers(self.start, "start").T
-        self._learner, size = begin(signals, plan, start, rng)
-        return replace(plan, batch_size=size)
+    def _training(self, X: Any, is_first: bool) -> Training:
+        signals = self._signals(X, reset=is_first)
+        asked = signals.length if self.n_components is None else self.n_components
+        n = check_count(asked, "n_components") if is_first else len(self.components_)
+        k = self._count(n)
+        return Training(signals, n, k, self.max_residual, self.max_iter, self.batch_size)
 
-    def _adopt(self, dtype: np.dtype, history: Any) -> Self:
-        self.components_ = self._learner.atoms.astype(dtype)
+    def _start_as_columns(self) -> np.ndarray | None:
+        return None if self.start is None else as_numbers(self.start, "start").T
+
+    def _adopt(self, signals: SignalSource, history: Any) -> Self:
+        self.components_ = self._learner.atoms.astype(signals.dtype)
         self.history_, self.n_iter_ = np.array(history), len(history)
-        self._n_features_out = len(self.components_)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -213,5 +191,4 @@ class DictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

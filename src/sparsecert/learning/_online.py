@@ -1,4 +1,4 @@
-"""Mairal, Bach, Ponce and Sapiro's online method (2009), with OMP as its coder.
+"""Mairal, Bach, Ponce and Sapiro's online method (2009), with greedy coders.
 
 With C the codes of a batch B, the atoms D minimise ‖B − D C‖² summed over the batches so far. That
 sum depends on them only through P = Σ C Cᴴ and Q = Σ B Cᴴ.
@@ -9,124 +9,100 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
-from sparsecert.pursuit import omp
+from sparsecert.learning._stagewise import stagewise_codes
+from sparsecert.pursuit._omp import omp
 from sparsecert.runtime._jit import kernel
-from sparsecert.runtime._threads import interruptible
 
 # Tuning: round t scales the old sums by (1 − 1/t) to this power, since worse atoms made them.
 _FORGETTING = 4
-# Tuning: a residual just above a limit that was set by the noise is mostly noise, and misleads.
+# Tuning: a residual just above a limit that was set by the noise is mostly noise, and misleads OMP.
 _LIMIT_FACTOR = 1.1
+# Tuning: a limit above this share of the median norm marks noisy signals; then OMP codes only about
+# so many of a batch, to measure the objective.
+_NOISY, _SCORED = 0.2, 512
 _FIRST_ROUGHNESS = 0.7  # Tuning: the first codes explain half of a signal's energy.
 _THREADED_WORK = 2**27  # Tuning: fewer products are done before more threads would pay.
-_SWEEP_WORK = 5 * 10**7  # Tuning: the products between two looks for Ctrl-C.
 # Tuning: an atom is judged once a fair share of the work would have used it this many times.
 _FAIR_USES = 8
 # Tuning: the cosine of duplicates, and the rounds between two renewals of the atoms.
 _DUPLICATE, _RENEWAL_ROUNDS = 0.99, 3
-# Tuning: the atoms' singular values lose this power, times the noise's share of the energy.
-_FLATTENING = 0.38
 _LARGEST_NORM = 1e100  # Tuning: keeps the sums of squares far from overflow and underflow.
 
 
-class CodingLimits(NamedTuple):
-    """Where OMP stops on each signal."""
-
-    n_nonzero: int | None
-    max_residual: float | None
-
-    @property
-    def while_learning(self) -> float:
-        """The limit on the residual that the batches are coded to."""
-        return _LIMIT_FACTOR * (self.max_residual or 0.0)
-
-    def usable(self, batch: np.ndarray) -> np.ndarray:
-        """Return the positions of the signals that need atoms."""
-        return np.flatnonzero(_norms(batch.T) > self.while_learning)
-
-
 class CodedBatch(NamedTuple):
-    """The signals of a batch that needed atoms, and their codes. ``objective`` is a mean on all."""
+    """Signals as rows, their codes as sparse columns, and the objective on their batch."""
 
     signals: np.ndarray
     codes: Any
     objective: float
-    noise: float  # The norm that the limit allows each residual, or 0.
 
 
 class OnlineLearner:
     """The atoms, one a row in double precision, and the sums that they are fitted to.
 
-    The first ``n_rough_rounds`` fit them to codes that stop short of the limits.
+    The first ``n_rough_rounds`` fit them to OMP's codes that stop short of the limits. On poor
+    atoms a full code is mostly atoms that patch each other's errors, and fitting to such codes
+    settles in a poor optimum. Only its first few atoms say where the signal points.
     """
-
-    _knows_noise = False  # For pickles from before a residual limit was taken for the noise.
 
     def __init__(self, start: np.ndarray, n_rough_rounds: int = 0) -> None:
         n = len(start)
         self.atoms = _unit_rows(start)
         self.n_rounds, self._n_rough_rounds = 0, n_rough_rounds
         self._P, self._Q = np.zeros((n, n), self.atoms.dtype), np.zeros_like(self.atoms)
-        self._fair_uses, self._knows_noise = np.zeros(n), True
+        self._fair_uses = np.zeros(n)
 
-    def code(self, batch: np.ndarray, limits: CodingLimits, n_threads: int) -> CodedBatch:
-        """Code the signals of a batch that need atoms, and measure the objective on it."""
-        norms, limit = _norms(batch.T), limits.while_learning
+    def code(self, batch: np.ndarray, k: int | None, limit: float, n_threads: int) -> CodedBatch:
+        """Code a batch on at most k atoms each, down to a residual norm of about ``limit``."""
+        norms = row_norms(batch.T)
         if not 1 / _LARGEST_NORM < norms.max() < _LARGEST_NORM and batch.any():
             peak = np.abs(batch).max()
             raise ValueError(f"The signals' entries reach {peak:.1e}; rescale them towards 1.")
-        usable = np.flatnonzero(norms > limit)
-        rough = self._roughness * norms[usable]
-        order = np.argsort(rough > limit, kind="stable")  # Those with rough codes come last.
-        usable, rough, n_full = usable[order], rough[order], np.count_nonzero(rough <= limit)
-        signals, codes = batch[:, usable], scipy.sparse.csc_array((len(self.atoms), 0))
-        D = self.atoms.T.astype(batch.dtype)
-        n_threads = n_threads if signals.size * len(self.atoms) >= _THREADED_WORK else 1
-        solve = partial(omp, D, n_nonzero=limits.n_nonzero, n_threads=n_threads)
-        if len(usable):
-            found = solve(signals, max_residual=limit)
-            codes, norms[usable] = found.sparse_coef, found.residual_norm
-        total = codes.nnz if limits.n_nonzero is None else norms @ norms
-        if n_full < len(usable):
-            found = solve(signals[:, n_full:], max_residual=rough[n_full:])
-            codes = scipy.sparse.hstack([codes[:, :n_full], found.sparse_coef])
-        codes, noise = codes.astype(self.atoms.dtype, copy=False), limits.max_residual or 0.0
-        return CodedBatch(signals, codes, total / len(norms), noise * self._knows_noise)
-
-    @property
-    def _roughness(self) -> float:
-        """The share of a signal's norm that this round's codes may leave unexplained.
-
-        On poor atoms a full code is mostly atoms that patch each other's errors, and fitting to
-        such codes settles in a poor optimum. Only its first few atoms say where the signal points.
-        """
-        left = max(0, self._n_rough_rounds - self.n_rounds)
-        return left and _FIRST_ROUGHNESS * (left / self._n_rough_rounds) ** 2
+        usable = norms > limit
+        is_noisy = not usable.any() or limit > _NOISY * np.median(norms[usable])
+        scored = batch[:, :: max(1, batch.shape[1] // _SCORED)] if is_noisy else batch
+        n_threads = n_threads if scored.size * len(self.atoms) >= _THREADED_WORK else 1
+        solve = partial(omp, self.atoms.T.astype(batch.dtype), n_nonzero=k, n_threads=n_threads)
+        found = solve(scored, max_residual=_LIMIT_FACTOR * limit)
+        objective = float(np.mean(found.residual_norm**2 if k else found.n_selected))
+        signals, codes = batch.T, found.sparse_coef
+        if is_noisy:
+            signals = signals[usable]
+            codes = stagewise_codes(self.atoms, signals, norms[usable], k, limit)
+        elif (left := self._n_rough_rounds - self.n_rounds) > 0:
+            rough = _FIRST_ROUGHNESS * (left / self._n_rough_rounds) ** 2 * norms
+            codes = solve(batch, max_residual=rough.clip(_LIMIT_FACTOR * limit)).sparse_coef
+        return CodedBatch(signals, codes.astype(self.atoms.dtype, copy=False), objective)
 
     def learn(self, coded: CodedBatch, is_everything: bool = False) -> None:
         """Take one round: add the batch to the sums, refit each atom, and replace the idle ones.
 
-        A batch that holds every signal makes the old sums obsolete. Greedy codes of noisy signals
-        draw the atoms together, so they are spread again, the more the stronger the noise.
+        A batch that holds every signal makes the old sums obsolete.
         """
         if not coded.codes.nnz:
             return
         self.n_rounds += 1
         kept = 0.0 if is_everything else (1 - 1 / self.n_rounds) ** _FORGETTING
-        conjugate = coded.codes.conj()
-        self._P = kept * self._P + (conjugate @ coded.codes.T).toarray("C")
-        self._Q = kept * self._Q + conjugate @ coded.signals.T
-        self._fair_uses = kept * self._fair_uses + coded.codes.nnz / len(self.atoms)
-        step = max(1, _SWEEP_WORK // self.atoms.size)
-        for first in range(0, len(self.atoms), step):
-            _refit(self.atoms, self._P, self._Q, first, min(first + step, len(self.atoms)))
+        codes, signals = coded.codes, np.ascontiguousarray(coded.signals, self.atoms.dtype)
+        self._P *= kept
+        self._Q *= kept
+        arrays = codes.data, codes.indices.astype(np.intp), codes.indptr.astype(np.intp)
+        _add_products(self._P, self._Q, signals, arrays)
+        self._fair_uses = kept * self._fair_uses + codes.nnz / len(self.atoms)
+        self._refit()
         if self.n_rounds % _RENEWAL_ROUNDS == 1:
             self._renew(coded, judged=is_everything | (self._fair_uses >= _FAIR_USES))
-        if coded.noise:
-            share = coded.noise**2 / np.mean(_norms(coded.signals.T) ** 2)
-            self.atoms = _unit_rows(_flattened(self.atoms, _FLATTENING * share))
+
+    def _refit(self) -> None:
+        """Give each atom in turn its best direction, d_j ← Q_j − Σ_{i≠j} P_ji d_i, normalised."""
+        energy = self._P.diagonal().real.clip(1e-300)[:, None]
+        weights, targets = self._P / energy, self._Q / energy  # Near 1, at any scale of signals.
+        np.fill_diagonal(weights, 0)
+        for atom, weight, best in zip(self.atoms, weights, targets, strict=True):
+            best -= weight.dot(self.atoms)
+            if square := np.vdot(best, best).real:
+                np.multiply(best, 1 / math.sqrt(square), out=atom)
 
     def _renew(self, coded: CodedBatch, judged: np.ndarray) -> None:
         """Replace unused and duplicate atoms; failing those, challenge the weakest.
@@ -139,8 +115,8 @@ class OnlineLearner:
         rank = np.argsort(np.argsort(energy, kind="stable"))
         nearest = np.where(rank[:, None] < rank, cosines, 0).max(axis=1)
         idle = np.flatnonzero(judged & ((energy == 0) | (nearest > _DUPLICATE)))
-        residuals = coded.signals.T - coded.codes.T @ self.atoms
-        norms = _norms(residuals)
+        residuals = coded.signals - coded.codes.T @ self.atoms
+        norms = row_norms(residuals)
         worst = np.argsort(-norms)[: np.count_nonzero(norms)]
         if len(idle):
             self._replace(idle[: len(worst)], residuals[worst[: len(idle)]])
@@ -156,15 +132,6 @@ class OnlineLearner:
         self._P[index] = self._P[:, index] = self._Q[index] = self._fair_uses[index] = 0
 
 
-def _flattened(rows: np.ndarray, power: float) -> np.ndarray:
-    """Divide each singular value by itself to this power: a step towards a tight frame."""
-    if len(rows) < rows.shape[1]:
-        return _flattened(rows.T, power).T
-    squares, vectors = interruptible(lambda: np.linalg.eigh(rows.conj().T @ rows))
-    factors = np.maximum(squares, 1e-3) ** (-power / 2)
-    return rows @ ((vectors * factors) @ vectors.conj().T)
-
-
 def _challenger(residuals: np.ndarray, first: int, n_users: int) -> tuple[np.ndarray, float]:
     """Return a direction that ``n_users`` residuals share with one, and their energy on it."""
     direction = residuals[first]
@@ -177,35 +144,23 @@ def _challenger(residuals: np.ndarray, first: int, n_users: int) -> tuple[np.nda
 
 
 @kernel(fastmath={"contract"})
-def _refit(atoms: np.ndarray, P: np.ndarray, Q: np.ndarray, first: int, last: int) -> None:
-    """Give each atom in turn its best direction, d_j ← Q_j − Σ_{i≠j} P_ji d_i, normalised."""
-    n, m = atoms.shape
-    best = np.empty(m, atoms.dtype)
-    for j in range(first, last):
-        energy = P[j, j].real
-        if energy < 1e-300:
-            continue
-        for t in range(m):
-            best[t] = Q[j, t]
-        for i in range(n):
-            if i != j and P[j, i] != 0:
-                weight, other = P[j, i], atoms[i]
-                for t in range(m):
-                    best[t] -= weight * other[t]
-        square = 0.0
-        for t in range(m):
-            best[t] *= 1 / energy  # Its length is then near 1, whatever the signals' scale.
-            square += (best[t] * best[t].conjugate()).real
-        if square > 0:
-            for t in range(m):
-                atoms[j, t] = best[t] * (1 / np.sqrt(square))
+def _add_products(P: np.ndarray, Q: np.ndarray, signals: np.ndarray, codes: Any) -> None:
+    """Add a batch to the sums. Its codes are the three arrays of a CSC matrix."""
+    values, chosen, starts = codes
+    for s in range(len(signals)):
+        for a in range(starts[s], starts[s + 1]):
+            weight, j = values[a].conjugate(), chosen[a]
+            for b in range(starts[s], starts[s + 1]):
+                P[j, chosen[b]] += weight * values[b]
+            for t in range(signals.shape[1]):
+                Q[j, t] += weight * signals[s, t]
 
 
-def _norms(rows: np.ndarray) -> np.ndarray:
+def row_norms(rows: np.ndarray) -> np.ndarray:
     rows = rows.astype(np.result_type(rows, np.float64), copy=False)
     return np.sqrt(np.einsum("ij,ij->i", rows.conj(), rows).real)
 
 
 def _unit_rows(rows: np.ndarray) -> np.ndarray:
     """Return non-zero rows at unit norm, in double precision and C order."""
-    return np.ascontiguousarray(rows / _norms(rows)[:, None])
+    return np.ascontiguousarray(rows / row_norms(rows)[:, None])

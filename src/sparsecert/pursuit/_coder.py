@@ -7,24 +7,84 @@ from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.decomposition import sparse_encode
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, validate_data
 
-from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.inputs._arrays import (
+    as_matrix,
+    as_numbers,
+    check_columns,
+    check_finite,
+    column_names,
+    is_stored,
+)
 from sparsecert.inputs._checks import check_amount, check_choice, check_count
+from sparsecert.inputs._variables import same_names
 from sparsecert.messages._errors import warn
 from sparsecert.pursuit._basis_pursuit import basis_pursuit
 from sparsecert.pursuit._omp import omp
-from sparsecert.pursuit._rows import checked_rows
 from sparsecert.pursuit._thresholding import cosamp, subspace_pursuit
 
 _OURS: dict[str, Any] = {
     method.__name__: method for method in (omp, subspace_pursuit, cosamp, basis_pursuit)
 }
 _SCIKIT_LEARNS = ("lars", "lasso_lars", "lasso_cd", "threshold")
-_FLOATS = [np.float64, np.float32]
 
 
-class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class RowCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A transformer whose codes stand for ``codes @ self._decoder()``."""
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return the signals that the codes X stand for.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_codes)
+            What ``transform`` returned.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        decoder, codes = self._decoder(), check_array(X, accept_sparse=True, input_name="X")
+        if codes.shape[1] != len(decoder):
+            fault = f"X has {codes.shape[1]} columns and a code has {len(decoder)}"
+            raise ValueError(f"{fault}; pass what transform returns.")
+        return codes @ decoder
+
+    def _decoder(self) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._decoder())
+
+    def _rows(self, X: Any, *, reset: bool, lazy: bool = False, **options: Any) -> Any:
+        """Do what ``validate_data`` does, for column names of any type, by :func:`same_names`.
+
+        If ``lazy``, a stored X is not read. The ``options`` are those of ``check_array``.
+        """
+        names, fitted = column_names(X), None if reset else getattr(self, "_names", None)
+        as_is = lazy and is_stored(X)
+        if names is None:
+            X = validate_data(self, X, reset=reset, skip_check_array=as_is, **options)
+        elif not (fitted and same_names(fitted, names)):
+            import pandas as pd
+
+            validate_data(self, pd.DataFrame(columns=names), reset=reset, skip_check_array=True)
+            check_columns(X, fitted, len(names))
+        if reset:
+            self._names = names
+        if as_is:
+            return as_matrix(X, "X", allow_complex=False)
+        return X if names is None else check_array(as_matrix(X, "X"), input_name="X", **options)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class SparseCoder(RowCoder):
     """Turn each row of X into sparse coefficients, with ``X ≈ code @ dictionary``.
 
     It takes the parameters of ``sklearn.decomposition.SparseCoder``, and three more. It needs no
@@ -113,7 +173,7 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         -------
         self
         """
-        self.n_components_ = len(self._checked_dictionary(checked_rows(self, X, reset=True)))
+        self.n_components_ = len(self._checked_dictionary(self._rows(X, reset=True)))
         return self
 
     def transform(self, X: Any, y: Any = None) -> np.ndarray:
@@ -128,70 +188,40 @@ class SparseCoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         -------
         ndarray of shape (n_samples, n_codes)
         """
-        X = checked_rows(self, X, reset=False, dtype=_FLOATS)
+        X = self._rows(X, reset=False, dtype=[np.float64, np.float32])
         code = self._encode(X, self._checked_dictionary(X).astype(X.dtype, copy=False))
         return np.maximum(np.hstack([code, -code]), 0) if self.split_sign else code
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the signals that the codes X stand for.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples, n_codes)
-            What ``transform`` returned.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-        """
-        code = check_array(X, input_name="X")
+    def _decoder(self) -> np.ndarray:
         dictionary = as_numbers(self.dictionary, "dictionary")
-        if code.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"X has {code.shape[1]} columns and a code has {self._n_features_out}; "
-                "pass what transform returns."
-            )
-        return (np.subtract(*np.hsplit(code, 2)) if self.split_sign else code) @ dictionary
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.dictionary) * (2 if self.split_sign else 1)
+        return np.vstack([dictionary, -1.0 * dictionary]) if self.split_sign else dictionary
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def _checked_dictionary(self, X: np.ndarray) -> np.ndarray:
         """Check the parameters, and return the dictionary as an array that fits X."""
-        name = check_choice(
-            self.transform_algorithm, "transform_algorithm", (*_OURS, *_SCIKIT_LEARNS)
-        )
+        name, count = self.transform_algorithm, self.transform_n_nonzero_coefs
+        check_choice(name, "transform_algorithm", (*_OURS, *_SCIKIT_LEARNS))
         if self.positive_code and name in ("subspace_pursuit", "cosamp"):
-            raise ValueError(
-                f"positive_code does not work with {name!r}; use 'omp' or 'basis_pursuit'."
-            )
-        if self.transform_max_residual is not None:
-            check_amount(self.transform_max_residual, "transform_max_residual")
-            check_choice(name, "With transform_max_residual, transform_algorithm", _OURS)
-        if self.time_limit is not None:
-            check_amount(self.time_limit, "time_limit", allow_infinite=True)
-            check_choice(name, "With time_limit, transform_algorithm", _OURS)
+            remedy = "use 'omp' or 'basis_pursuit'"
+            raise ValueError(f"positive_code does not work with {name!r}; {remedy}.")
+        for limit in ("transform_max_residual", "time_limit"):
+            if getattr(self, limit) is not None:
+                check_amount(getattr(self, limit), limit, allow_infinite=limit == "time_limit")
+                check_choice(name, f"With {limit}, transform_algorithm", _OURS)
         dictionary = as_numbers(self.dictionary, "dictionary", allow_complex=False)
         check_finite(dictionary, "dictionary")
         if dictionary.shape[1] != X.shape[1]:
-            raise ValueError(
-                f"dictionary has {dictionary.shape[1]} columns and X has {X.shape[1]} features; "
-                "pass a dictionary with one atom in each row."
-            )
-        if self.transform_n_nonzero_coefs == "auto":
-            check_choice(
-                name, "With transform_n_nonzero_coefs='auto', transform_algorithm", ["omp"]
-            )
-        elif self.transform_n_nonzero_coefs is not None:
+            fault = f"dictionary has {dictionary.shape[1]} columns and X has {X.shape[1]} features"
+            raise ValueError(f"{fault}; pass a dictionary with one atom in each row.")
+        if count == "auto":
+            check_choice(name, "With a count of 'auto', transform_algorithm", ["omp"])
+        elif count is not None:
             most = len(dictionary) if name in _OURS else None
-            check_count(self.transform_n_nonzero_coefs, "transform_n_nonzero_coefs", 1, most)
+            check_count(count, "transform_n_nonzero_coefs", 1, most)
         return dictionary
 
     def _encode(self, X: np.ndarray, dictionary: np.ndarray) -> np.ndarray:
