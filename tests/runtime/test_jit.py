@@ -180,6 +180,14 @@ def test_a_large_array_is_not_copied_and_ends_the_allowance():
     assert add_one.overloads and add_many.overloads
 
 
+@pytest.mark.parametrize("share", [0.5, 2])
+def test_a_job_that_is_expected_to_outlast_the_allowance_is_compiled_at_once(share):
+    add_one, _ = counting_kernels()
+    _jit.expect_work(__name__, share * _jit._Allowance.seconds)
+    add_one(np.zeros(2))
+    assert bool(add_one.overloads) == (share > 1)
+
+
 def test_time_limits_leave_out_the_interpreter(clock, monkeypatch):
     def slowly(*arguments):
         clock.now += 5

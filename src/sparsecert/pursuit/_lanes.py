@@ -20,6 +20,7 @@ from sparsecert.runtime._jit import kernel
 
 TILE = 64  # Tuning: eight AVX2 registers of sums hide the latency of a multiply-add.
 STRIP = 8  # Tuning: the entries of a small matrix's row that are taken at once.
+_LANES = 16  # Tuning: the scores that are compared at once.
 _LINE = 64  # Tuning: bytes in a cache line.
 
 # The sums are limited by reading G, so its entries, which are at most 1, are held in 16 bits. In
@@ -54,13 +55,12 @@ def pack(numbers: np.ndarray, words: np.ndarray, first_row: int, first_word: int
                 target[i] = np.int32(np.rint(high - np.float32(low) * carry)) << 16 | low
 
 
-def _sum_rows(emit: Vectors, first: Any, width: int, n_parts: int) -> list[Any]:
+def _sum_rows(emit: Vectors, first: Any, ahead: Any, width: int, n_parts: int) -> list[Any]:
     """Emit base + Σ_u coef_u · row_u over ``width`` floats: one sum for each part of coef."""
     builder = emit.builder
     base, gram, offsets, coef, count = emit.arguments[:5]
     first_word, ahead = (
-        atom if n_parts == 2 else builder.ashr(atom, LONG(1))
-        for atom in (first, emit.arguments[-1])
+        atom if n_parts == 2 else builder.ashr(atom, LONG(1)) for atom in (first, ahead)
     )
     start = emit.load(base, first, width)
     sums = [cgutils.alloca_once_value(builder, x) for x in (start, start.type(None))[:n_parts]]
@@ -74,19 +74,19 @@ def _sum_rows(emit: Vectors, first: Any, width: int, n_parts: int) -> list[Any]:
     return [builder.load(total) for total in sums]
 
 
-def _magnitudes(emit: Vectors, first: Any, width: int, is_complex: bool) -> Any:
+def _magnitudes(emit: Vectors, first: Any, ahead: Any, width: int, is_complex: bool) -> Any:
     """Emit |base + Σ_u coef_u · row_u| for ``width`` atoms."""
     if not is_complex:
-        return emit.call("fabs", *_sum_rows(emit, first, width, 1))
+        return emit.call("fabs", *_sum_rows(emit, first, ahead, width, 1))
     builder = emit.builder
-    by_real, by_imag = _sum_rows(emit, first, 2 * width, 2)
+    by_real, by_imag = _sum_rows(emit, first, ahead, 2 * width, 2)
     even, odd = range(0, 2 * width, 2), range(1, 2 * width, 2)
     real = builder.fsub(emit.pick(by_real, even), emit.pick(by_imag, odd))
     imag = builder.fadd(emit.pick(by_real, odd), emit.pick(by_imag, even))
     return emit.call("sqrt", emit.call("fmuladd", real, real, builder.fmul(imag, imag)))
 
 
-def score_tile(
+def screen(
     base: np.ndarray,
     gram: np.ndarray,
     offsets: np.ndarray,
@@ -95,50 +95,64 @@ def score_tile(
     margin: Any,
     weights: np.ndarray,
     scores: np.ndarray,
-    first: int,
-    ahead: int,
-) -> Any:
-    """Set scores = (|base + Σ_u coef_u · row_u| + margin) · weights on one tile; return the most.
+) -> tuple[int, float]:
+    """Set scores = (|base + Σ_u coef_u · row_u| + margin) · weights, which are whole tiles long.
 
     Row u starts at ``offsets[u]`` in ``gram``, as ``pack`` wrote it, and is WORD_SCALE too large.
-    The tile starts at atom ``first``, and a later call will want the one ``ahead`` atoms on.
+    Return an atom that scores about highest, and a bound on the scores of all others.
     """
-    tile, n_words = slice(first, first + TILE), TILE * base.itemsize // 8
-    places = offsets[:count, None] + first // TILE * n_words + np.arange(n_words)
-    words = gram.take(places).reshape(count, n_words // 16, 16)
+    n_words = len(scores) * base.itemsize // 8
+    words = gram.take(offsets[:count, None] + np.arange(n_words)).reshape(count, n_words // 16, 16)
     rows = np.concatenate([words << 16, words], axis=2, dtype=np.float32)
     rows = rows.reshape(count, 2 * n_words).view(base.dtype)
-    scores[tile] = (np.abs(base[tile] + coef[:count] @ rows) + margin) * weights[tile]
-    return scores[tile].max()
+    scores[:] = (np.abs(base + coef[:count] @ rows) + margin) * weights
+    second, first = np.argsort(scores)[-2:].tolist()
+    return first, scores[second]
 
 
-@compiles(score_tile)
+@compiles(screen)
 def _(base: Any, gram: Any, offsets: Any, coef: Any, *others: Any) -> Any:
-    weights, scores = others[2:4]
+    """Floats that are not negative are ordered as their bits are. So a score becomes an integer key
+    with its atom in the lowest bits, and each lane keeps its two largest keys.
+    """
     is_complex = isinstance(base.dtype, types.Complex)
-    width = TILE // 4 if is_complex else TILE
+    width = _LANES if is_complex else TILE
+    result = types.Tuple((types.int64, types.float32))
 
     def generate(emit: Vectors) -> Any:
-        builder = emit.builder
-        margin, weights, scores, first = emit.arguments[5:9]
-        # Floats that are not negative are ordered as their bits are, and integers have no NaN.
-        bits = ir.VectorType(INT, width)
-        largest = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(INT, [bits]), f"llvm.vector.reduce.smax.v{width}i32"
-        )
-        peak = INT(0)
-        for shift in range(0, TILE, width):
-            place = builder.add(first, LONG(shift))
-            size = _magnitudes(emit, place, width, is_complex)
+        builder, (count, margin, weights, scores) = emit.builder, emit.arguments[4:]
+        n, keys = scores.nitems, ir.VectorType(INT, _LANES)
+        last = builder.sub(n, LONG(width))
+        unused_bits = builder.ctlz(builder.trunc(builder.sub(n, LONG(1)), INT), ir.IntType(1)(0))
+        low_bits = builder.lshr(INT(-1), unused_bits)
+        best, second = (cgutils.alloca_once_value(builder, keys(None)) for _ in range(2))
+        # Going back and forth starts each sweep on the rows' cached ends.
+        backwards = builder.trunc(count, ir.IntType(1))
+        ahead = builder.select(backwards, LONG(-2 * TILE), LONG(2 * TILE))
+        with cgutils.for_range_slice(builder, LONG(0), n, LONG(width)) as (done, _):
+            place = builder.select(backwards, builder.sub(last, done), done)
+            size = _magnitudes(emit, place, ahead, width, is_complex)
             size = builder.fadd(size, emit.repeat(margin, width))
             score = builder.fmul(size, emit.load(weights, place, width))
             builder.store(score, emit.at(scores, place, width), align=4)
-            top = builder.call(largest, [builder.bitcast(score, bits)])
-            peak = builder.select(builder.icmp_signed(">", top, peak), top, peak)
-        return builder.bitcast(peak, FLOAT)
+            for shift in range(0, width, _LANES):
+                lanes = list(range(shift, shift + _LANES))
+                key = builder.bitcast(emit.pick(score, lanes), keys)
+                key = builder.and_(key, emit.repeat(builder.not_(low_bits), _LANES))
+                atoms = builder.or_(emit.repeat(builder.trunc(place, INT), _LANES), keys(lanes))
+                key, old = builder.or_(key, atoms), builder.load(best)
+                lesser = emit.call("smin", key, old)
+                builder.store(emit.call("smax", lesser, builder.load(second)), second)
+                builder.store(emit.call("smax", key, old), best)
+        best, second = builder.load(best), builder.load(second)
+        top = emit.largest(best)
+        is_top = builder.icmp_signed("==", best, emit.repeat(top, _LANES))
+        runner_up = emit.largest(builder.select(is_top, second, best))
+        leader = builder.zext(builder.and_(top, low_bits), LONG)
+        bound = builder.bitcast(builder.or_(runner_up, low_bits), FLOAT)
+        return cgutils.make_anonymous_struct(builder, [leader, bound])
 
-    arguments = (base, gram, offsets, coef, types.int64, types.float32, weights, scores)
-    return types.float32(*arguments, types.int64, types.int64), generate
+    return result(base, gram, offsets, coef, types.int64, types.float32, *others[2:]), generate
 
 
 def sum_strip(
@@ -226,21 +240,6 @@ def _(atom: Any, a: Any) -> Any:
     return a.dtype(atom, a), generate
 
 
-def reaching(scores: np.ndarray, first: int, bar: Any) -> int:
-    """Return an integer whose bit i says whether scores[first + i] ≥ bar, for one tile."""
-    return sum(1 << i for i in np.flatnonzero(scores[first : first + TILE] >= bar).tolist())
-
-
-@compiles(reaching)
-def _(scores: Any, first: Any, bar: Any) -> Any:
-    def generate(emit: Vectors) -> Any:
-        builder, (scores, first, bar) = emit.builder, emit.arguments
-        above = builder.fcmp_ordered(">=", emit.load(scores, first, TILE), emit.repeat(bar, TILE))
-        return builder.bitcast(above, LONG)
-
-    return types.int64(scores, types.int64, types.float32), generate
-
-
 def prefetch(array: np.ndarray, index: int) -> None:
     """Ask for the cache line of one entry of a contiguous array, taken as flat."""
 
@@ -248,16 +247,3 @@ def prefetch(array: np.ndarray, index: int) -> None:
 @compiles(prefetch)
 def _(array: Any, index: Any) -> Any:
     return types.void(array, types.int64), lambda emit: emit.prefetch(*emit.arguments)
-
-
-def lowest_bit(bits: int) -> int:
-    """Return the place of the lowest bit that is set."""
-    return (bits & -bits).bit_length() - 1
-
-
-@compiles(lowest_bit)
-def _(bits: Any) -> Any:
-    def generate(emit: Vectors) -> Any:
-        return emit.builder.cttz(*emit.arguments, ir.IntType(1)(0))
-
-    return types.int64(types.int64), generate

@@ -8,13 +8,12 @@ from sparsecert.branching._budget import Budget
 from sparsecert.inputs._arrays import as_numbers, check_finite
 from sparsecert.pursuit._atoms import reciprocal
 from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._lanes import padded
 from sparsecert.pursuit._options import check_options
 from sparsecert.pursuit._problem import check_problem
 from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
 from sparsecert.pursuit.gram._form import blocks, empty_screen_gram, place, pursue
-from sparsecert.pursuit.gram._steps import Tables, scale_signals
+from sparsecert.pursuit.gram._steps import Tables
 from sparsecert.runtime._memory import require_memory
 
 
@@ -59,10 +58,7 @@ def omp_gram(
 
     def solve(columns: slice) -> Codes:
         signals = np.multiply(problem.Y[:, columns].T, scales, dtype=dtype, order="C")
-        factors, H = np.empty(len(signals)), np.zeros((len(signals), padded(n)), narrow(dtype))
-        scale_signals(signals, factors, H)
-        block = signals, y_norms[columns], factors, H
-        return pursue(problem, options, columns, tables, capacity, *block)
+        return pursue(problem, options, columns, tables, capacity, signals, y_norms[columns])
 
     return problem.result(problem.run(solve, blocks(problem, 0, capacity, options)))
 

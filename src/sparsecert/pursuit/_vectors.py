@@ -78,6 +78,12 @@ class Vectors:
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, vectors)
 
+    def largest(self, integers: Any) -> Any:
+        name = f"llvm.vector.reduce.smax.v{integers.type.count}i32"
+        signature = ir.FunctionType(INT, [integers.type])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, [integers])
+
     def totals(self, vectors: list[Any]) -> Any:
         """Return one vector of the sums of the lanes of each. Their number is a power of two."""
         n_sums = len(vectors)

@@ -68,19 +68,26 @@ def always_compiled() -> Iterator[None]:
         _Allowance.seconds = before
 
 
+def expect_work(module_name: str, seconds: float) -> None:
+    """Spare a job the interpreter, if its kernels would need more seconds there than they get."""
+    if seconds > _Allowance.seconds:
+        _Allowance.spent[_subpackage_of(module_name)] = math.inf
+
+
+def _subpackage_of(module_name: str) -> str:
+    return module_name.removeprefix("sparsecert.").partition(".")[0]
+
+
 class _Kernel(_Dispatcher):
     """Numba calls ``_compile_for_args`` when it has no code for a call, and then its result."""
 
     def _compile_for_args(self, *arguments: Any) -> Callable[..., Any]:
         return self._try_interpreter if self._seconds_left > 0 else self._compiled_for(arguments)
 
-    @functools.cached_property
-    def _subpackage(self) -> str:
-        return self.py_func.__module__.removeprefix("sparsecert.").partition(".")[0]
-
     @property
     def _seconds_left(self) -> float:
-        return _Allowance.seconds * self._relative_size - _Allowance.spent[self._subpackage]
+        spent = _Allowance.spent[_subpackage_of(self.__module__)]
+        return _Allowance.seconds * self._relative_size - spent
 
     @functools.cached_property
     def _relative_size(self) -> float:
@@ -105,12 +112,12 @@ class _Kernel(_Dispatcher):
     def _try_interpreter(self, *arguments: Any) -> Any:
         """Interpret a call that has no code in the cache. Time limits leave this out as well."""
         with global_compiler_lock, process_clock.held():
-            began = time.thread_time()
+            began, subpackage = time.thread_time(), _subpackage_of(self.__module__)
             try:
                 if not self._is_cached(arguments):
                     return interpret(self, arguments, self._seconds_left)
             except NeedsCompiling:  # The job is no small one, so its other kernels need not try.
-                _Allowance.spent[self._subpackage] = math.inf
+                _Allowance.spent[subpackage] = math.inf
             finally:
-                _Allowance.spent[self._subpackage] += time.thread_time() - began
+                _Allowance.spent[subpackage] += time.thread_time() - began
         return self._compiled_for(arguments)(*arguments)

@@ -6,13 +6,14 @@ import numpy as np
 
 from sparsecert.pursuit._atoms import Atoms, reciprocal
 from sparsecert.pursuit._codes import HANDED_OVER, Codes, owned
-from sparsecert.pursuit._lanes import STRIP, TILE, aligned_empty, pack, padded
+from sparsecert.pursuit._lanes import STRIP, aligned_empty, pack, padded
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
 from sparsecert.pursuit.gram._kernel import pursue_block
 from sparsecert.pursuit.gram._steps import SMALLEST_WEIGHT, Scratch, Tables, scale_signals
 from sparsecert.pursuit.residual._form import ResidualForm, unsolved
+from sparsecert.runtime._jit import expect_work
 from sparsecert.runtime._memory import available_memory
 from sparsecert.runtime._threads import Workers, even_share
 
@@ -105,8 +106,9 @@ def _build_tables(problem: RecoveryProblem, options: Options, pool: Workers) -> 
 def solve_by_gram(problem: RecoveryProblem, options: Options) -> Codes:
     """Run OMP on every signal, leaving to the residual form those that need it."""
     atoms = problem.atoms
-    (m, n), weights = atoms.shape, selection_weights(atoms.norms, options.normalize)
+    m, weights = atoms.shape[0], selection_weights(atoms.norms, options.normalize)
     capacity = min(options.most, _most_steps(atoms))
+    expect_work(__name__, 1e-3 * problem.n_signals)  # Tuning: no signal is interpreted faster.
     with problem.threads() as pool:
         key = (Tables, problem.dtype.kind)
         tables = atoms.keep(key, lambda: _build_tables(problem, options, pool))
@@ -116,13 +118,7 @@ def solve_by_gram(problem: RecoveryProblem, options: Options) -> Codes:
             if problem.stop:
                 return unsolved(problem, options, columns)
             signals = options.signals(problem, columns)
-            factors, screen = np.empty(len(signals)), np.empty(signals.shape, narrow(problem.dtype))
-            if not scale_signals(signals, factors, screen):
-                problem.check_finite(options.observed)
-            H = aligned_empty((len(signals), padded(n)), screen.dtype)
-            H[:, n:] = 0
-            np.matmul(screen, tables.screen_atoms.T, out=H[:, :n])
-            codes = pursue(problem, options, columns, tables, capacity, signals, None, factors, H)
+            codes = pursue(problem, options, columns, tables, capacity, signals, None)
             hard = codes.handed_over()
             again = ResidualForm(problem, options).solve_some([columns.start + s for s in hard])
             return codes.replacing(hard, again)
@@ -131,7 +127,7 @@ def solve_by_gram(problem: RecoveryProblem, options: Options) -> Codes:
 
 
 def blocks(problem: RecoveryProblem, m: int, capacity: int, options: Options) -> list[slice]:
-    """Return runs of signals of a few megabytes, which make the product with A efficient."""
+    """Return the blocks of signals that the threads take, of a few megabytes each."""
     n = problem.atoms.shape[1]
     size = min(max(384, 2**20 // (n + m)), 2**32 // (n * max(m, 1)))
     if options.keep_path:
@@ -147,20 +143,35 @@ def pursue(
     capacity: int,
     signals: np.ndarray,
     y_norms: np.ndarray | None,
-    factors: np.ndarray,
-    H: np.ndarray,
 ) -> Codes:
-    """Run the kernel over one block of signals, of at most ``capacity`` steps each."""
+    """Run the kernel over one block of signals, of at most ``capacity`` steps each.
+
+    If there are ``y_norms``, the signals are given as Aᴴy.
+    """
     n_signals, dtype = len(signals), signals.dtype
     path_room = n_signals * capacity * (capacity + 1) // 2 * options.keep_path
     out, path_values = Codes.empty(n_signals, capacity, dtype), np.empty(path_room, dtype)
     out.counts[:], out.stop[:] = 0, HANDED_OVER  # What is left after a stop.
     scratch = _scratch(tables, capacity, signals.shape[1])
-    limits = *options.limits(columns, n_signals), options.noise_test(signals.shape[1])
+    limits, noise = options.limits(columns, n_signals), options.noise_test(signals.shape[1])
+    rules = limits, noise if noise[0] else None, problem.eps
+    (n, m), single = tables.screen_atoms.shape, tables.screen_atoms.dtype
+    # Tuning: the correlations of so many signals are still in the cache when the kernel reads them.
+    run = min(n_signals, max(384, 2**17 // (n + m)))
+    factors, H = np.empty(n_signals), aligned_empty((run, padded(n)), single)
+    H[:, n:] = 0
+    scaled = np.empty((run, m), single) if y_norms is None else H
     block, done = (signals, y_norms, factors, H, (*out[:5], path_values)), (0, 0, 0)
-    while done[0] < n_signals and not problem.stop:
+    while (first := done[0]) < n_signals and not problem.stop:
         problem.checkpoint()
-        done = pursue_block(tables, scratch, limits, problem.eps, *block, *done)
+        if first % run == 0:
+            rows = slice(first, first + run)
+            if not scale_signals(signals[rows], factors[rows], scaled):
+                problem.check_finite(options.observed)
+            if y_norms is None:
+                left = n_signals - first
+                np.matmul(scaled[:left], tables.screen_atoms.T, out=H[:left, :n])
+        done = pursue_block(tables, scratch, *rules, *block, *done)
     codes = out.cut(done[1])
     if not options.keep_path:
         return codes
@@ -200,7 +211,7 @@ def _scratch(tables: Tables, capacity: int, length: int) -> Scratch:
         screen_base=np.empty(length, single),
         screen_weights=weights,
         scores=scores,
-        peaks=np.empty(padded(n) // TILE, np.float32),
+        squares=np.empty(width),
         rivals=np.empty(n, np.intp),
         rival_h=np.empty(n),
         work=np.zeros(1, np.int64),

@@ -15,8 +15,7 @@ import math
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
-from sparsecert.pursuit._codes import HANDED_OVER, NOISE
-from sparsecert.pursuit._lanes import prefetch
+from sparsecert.pursuit._codes import EXACT_FIT, HANDED_OVER, NOISE
 from sparsecert.pursuit._noise import is_significant, most_tested, noise_dimension
 from sparsecert.pursuit._rules import (
     EXACT_FIT_EPS,
@@ -35,13 +34,12 @@ from sparsecert.pursuit._rules import (
 from sparsecert.pursuit.gram._steps import (
     Scratch,
     Tables,
-    choose,
+    best_rival,
     find_leader,
     measure,
     refit,
     release,
     rescreen,
-    rewind,
     settle,
     take,
     write_step,
@@ -59,50 +57,43 @@ def _pursue(
     d: Tables, w: Scratch, rules: tuple, y: np.ndarray, h: np.ndarray, path: np.ndarray, unit: float
 ) -> tuple[int, float, int]:
     """Run OMP on y · unit; return its count, residual norm and stop."""
-    n, m, (n_nonzero, limit, eps, (n_samples, parts)) = len(d.atoms), len(y), rules
+    n, m, (n_nonzero, limit, eps) = len(d.atoms), len(y), rules
     # `left` is ‖residual‖², by subtraction. `spread` is the size of the terms that cancel in it.
     y_norm = size = spread = norm_of(w.base)
     left, target = size * size, target_norm(limit, y_norm, eps)
     count, growth, fresh, stale = ZERO, 1.0, True, False
-    tested = noise_dimension(w.base, n_samples) if n_samples else 0
-    n_nonzero, kept, before = most_tested(tested, n) if tested else n_nonzero, ZERO, left
     while w.work[0] < 4 * _WORK:
         noise, full = 32 * EPS * spread * spread, count == min(n_nonzero, len(w.screen_x))
-        refresh = full or stale or left <= target * target + noise
-        if refresh:
+        w.squares[count] = left
+        if full or stale or left <= target * target + noise:
             size = settle(d, w, y, unit, count, eps)
             if growth > _REFINE or EXACT_FIT_EPS * eps * y_norm < size <= math.sqrt(noise):
                 refit(d, w, count)
                 size = settle(d, w, y, unit, count, eps)
-        if tested and kept < count:
-            ratio, exact = (size * size if refresh else left) / before, size <= target
-            kept = count if is_significant(ratio, exact, tested, count, ONE, n, parts) else kept
-        if refresh:
+            w.squares[count] = size * size
             if size <= target or count == min(n_nonzero, n):
-                if tested and kept < count:
-                    count, size = kept, rewind(d, w, y, unit, kept, count, eps)
-                stop = verdict(size, y_norm, limit, count == n_nonzero, eps)
-                return count, size, NOISE if tested and size > target else stop
+                return count, size, verdict(size, y_norm, limit, count == n_nonzero, eps)
             if full:
                 break
             left = size * size - refit(d, w, count)
             rescreen(d, w, h)
             spread, fresh = size + l1_bound(w.x[:count]), True
 
-        j, step, margin = find_leader(d, w, h, count, size, spread)
+        j, step, margin, is_best = find_leader(d, w, h, count, size, spread)
         stale = abs(step) < (4 if fresh else 16) * margin  # The screen no longer tells atoms apart.
         if stale:
             if fresh:
                 break
             continue
         norm = math.sqrt(max(0.0, min(left, size * size)))
-        j, step = choose(d, w, j, step, margin, count, norm, spread, eps)
+        if not is_best:
+            j, step = best_rival(d, w, j, step, count, (norm, spread, eps))
         root, length = measure(w, count, 1 / _HAND_OVER)
         if j < 0 or root == 0 or negligible(abs(step) * root, norm, y_norm, m, eps):
             break
         spread = max(spread, size + take(d, w, j, step, root, count))
         count, fresh, growth = count + 1, False, max(growth, length * root * root)
-        before, left = left, left - squared(step * root)
+        left -= squared(step * root)
         if len(path):
             write_step(d, w, unit, path[count * (count - 1) // 2 :], count)
     return count, size, HANDED_OVER
@@ -113,16 +104,17 @@ def _pursue_without_atoms(
     d: Tables, w: Scratch, rules: tuple, y_norm: float, h: np.ndarray, path: np.ndarray, unit: float
 ) -> tuple[int, float, int]:
     """Do the same given Aᴴy alone, with no true residual. ``y_norm`` is NaN if it is not known."""
-    (n_nonzero, limit, eps, _), known = rules, y_norm >= 0
+    (n_nonzero, limit, eps), known = rules, y_norm >= 0
     size = spread = y_norm if known else norm_of(w.base)
     count, left = ZERO, size * size if known else math.inf
     # The caller's Gram matrix and correlations are rounded, so ``left`` errs by eps · spread².
     while count < min(n_nonzero, len(w.screen_x)) and left > 32 * eps * spread**2:
         if left <= limit * limit + LIMIT_EPS * eps * spread**2:
             break
-        j, step, margin = find_leader(d, w, h, count, size, spread)
+        j, step, _, is_best = find_leader(d, w, h, count, size, spread)
         norm = math.sqrt(min(left, size * size))
-        j, step = choose(d, w, j, step, margin, count, norm, spread, eps)
+        if not is_best:
+            j, step = best_rival(d, w, j, step, count, (norm, spread, eps))
         root, _ = measure(w, count, 4 * eps)
         if j < 0 or root == 0:
             break
@@ -137,11 +129,35 @@ def _pursue_without_atoms(
     return count, norm if known else math.nan, stop
 
 
+@kernel(**SUMS, no_cpython_wrapper=True)
+def _stop_at_noise(
+    d: Tables, w: Scratch, test: tuple, y: np.ndarray, unit: float, eps: float, end: tuple
+) -> tuple[int, float, int]:
+    """Go back from the ``end`` of a run to its last significant step."""
+    (m, parts), (count, size, stop) = test, end
+    kept, exact = count, stop == EXACT_FIT
+    while kept:
+        ratio = w.squares[kept] / w.squares[kept - 1]
+        if is_significant(ratio, exact, m, kept, ONE, len(d.atoms), parts):
+            break
+        kept, exact = kept - 1, False
+    if kept < count:  # Fit y afresh on the atoms that are kept, with one refinement.
+        release(d, w, count)
+        for u in range(kept):
+            w.settled[u] = w.x[u] = 0
+        for n_fits in range(3):
+            if n_fits:
+                refit(d, w, kept)
+            size = settle(d, w, y, unit, kept, eps)
+    return kept, size, stop if exact else NOISE
+
+
 @kernel(**SUMS)
 def pursue_block(
     d: Tables,
     w: Scratch,
-    limits: tuple[np.ndarray, np.ndarray, tuple[int, float]],
+    limits: tuple[np.ndarray, np.ndarray],
+    noise: tuple[int, float] | None,
     eps: float,
     signals: np.ndarray,
     y_norms: np.ndarray | None,
@@ -154,21 +170,27 @@ def pursue_block(
 ) -> tuple[int, int, int]:
     """Solve signals from ``s`` on for a short while; return the last three arguments, moved on.
 
-    H holds the scaled signals' correlations in single precision, and is overwritten. If there are
-    ``y_norms``, the signals are given as Aᴴy. A path is kept if there is room for one.
+    H holds the correlations of one run of scaled signals in single precision, and is overwritten.
+    A path is kept if there is room for one. Numba compiles no branch that needs an argument that is
+    None, so the test against ``noise`` costs nothing without it.
     """
     (counts, support, values, norms, stops, path_values), w.work[0] = out, 0
-    while s < len(signals) and w.work[0] < _WORK:
-        unit, path = factors[s], path_values[n_path_entries:]
-        rules = limits[0][s], limits[1][s] * unit, eps, limits[2]
-        assign(w.base, unit, signals[s])
-        for i in range(0, min(H.shape[1], 512), 64 // H.itemsize):
-            prefetch(H, (s + 1) * H.shape[1] + i)
+    first = s - s % len(H)
+    while s < min(first + len(H), len(signals)) and w.work[0] < _WORK:
+        y, h, unit, path = signals[s], H[s - first], factors[s], path_values[n_path_entries:]
+        assign(w.base, unit, y)
+        n_nonzero = limits[0][s]
+        if noise is not None:
+            tested = noise_dimension(w.base, noise[0])
+            n_nonzero = most_tested(tested, len(d.atoms)) if tested else n_nonzero
+        rules = n_nonzero, limits[1][s] * unit, eps
         if y_norms is None:
-            count, norm, stop = _pursue(d, w, rules, signals[s], H[s], path, unit)
+            end = _pursue(d, w, rules, y, h, path, unit)
         else:
-            y_norm = y_norms[s] * unit
-            count, norm, stop = _pursue_without_atoms(d, w, rules, y_norm, H[s], path, unit)
+            end = _pursue_without_atoms(d, w, rules, y_norms[s] * unit, h, path, unit)
+        if noise is not None and tested and end[2] != HANDED_OVER:
+            end = _stop_at_noise(d, w, (tested, noise[1]), y, unit, eps, end)
+        count, norm, stop = end
         for u in range(count):
             support[n_entries + u] = w.support[u]
         release(d, w, count)

@@ -7,15 +7,12 @@ import numpy as np
 
 from sparsecert.pursuit._lanes import (
     STRIP,
-    TILE,
     WORD_ERROR,
     WORD_SCALE,
     four_dots,
-    lowest_bit,
     one_dot,
     prefetch,
-    reaching,
-    score_tile,
+    screen,
     sum_strip,
 )
 from sparsecert.pursuit._rules import (
@@ -65,7 +62,7 @@ class Scratch(NamedTuple):
     screen_base: np.ndarray
     screen_weights: np.ndarray  # At least the weights; 0 for atoms that cannot be chosen.
     scores: np.ndarray
-    peaks: np.ndarray
+    squares: np.ndarray  # The squared norm of the residual after each number of steps.
     rivals: np.ndarray
     rival_h: np.ndarray
     work: np.ndarray  # One counter of multiply-adds.
@@ -80,25 +77,6 @@ def scale_signals(signals: np.ndarray, factors: np.ndarray, copies: np.ndarray) 
             return False
         assign(copies[s], factors[s], signals[s])
     return True
-
-
-@kernel(**SUMS, **INNER)
-def _screen(d: Tables, w: Scratch, h: np.ndarray, count: int, margin: float) -> int:
-    """Bound every atom's score from above, and return the atom with the highest bound, or -1."""
-    n_tiles = len(w.peaks)
-    ahead = -2 * TILE if count & 1 else 2 * TILE
-    best, top = 0, np.float32(0)
-    for i in range(n_tiles):
-        # Going back and forth starts each sweep on the rows' cached ends.
-        tile = n_tiles - 1 - i if count & 1 else i
-        peak = score_tile(
-            h, d.screen_gram, w.offsets, w.screen_x, count,
-            np.float32(margin), w.screen_weights, w.scores, tile * TILE, ahead,
-        )  # fmt: skip
-        w.peaks[tile] = peak
-        best = tile if peak > top else best
-        top = max(top, peak)
-    return best * TILE + lowest_bit(reaching(w.scores, best * TILE, top)) if top > 0 else -1
 
 
 @kernel(**SUMS, **INNER)
@@ -127,8 +105,9 @@ def _evaluate(d: Tables, w: Scratch, atom: int, count: int, g: np.ndarray) -> An
 @kernel(**SUMS, **INNER)
 def find_leader(
     d: Tables, w: Scratch, h: np.ndarray, count: int, size: float, spread: float
-) -> tuple[int, Any, float]:
-    """Return the atom that screens best, its true correlation, and the screen's margin of error.
+) -> tuple[int, Any, float, bool]:
+    """Return the atom that screens best, its true correlation, the screen's margin of error, and
+    whether that atom is surely the best.
 
     ``size`` is the norm of ``base``, and ``spread`` is at least that plus ‖x‖₁.
     """
@@ -137,68 +116,47 @@ def find_leader(
     # roundings of its terms; the 32 covers the casts and the allowance for ties.
     margin = (m + count + 32) * UNIT * spread + (spread - size) * WORD_ERROR
     margin *= h.itemsize // 4  # Complex numbers err in both parts.
-    j = _screen(d, w, h, count, margin)
-    if j < 0:
-        return j, w.x.dtype.type(0), margin
+    j, others = screen(
+        h, d.screen_gram, w.offsets, w.screen_x, count,
+        np.float32(margin), w.screen_weights, w.scores,
+    )  # fmt: skip
+    w.work[0] += (count + 1) * (len(h) + (8 if len(d.gram) else m)) + m
+    if w.scores[j] == 0:
+        return -1, w.x.dtype.type(0), margin, False
     for i in range(0, min(m, 256), 64 // d.atoms.itemsize):
         prefetch(d.atoms, j * m + i)
     lead = _evaluate(d, w, j, count, w.g)
     # Ask now for the row that the next sweep starts on, so that the wait overlaps this step.
     for i in range(0, min(stride - 16, 512), 16):
         prefetch(d.screen_gram, j * stride + (i if count & 1 else stride - 32 - i))
-    return j, lead, margin
+    return j, lead, margin, others < _bar(d, j, lead) and abs(lead) >= margin
 
 
 @kernel(**SUMS, **INNER)
-def _find_rivals(w: Scratch, score: float) -> int:
-    """List, in order, the atoms whose bound reaches a score that is attained."""
-    bar = np.float32(max(score * (1 - 8 * UNIT), 1e-37))
-    n_rivals = 0
-    for tile in range(len(w.peaks)):
-        if w.peaks[tile] >= bar:
-            bits = reaching(w.scores, tile * TILE, bar)
-            while bits:
-                w.rivals[n_rivals] = tile * TILE + lowest_bit(bits)
-                n_rivals += 1
-                bits &= bits - 1
-    return n_rivals
-
-
-@kernel(**SUMS, **INNER)
-def choose(
-    d: Tables,
-    w: Scratch,
-    leader: int,
-    lead: Any,
-    margin: float,
-    count: int,
-    norm: float,
-    spread: float,
-    eps: float,
-) -> tuple[int, Any]:
-    """Return the first atom that ties with the best, and its correlation; -1 if all are noise."""
-    (n, m), n_rivals = d.atoms.shape, _find_rivals(w, abs(lead) * d.weights[leader])
-    w.work[0] += (count + 1) * (n + n_rivals * (8 if len(d.gram) else m)) + n_rivals * m
-    if n_rivals == 1 and abs(lead) >= margin:
-        return leader, lead
-    noise = 4 * eps * (norm if m else spread)
-    return _best_rival(d, w, (leader, lead), n_rivals, count, (noise, norm, spread, eps))
+def _bar(d: Tables, leader: int, lead: Any) -> float:
+    """Return the bound on its score that an atom needs to rival the leader."""
+    return max(abs(lead) * d.weights[leader] * (1 - 8 * UNIT), 1e-37)
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
-def _best_rival(
-    d: Tables, w: Scratch, known: tuple[int, Any], n_rivals: int, count: int, sizes: tuple
+def best_rival(
+    d: Tables, w: Scratch, leader: int, lead: Any, count: int, sizes: tuple[float, float, float]
 ) -> tuple[int, Any]:
-    """Evaluate the rivals in double precision, and return what ``choose`` does."""
-    (leader, lead), (noise, norm, spread, eps), best = known, sizes, 0.0
+    """Evaluate the leader's rivals in double precision. Return the first atom that ties with the
+    best, and its correlation; -1 if all are noise.
+    """
+    (norm, spread, eps), (n, m), bar = sizes, d.atoms.shape, _bar(d, leader, lead)
+    noise, n_rivals, best = 4 * eps * (norm if m else spread), 0, 0.0
+    for j in range(n):
+        if w.scores[j] >= bar:
+            h = abs(lead if j == leader else _evaluate(d, w, j, count, w.c))
+            w.work[0] += (count + 1) * max(8, m)
+            if h > noise:
+                w.rivals[n_rivals], w.rival_h[n_rivals] = j, h
+                n_rivals, best = n_rivals + 1, max(best, h * d.weights[j])
     for i in range(n_rivals):
         j = w.rivals[i]
-        w.rival_h[i] = abs(lead if j == leader else _evaluate(d, w, j, count, w.c))
-        if w.rival_h[i] > noise:
-            best = max(best, w.rival_h[i] * d.weights[j])
-    for i in range(n_rivals):
-        h, j = w.rival_h[i], w.rivals[i]
-        if h > noise and with_tie(h, norm, spread, eps) * d.weights[j] >= best:
+        if with_tie(w.rival_h[i], norm, spread, eps) * d.weights[j] >= best:
             return j, lead if j == leader else _evaluate(d, w, j, count, w.g)
     return -1, lead
 
@@ -244,7 +202,7 @@ def take(d: Tables, w: Scratch, j: int, h: Any, root: float, count: int) -> floa
     return total
 
 
-@kernel(**SUMS, no_cpython_wrapper=True)
+@kernel(**SUMS, **INNER)
 def settle(d: Tables, w: Scratch, y: np.ndarray, factor: float, count: int, eps: float) -> float:
     """Move x into the settled coefficients, make ``base`` their residual, and return its norm."""
     assign(w.base, factor, y)
@@ -271,20 +229,6 @@ def release(d: Tables, w: Scratch, count: int) -> None:
     """Let the chosen atoms be chosen again."""
     for j in w.support[:count]:
         w.screen_weights[j] = max(d.weights[j], SMALLEST_WEIGHT)
-
-
-@kernel(**SUMS, no_cpython_wrapper=True)
-def rewind(
-    d: Tables, w: Scratch, y: np.ndarray, factor: float, kept: int, count: int, eps: float
-) -> float:
-    """Fit y afresh on the first ``kept`` atoms, with one refinement; return the residual's norm."""
-    release(d, w, count)
-    for u in range(kept):
-        w.settled[u] = w.x[u] = 0
-    for _ in range(2):
-        settle(d, w, y, factor, kept, eps)
-        refit(d, w, kept)
-    return settle(d, w, y, factor, kept, eps)
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
