@@ -2,7 +2,7 @@
 
 from tests.mutants import Mutant
 
-GAP, FIT, ATOMS = "pursuit/l1/_gap.py", "pursuit/l1/_feasible.py", "pursuit/_unit_atoms.py"
+GAP, FIT, ATOMS = "pursuit/l1/_gap.py", "pursuit/l1/_program.py", "pursuit/_unit_atoms.py"
 PARTS = "tests/pursuit/test_duality_gap.py"
 WHOLE = "tests/pursuit/test_basis_pursuit.py"
 
@@ -33,8 +33,8 @@ MUTANTS = [
     Mutant(
         "a wide gap counts as closed",
         "pursuit/l1/_closing.py",
-        "bracket.gap <= self._gap_tol",
-        "bracket.gap <= self._gap_tol + 1e-9",
+        "self.gap <= self._gap_tol",
+        "self.gap <= self._gap_tol + 1e-9",
         f"{WHOLE} -k beyond_the_precision",
     ),
     Mutant(

@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,7 +9,6 @@ import sparsecert as sc
 from sparsecert import datasets
 from sparsecert.pursuit import _unit_atoms
 from sparsecert.pursuit.l1 import _closing
-from tests.runtime.test_highs import users_model_is_solved
 from tests.soak.basis_pursuit import WRAPS, least_objective
 
 
@@ -158,10 +155,9 @@ def test_the_gap_is_true_from_poor_starts_and_after_early_stops(
 ):
     def poor_steps(program):
         x, dual = rng.standard_normal(30).astype(dtype), rng.standard_normal(12).astype(dtype)
-        yield _closing.Pair(x, dual, program.residual(x), program.B.adjoint(dual))
+        yield program.pair(x, dual)
 
-    monkeypatch.setattr(_closing, "solve_linear", lambda program: None)
-    monkeypatch.setattr(_closing, "PrimalDual", poor_steps)
+    monkeypatch.setattr(_closing, "cheap_steps", poor_steps)
     for _ in range(3):
         A, y, x = planted(rng, 12, 30, 8, sigma, dtype)
         result = sc.basis_pursuit(A, y, max_residual=sigma, normalize=False, max_iter=max_iter)
@@ -183,15 +179,6 @@ def test_newton_steps_take_an_operator_that_answers_in_single_precision(dtype, r
     least = linprog(np.ones(60), A_eq=np.hstack([A.real, -A.real]), b_eq=y.real).fun
     assert result.stop == "exact_fit"
     assert abs(result.coef).sum() == pytest.approx(least, rel=1e-4)
-
-
-def test_the_users_own_highs_model_is_solved_afterwards():
-    def both():
-        assert sc.basis_pursuit([[1.0, 2.0]], [1.0], max_iter=0).stop == "exact_fit"
-        return users_model_is_solved()
-
-    with ThreadPoolExecutor(1) as pool:  # A thread on which HiGHS has never run.
-        assert pool.submit(both).result()
 
 
 def test_a_gap_beyond_the_precision_is_not_claimed():

@@ -58,8 +58,7 @@ def test_true_from_the_callback_ends_the_whole_call(method):
 
 @pytest.mark.parametrize("positive", [False, True])
 @pytest.mark.parametrize("limit", [0, 0.3])
-def test_every_gap_on_the_way_is_valid_and_none_widens(positive, limit, monkeypatch):
-    monkeypatch.setattr("sparsecert.pursuit.l1._simplex._MOST_ROWS", 0)
+def test_every_gap_on_the_way_is_valid_and_none_widens(positive, limit):
     seen, options = [], {"max_residual": limit, "positive": positive}
     best = sc.basis_pursuit(A, Y[:, 0], callback=seen.append, **options)
     gaps = np.array([so_far.duality_gap for so_far in seen])

@@ -24,7 +24,6 @@ from sparsecert.pursuit._problem import (
 from sparsecert.pursuit._recovery import Outcome, Recovery
 from sparsecert.pursuit._unit_atoms import UnitAtoms
 from sparsecert.pursuit.l1._closing import GapCloser
-from sparsecert.pursuit.l1._gap import Bracket
 
 
 def basis_pursuit(
@@ -97,9 +96,8 @@ def basis_pursuit(
 
     Notes
     -----
-    HiGHS solves small real exact problems. The others take Chambolle and Pock's cheap steps, and
-    Newton steps once those stall. The bound comes from a dual point that is checked against every
-    column, with an allowance for rounding, so it holds whatever those solvers do.
+    It takes Chambolle and Pock's cheap steps, and Newton steps once those stall. The bound comes
+    from a dual point that is checked against every column, with an allowance for rounding.
 
     Examples
     --------
@@ -130,7 +128,7 @@ def basis_pursuit(
         y_norm = norm(y)
         if stop := problem.residual_stop(y_norm, y_norm, limit):
             return Outcome(np.zeros(0, np.intp), y[:0], y_norm, stop, 0.0)
-        outcome = GapCloser(Bracket(B, y, limit, positive), tolerance, max_iter).run()
+        outcome = GapCloser(B, y, limit, positive).run(tolerance, max_iter)
         met = problem.residual_stop(outcome.residual_norm, y_norm, limit)
         return outcome._replace(stop=met) if met and outcome.stop == "converged" else outcome
 

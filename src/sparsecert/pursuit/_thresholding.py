@@ -1,6 +1,7 @@
 """Subspace pursuit and CoSaMP: add many atoms, fit, and keep the k largest."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ def subspace_pursuit(
     threads = threads_for(A, n_threads)
     budget = Budget(time_limit=time_limit, n_threads=threads, progress=progress, callback=callback)
     problem = check_problem(A, y, column_norms, budget)
-    return _recover(_subspace_step, problem, n_nonzero, max_residual, normalize, max_iter)
+    return _recover(problem, n_nonzero, max_residual, normalize, max_iter, is_cosamp=False)
 
 
 def cosamp(
@@ -161,7 +162,16 @@ def cosamp(
     threads = threads_for(A, n_threads)
     budget = Budget(time_limit=time_limit, n_threads=threads, progress=progress, callback=callback)
     problem = check_problem(A, y, column_norms, budget)
-    return _recover(_cosamp_step, problem, n_nonzero, max_residual, normalize, max_iter)
+    return _recover(problem, n_nonzero, max_residual, normalize, max_iter, is_cosamp=True)
+
+
+def _recover(
+    problem: RecoveryProblem, k: int, limit: Any, normalize: bool, max_iter: int, is_cosamp: bool
+) -> Recovery:
+    k, limit = problem.check_n_nonzero(k), check_max_residual(limit)
+    max_iter = check_count(max_iter, "max_iter")
+    solve = partial(_pursue, UnitAtoms(problem, normalize), k, max_iter, is_cosamp)
+    return problem.result(problem.solve_each(solve, limit))
 
 
 class _Iterate(NamedTuple):
@@ -172,116 +182,70 @@ class _Iterate(NamedTuple):
     residual: np.ndarray
 
 
-_Step = Callable[[UnitAtoms, np.ndarray, _Iterate, int], _Iterate | None]
+def _pursue(
+    B: UnitAtoms, k: int, max_iter: int, is_cosamp: bool, y: np.ndarray, limit: float
+) -> Outcome:
+    """Iterate on one signal, and return the fit on the support of the best iterate."""
+    problem, y = B.problem, y.astype(B.dtype)
+    y_norm = norm(y)
+    if stop := problem.residual_stop(y_norm, y_norm, limit):
+        return Outcome(np.zeros(0, np.intp), y[:0], y_norm, stop)
+    b, seen, best_at = y / y_norm, set(), 0
+    best = now = _Iterate(np.zeros(0, np.intp), y[:0], b)
+    max_steps = max(_LEAST_STEPS, _FIT_WORK // B.shape[1])
+    patience = max_iter if B.can_factorise(3 * k, max_steps) else _PATIENCE
+
+    def outcome(why: str = "stopped") -> Outcome:
+        # Until it is fitted again, CoSaMP's best iterate can be worse than no atoms.
+        kept = slice(0 if norm(best.residual) > norm(b) else None)
+        support, coef = best.support[kept], B.to_coef(best.support, best.values, y_norm)[kept]
+        size = B.residual_norm(support, coef, y)
+        return Outcome(support, coef, size, problem.residual_stop(size, y_norm, limit) or why)
+
+    try:
+        for n_done in range(max_iter):
+            now = _add_and_prune(B, b, now, 2 * k if is_cosamp else k, k, max_steps)
+            now = now if is_cosamp else _refit(B, b, now, max_steps)
+            if (size := norm(now.residual)) < norm(best.residual) or (is_cosamp and not n_done):
+                best, best_at = now, n_done
+            elif not is_cosamp:
+                break
+            note = f"iteration {n_done + 1}, residual {size * y_norm:.4g}"
+            if stop := problem.report(note, outcome):
+                return outcome(stop)
+            # An iterate depends only on the atoms that it was fitted on, so a repeat is a cycle.
+            state = f"{size:.6e}", hash(now.support.tobytes())
+            met = problem.residual_stop(size, 1.0, limit / y_norm)
+            if met or state in seen or n_done - best_at == patience:
+                break
+            seen.add(state)
+        support, values, residual = _refit(B, b, best, None)
+    except Halt as halt:
+        return outcome(halt.stop)
+    # A fit that ended early can leave atoms which the full one finds to be only rounding.
+    needed = np.abs(values) > 8 * problem.eps
+    best = _Iterate(support[needed], values[needed], residual)
+    why = "n_nonzero" if len(best.support) == k else "no_progress"
+    return outcome("max_iter" if len(seen) == max_iter else why)
 
 
-def _subspace_step(B: UnitAtoms, b: np.ndarray, now: _Iterate, k: int) -> _Iterate | None:
-    """Return the next iterate, or None if it is no better."""
-    new = _refit(B, b, _add_and_prune(B, b, now, k, k))
-    return new if norm(new.residual) < norm(now.residual) else None
-
-
-def _cosamp_step(B: UnitAtoms, b: np.ndarray, now: _Iterate, k: int) -> _Iterate:
-    return _add_and_prune(B, b, now, 2 * k, k)
-
-
-def _add_and_prune(B: UnitAtoms, b: np.ndarray, now: _Iterate, n_added: int, k: int) -> _Iterate:
+def _add_and_prune(
+    B: UnitAtoms, b: np.ndarray, now: _Iterate, n_added: int, k: int, max_steps: int
+) -> _Iterate:
     """Fit b on the support and the best new atoms, and keep the k largest terms."""
-    eps = B.problem.eps
-    scores = np.abs(B.adjoint(now.residual))
+    eps, scores = B.problem.eps, np.abs(B.adjoint(now.residual))
     scores *= B.sizes * (B.usable & (scores > 4 * eps))
     merged = np.union1d(now.support, largest(scores, n_added, eps))
     start = _Iterate(merged, B.scatter(now.support, now.values)[merged], now.residual)
-    values = _refit(B, b, start).values
+    values = _refit(B, b, start, max_steps).values
     kept = largest(np.abs(values) / B.sizes[merged] * (np.abs(values) > 8 * eps), k, eps)
     support, values = merged[kept], values[kept]
     return _Iterate(support, values, b - B.forward(B.scatter(support, values)))
 
 
-def _refit(B: UnitAtoms, b: np.ndarray, start: _Iterate, *, fully: bool = False) -> _Iterate:
+def _refit(B: UnitAtoms, b: np.ndarray, start: _Iterate, max_steps: int | None) -> _Iterate:
     """Fit b on the same atoms: afresh by a factorisation, or else by steps from ``start``."""
-    max_steps = None if fully else _steps_per_fit(B)
     if B.can_factorise(len(start.support), max_steps):
         return _Iterate(start.support, *B.fit(start.support, b))
     change, residual = B.fit(start.support, start.residual, goal=B.eps, max_steps=max_steps)
     return _Iterate(start.support, start.values + change, residual)
-
-
-def _steps_per_fit(B: UnitAtoms) -> int:
-    return max(_LEAST_STEPS, _FIT_WORK // B.shape[1])
-
-
-def _recover(
-    step: _Step,
-    problem: RecoveryProblem,
-    n_nonzero: int,
-    max_residual: float | None,
-    normalize: bool,
-    max_iter: int,
-) -> Recovery:
-    k = problem.check_n_nonzero(n_nonzero)
-    max_residual = check_max_residual(max_residual)
-    max_iter = check_count(max_iter, "max_iter")
-    B = UnitAtoms(problem, normalize)
-
-    def solve(y: np.ndarray, limit: float) -> Outcome:
-        y = y.astype(B.dtype)
-        y_norm = norm(y)
-        if stop := problem.residual_stop(y_norm, y_norm, limit):
-            return Outcome(np.zeros(0, np.intp), y[:0], y_norm, stop)
-        return _Pursuit(B, y, limit).run(step, k, max_iter)
-
-    return problem.result(problem.solve_each(solve, max_residual))
-
-
-class _Pursuit:
-    """The iterations on one signal, and the best of their iterates."""
-
-    def __init__(self, B: UnitAtoms, y: np.ndarray, limit: float) -> None:
-        self._B, self._y, self._y_norm, self._limit = B, y, norm(y), limit
-        self._b = y / self._y_norm
-        self._empty = self._best = _Iterate(np.zeros(0, np.intp), y[:0], self._b)
-
-    def run(self, step: _Step, k: int, max_iter: int) -> Outcome:
-        try:
-            settled = self._iterate(step, k, max_iter)
-            fit = _refit(self._B, self._b, self._best, fully=True)
-        except Halt as halt:
-            return self._so_far(halt.stop)
-        # A fit that ended early can leave atoms which the full one finds to be only rounding.
-        needed = np.abs(fit.values) > 8 * self._B.problem.eps
-        fit = _Iterate(fit.support[needed], fit.values[needed], fit.residual)
-        why = "n_nonzero" if len(fit.support) == k else "no_progress"
-        return self._outcome(fit, why if settled else "max_iter")
-
-    def _iterate(self, step: _Step, k: int, max_iter: int) -> bool:
-        """Return whether the method ended by itself."""
-        B, problem, now, seen = self._B, self._B.problem, self._empty, set()
-        patience = max_iter if B.can_factorise(3 * k, _steps_per_fit(B)) else _PATIENCE
-        for n_done in range(max_iter):
-            if (following := step(B, self._b, now, k)) is None:
-                return True
-            now, size = following, norm(following.residual)
-            if not n_done or size < norm(self._best.residual):
-                self._best, best_at = now, n_done
-            note = f"iteration {n_done + 1}, residual {size * self._y_norm:.4g}"
-            if stop := problem.report(note, self._so_far):
-                raise Halt(stop)
-            # An iterate depends only on the atoms that it was fitted on, so a repeat is a cycle.
-            state = f"{size:.6e}", hash(now.support.tobytes())
-            met = problem.residual_stop(size, 1.0, self._limit / self._y_norm)
-            if met or state in seen or n_done - best_at == patience:
-                return True
-            seen.add(state)
-        return False
-
-    def _so_far(self, why: str = "stopped") -> Outcome:
-        """Until it is fitted again, CoSaMP's best iterate can be worse than no atoms."""
-        return self._outcome(self._best if norm(self._best.residual) < 1 else self._empty, why)
-
-    def _outcome(self, found: _Iterate, why: str) -> Outcome:
-        B = self._B
-        coef = B.to_coef(found.support, found.values, self._y_norm)
-        residual_norm = B.residual_norm(found.support, coef, self._y)
-        stop = B.problem.residual_stop(residual_norm, self._y_norm, self._limit) or why
-        return Outcome(found.support, coef, residual_norm, stop)

@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._atoms import norm, random_unit
 from sparsecert.pursuit._problem import RecoveryProblem
+from sparsecert.runtime._threads import raise_if_abandoned
 
 # Tuning: the entries and multiplications of one factorisation, which Ctrl-C cannot interrupt, and
 # the multiplications that count as one step of an iterative fit.
@@ -157,7 +158,7 @@ class UnitAtoms:
         return norm(y - self.atoms.forward(self.scatter(support, coef)) if len(support) else y)
 
     def _check_time(self) -> None:
-        self.problem.checkpoint()
+        raise_if_abandoned()
         if self._timed and (stop := self.problem.stop):
             raise Halt(stop)
 

@@ -9,9 +9,9 @@ from sparsecert.pursuit._atoms import norm
 from sparsecert.pursuit._recovery import Outcome
 from sparsecert.pursuit._unit_atoms import Halt
 from sparsecert.pursuit.l1._gap import Bracket
-from sparsecert.pursuit.l1._newton import rounds
-from sparsecert.pursuit.l1._primal_dual import Pair, PrimalDual
-from sparsecert.pursuit.l1._simplex import solve_linear
+from sparsecert.pursuit.l1._newton import newton_rounds
+from sparsecert.pursuit.l1._primal_dual import cheap_steps
+from sparsecert.pursuit.l1._program import Pair
 
 # Tuning: the least and the most cheap steps over which progress is first judged, and how many times
 # that number they may take in all.
@@ -25,112 +25,88 @@ _ROUGH_STEPS = 60
 _LAST_STEPS = 10
 
 
-class GapCloser:
-    """Offers ever better points to a bracket, until its gap is at most ``gap_tol``."""
+class GapCloser(Bracket):
+    """Offers itself ever better points, until the gap is at most ``gap_tol``."""
 
-    def __init__(self, bracket: Bracket, gap_tol: float, max_iter: int) -> None:
-        self._bracket, self._gap_tol, self._max_iter = bracket, gap_tol, max_iter
-        self._program, self._problem = bracket.program, bracket.program.B.problem
-        self._unjudged: np.ndarray | None = None  # The last iterate, if it was never offered.
+    _unjudged: np.ndarray | None = None  # The last iterate, if it was never offered.
 
-    def run(self) -> Outcome:
+    def run(self, gap_tol: float, max_iter: int) -> Outcome:
+        self._gap_tol = gap_tol
         try:
-            stop = self._solve()
+            stop = self._solve(max_iter)
         except Halt as halt:
             stop = halt.stop
-        outcome = self._so_far()
-        return outcome._replace(stop=self._verdict() or stop)
+        return self._so_far()._replace(stop=self._verdict() or stop)
 
-    def _solve(self) -> str:
-        """Return why the solvers ended, which matters only if there is no verdict."""
-        B, b = self._program.B, self._program.b
-        if not (self._program.pull(B.adjoint(b)) * B.usable).any():
-            self._judge(np.zeros(B.shape[1], B.dtype), b, force=True)
+    def _solve(self, max_iter: int) -> str:
+        """Return why the solvers ended with no verdict. A verdict raises ``Halt``."""
+        program, B, n_rounds = self.program, self.program.B, 0
+        if not (program.pull(B.adjoint(program.b)) * B.usable).any():
+            self._judge(program.pair(np.zeros(B.shape[1], B.dtype), program.b), math.inf)
             return "no_progress"
-        if (vertex := solve_linear(self._program)) and self._judge(*vertex):
-            return "converged"
-        last = self._take_cheap_steps()
+        pair, near = self._take_cheap_steps(), 10 * max(self._gap_tol, 1e-8)
         # A point that stays far from the limit hints that nothing meets it: settle that first.
-        far = norm(last.residual) > self._program.sigma + 1e-3
-        if self._verdict() or self._judge(last.x, last.dual, force=far):
-            return "converged"
-        return self._take_newton_rounds(last.x, last.dual)
+        self._judge(pair, math.inf if norm(pair.residual) > program.sigma + 1e-3 else near)
+        rounds = islice(newton_rounds(program, pair), max_iter)
+        for pair in rounds:
+            n_rounds += 1
+            self._judge(pair, near)
+        self._judge(pair, math.inf)
+        return "max_iter" if n_rounds == max_iter else "no_progress"
 
     def _take_cheap_steps(self) -> Pair:
-        """Step until there is a verdict, or until doubling the steps fails to halve the error."""
+        """Step until doubling the steps fails to halve the error."""
+        B, weights, sigma = self.program.B, self.program.weights, self.program.sigma
+        is_rough = self._gap_tol > _ROUGH_GAP and not B.can_factorise(B.shape[0])
         # The more rows, the more cheap steps one of Newton's is worth.
-        patience = int(np.clip(len(self._program.b) // 4, *_PATIENCE))
-        review, reviewed_error, least_error = patience, math.inf, math.inf
-        worth_offering = self._gap_tol
-        steps = islice(PrimalDual(self._program), _MOST_PATIENCES * patience)
+        review = int(np.clip(B.shape[0] // 4, *_PATIENCE))
+        reviewed_error, least_error, worth_offering = math.inf, math.inf, self._gap_tol
+        steps = islice(cheap_steps(self.program), _MOST_PATIENCES * review)
         for n_steps, pair in enumerate(steps, 1):
-            self._bracket.offer_dual(pair.dual, pair.correlations)
-            self._unjudged, error = pair.x, self._likely_gap(pair)
-            least_error = min(least_error, error)
+            self.offer_dual(pair.dual, pair.correlations)
+            # Guess the gap once x is feasible: each unit by which it misses the limit costs ‖λ‖.
+            value = np.abs(pair.x) @ weights
+            repair = max(0, norm(pair.residual) - sigma) * norm(pair.dual)
+            error = (repair + abs(value - self.bound)) / (max(value + repair, self.bound) or 1)
+            self._unjudged, least_error = pair.x, min(least_error, error)
             if error <= worth_offering:
-                self._offer(pair.x)
-                worth_offering = error / 2
+                if is_rough:
+                    self.offer_approximate(pair.x, _ROUGH_STEPS)
+                else:
+                    self.offer_primal(pair.x)
+                self._unjudged, worth_offering = None, error / 2
             if self._verdict() or n_steps % _STEPS_PER_REPORT == 1:
                 self._report(least_error)
-            if self._verdict() or (n_steps == review and least_error > reviewed_error / 2):
-                break
             if n_steps == review:
+                if least_error > reviewed_error / 2:
+                    break
                 review, reviewed_error = 2 * review, least_error
         return pair
 
-    def _take_newton_rounds(self, x: np.ndarray, dual: np.ndarray) -> str:
-        pairs, n_rounds = rounds(self._program, x, dual), 0
-        for x, dual in islice(pairs, self._max_iter):
-            n_rounds += 1
-            if self._judge(x, dual):
-                return "converged"
-        self._judge(x, dual, force=True)
-        return "max_iter" if n_rounds == self._max_iter else "no_progress"
-
-    def _likely_gap(self, pair: Pair) -> float:
-        """Guess the gap once x is feasible: each unit by which it misses the limit costs ‖λ‖."""
-        value, bound = np.abs(pair.x) @ self._program.weights, self._bracket.bound
-        miss = max(0, norm(pair.residual) - self._program.sigma)
-        repaired = value + miss * norm(pair.dual)
-        return (repaired - value + abs(value - bound)) / (max(repaired, bound) or 1)
-
-    def _offer(self, x: np.ndarray) -> None:
-        """Offer the point of a cheap step, with no more work than ``gap_tol`` deserves."""
-        B = self._program.B
-        if self._gap_tol > _ROUGH_GAP and not B.can_factorise(B.shape[0]):
-            self._bracket.offer_approximate(x, _ROUGH_STEPS)
-        else:
-            self._bracket.offer_primal(x)
-        self._unjudged = None
-
-    def _judge(self, x: np.ndarray, dual: np.ndarray, *, force: bool = False) -> str | None:
-        """Offer a pair, and return the verdict."""
-        bracket, self._unjudged = self._bracket, x
-        bracket.offer_dual(dual)
-        # Making a point feasible is costly, so wait for one that might close the gap.
-        value = np.abs(x) @ self._program.weights
-        distance = abs(value - bracket.bound) / (max(value, bracket.bound) or 1)
-        if force or distance <= 10 * max(self._gap_tol, 1e-8):
-            bracket.offer_primal(x)
+    def _judge(self, pair: Pair, near: float) -> None:
+        """Offer λ. Making x feasible is costly, so offer it only if it is ``near`` the bound."""
+        self.offer_dual(pair.dual, pair.correlations)
+        self._unjudged, value = pair.x, np.abs(pair.x) @ self.program.weights
+        distance = abs(value - self.bound) / (max(value, self.bound) or 1)
+        if distance <= near:
+            self.offer_primal(pair.x)
             self._unjudged = None
             if not self._verdict():
-                bracket.offer_matching_dual(dual)
+                self.offer_matching_dual(pair.dual)
         self._report(distance)
-        return self._verdict()
 
     def _verdict(self) -> str | None:
-        bracket = self._bracket
-        if bracket.gap <= self._gap_tol:
+        if self.gap <= self._gap_tol:
             return "converged"
-        return "infeasible" if bracket.infeasible and math.isinf(bracket.value) else None
+        return "infeasible" if self.infeasible and math.isinf(self.value) else None
 
     def _report(self, likely_gap: float) -> None:
-        if stop := self._problem.report(f"gap near {likely_gap:.0e}", self._so_far):
+        stop = self.program.B.problem.report(f"gap near {likely_gap:.0e}", self._so_far)
+        if stop := self._verdict() or stop:
             raise Halt(stop)
 
     def _so_far(self) -> Outcome:
-        bracket = self._bracket
         if self._unjudged is not None and not self._verdict():
-            bracket.offer_approximate(self._unjudged, _LAST_STEPS)
+            self.offer_approximate(self._unjudged, _LAST_STEPS)
             self._unjudged = None
-        return Outcome(bracket.support, bracket.coef, bracket.residual_norm, "stopped", bracket.gap)
+        return Outcome(self.support, self.coef, self.residual_norm, "stopped", self.gap)

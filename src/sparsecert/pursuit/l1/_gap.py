@@ -9,8 +9,7 @@ from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._atoms import norm
 from sparsecert.pursuit._rules import EXACT_FIT_EPS
 from sparsecert.pursuit._unit_atoms import UnitAtoms
-from sparsecert.pursuit.l1._feasible import restore, restore_by_growing
-from sparsecert.pursuit.l1._program import L1Program
+from sparsecert.pursuit.l1._program import L1Program, restore, restore_by_growing
 
 
 class Bracket:
@@ -20,17 +19,12 @@ class Bracket:
     """
 
     def __init__(self, B: UnitAtoms, y: np.ndarray, max_residual: float, positive: bool) -> None:
-        self._y, self._max_residual = y, max_residual
-        self.y_norm = norm(y)
+        self._y, self._max_residual, self.y_norm = y, max_residual, norm(y)
         b, sigma = y / self.y_norm, max_residual / self.y_norm
         self.program = L1Program(B, b, sigma, 1 / B.sizes, positive)
-
-        self.support = np.zeros(0, np.intp)
-        self.coef = np.zeros(0, B.problem.dtype)
-        self.residual_norm = self.y_norm
-        self.value = math.inf
-        self.bound = 0.0
-        self.infeasible = False
+        self.support, self.coef = np.zeros(0, np.intp), np.zeros(0, B.problem.dtype)
+        self.residual_norm, self.infeasible = self.y_norm, False
+        self.value, self.bound = math.inf, 0.0
 
     @property
     def gap(self) -> float:
@@ -112,16 +106,13 @@ class Bracket:
         rounding = min(2 * eps * float(np.abs(x).sum()), math.sqrt(eps))
         slack = max(EXACT_FIT_EPS * eps, rounding) * self.y_norm
         feasible = residual_norm <= self._max_residual + slack
-        value = self._objective(support, coef) if feasible else math.inf
+        costs = self.program.weights[support] * B.scales[support] / self.y_norm
+        # Proof: twice what a sum of this many terms can lose.
+        total = float(np.abs(coef.astype(B.dtype)) @ costs) * (1 + (len(coef) + 8) * EPS)
+        value = total if feasible else math.inf
         tie = EXACT_FIT_EPS * eps if len(support) < len(self.support) else 0
         closer = math.isinf(self.value) and residual_norm < self.residual_norm
         if value < self.value * (1 + tie) or closer:
             self.support, self.coef = support, coef
             self.value, self.residual_norm = value, residual_norm
         return feasible
-
-    def _objective(self, support: np.ndarray, coef: np.ndarray) -> float:
-        B = self.program.B
-        costs = self.program.weights[support] * B.scales[support] / self.y_norm
-        # Proof: twice what a sum of this many terms can lose.
-        return float(np.abs(coef.astype(B.dtype)) @ costs) * (1 + (len(coef) + 8) * EPS)

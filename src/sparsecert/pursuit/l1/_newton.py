@@ -12,6 +12,7 @@ real one of twice the length.
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -19,7 +20,7 @@ from scipy.optimize import brentq
 from scipy.sparse.linalg import LinearOperator, cg
 
 from sparsecert.pursuit._atoms import norm
-from sparsecert.pursuit.l1._program import L1Program
+from sparsecert.pursuit.l1._program import L1Program, Pair
 
 # Tuning: the c above is _DAMPING over ‖tλ₀‖², so that it fades as t grows by _GROWTH a round.
 _DAMPING = 1e-3
@@ -27,18 +28,18 @@ _NEWTON_STEPS = 30
 _GROWTH = 5.0
 _CHOLESKY_WORK = 2**32
 
+_Line = tuple[Any, Any]  # A value at the start of a step, and its change over the step.
 
-def rounds(
-    program: L1Program, x: np.ndarray, dual: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+
+def newton_rounds(program: L1Program, start: Pair) -> Iterator[Pair]:
     """Yield ever better pairs (x, λ) from a start, until rounding ends the progress."""
     B, costs = program.B, program.costs
-    e = _project(program.residual(x), program.sigma)
+    x, dual, e = start.x, start.dual, _project(start.residual, program.sigma)
     t = np.max(program.pull(B.adjoint(program.b)) / costs)  # Then tλ starts on the scale of b.
     while t * norm(dual) * math.sqrt(B.eps) < 1e2:  # x(λ) is a difference of terms of size tλ.
         x, e, dual, n_steps = _round(program, t * costs, x, e, t * dual)
         dual /= t
-        yield x, dual
+        yield program.pair(x, dual)
         t *= _GROWTH if n_steps < _NEWTON_STEPS else 1
 
 
@@ -58,8 +59,8 @@ def _round(
             break
         d = _direction(program, u, threshold, e0 + z, damping, gradient)
         du = B.adjoint(d)
-        linear = np.vdot(d, damping * (z - start) - b).real
-        length = _line_search(program, u, du, threshold, e0 + z, d, linear, damping)
+        smooth = np.vdot(d, damping * (z - start) - b).real, damping * norm(d) ** 2
+        length = _line_search(program, (u, du), (e0 + z, d), threshold, smooth)
         if not length:
             break
         z, u = z + length * d, u + length * du
@@ -72,20 +73,13 @@ def _project(v: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def _line_search(
-    program: L1Program,
-    u: np.ndarray,
-    du: np.ndarray,
-    threshold: np.ndarray,
-    v: np.ndarray,
-    d: np.ndarray,
-    linear: float,
-    damping: float,
+    program: L1Program, for_x: _Line, for_e: _Line, threshold: np.ndarray, smooth: _Line
 ) -> float:
     """Return the best length up to 1, as the root of the slope: values would cancel too much."""
+    (u, du), (v, d), (linear, curvature) = for_x, for_e, smooth
     # |u + s du| is convex in s, so an atom that is zero at both ends is zero between them.
     live = np.maximum(program.pull(u), program.pull(u + du)) > threshold
     u, du, threshold = u[live], du[live], threshold[live]
-    curvature = damping * norm(d) ** 2
 
     def slope(s: float) -> float:
         x, e = program.shrink(u + s * du, threshold), _project(v + s * d, program.sigma)
