@@ -9,7 +9,8 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import sparsecert as sc
-from sparsecert.cli.files import Reading, load
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._table import Reading
 
 
 def dense(result, n=40):

@@ -7,7 +7,7 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.cli._rereading import reread
-from sparsecert.cli.files import Reading
+from sparsecert.cli.files._table import Reading
 
 
 def is_training_data(name, **typed):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sparsecert.cli.files import require
+from sparsecert.cli.files._table import require
 from sparsecert.inputs._arrays import is_sparse
 
 

@@ -13,7 +13,7 @@ import typer
 
 from sparsecert.cli._output import check_outputs
 from sparsecert.cli._terminal import attributes, on_terminal
-from sparsecert.cli.files import Reading
+from sparsecert.cli.files._table import Reading
 
 TRUST, OUTPUT, LIMITS, READING = "Choosing and trusting", "Output", "Limits", "Reading files"
 _MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}

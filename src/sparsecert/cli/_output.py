@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparsecert.cli._terminal import note
-from sparsecert.cli.files import FileMatrix
+from sparsecert.cli.files._table import FileMatrix
 from sparsecert.inputs._arrays import dense
 from sparsecert.messages._wording import printable
 from sparsecert.models._writing import is_stream, whole_file

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from sparsecert.cli._samples import FileSamples, load_samples
-from sparsecert.cli.files import Reading, distinct, load
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._names import distinct
+from sparsecert.cli.files._table import Reading
 from sparsecert.inputs._variables import loose_text, match_names, name_text
 from sparsecert.messages._wording import counted, quoted
 

@@ -6,15 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert.cli.files import (
-    FileMatrix,
-    Reading,
-    find_missing,
-    find_variables,
-    load,
-    refuse_missing_codes,
-    settle_missing,
-)
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._missing import find_missing, refuse_missing_codes, settle_missing
+from sparsecert.cli.files._names import find_variables
+from sparsecert.cli.files._table import FileMatrix, Reading
 from sparsecert.inputs._arrays import find_nonfinite
 from sparsecert.messages._wording import counted, listing, quoted
 from sparsecert.models._training import Training, describe_training

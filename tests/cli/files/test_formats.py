@@ -11,7 +11,9 @@ import scipy.io
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sparsecert.cli.files import Reading, _arrays, load
+from sparsecert.cli.files import _arrays
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._table import Reading
 
 X = np.array([[1.5, 0, 3], [0, 5.25, 6], [7, 8, 0], [2, 0, 1]])
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from sparsecert.cli.files import Reading, _table, _text, load
+from sparsecert.cli.files import _table, _text
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._table import Reading
 
 HEAD = b"a,b\n" + b"1,2\n3,5\n" * 150
 

@@ -10,7 +10,9 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from sparsecert.cli.files import Reading, load, settle_missing
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._missing import settle_missing
+from sparsecert.cli.files._table import Reading
 
 CONTENT = "name,kind,a,target,b\np,x,1.5,1,2\nq,y,2.5,0,\nr,x,3.5,1,4\nTotal,,7.5,2,6\n"
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sparsecert.cli._samples import load_samples
-from sparsecert.cli.files import Reading
+from sparsecert.cli.files._table import Reading
 from sparsecert.models._training import hash_values
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(20, 4, (12, 3)).round(2), columns=list("aby"))
@@ -223,3 +223,9 @@ def test_levels_that_may_be_one_stop_the_reading(other):
     frame = FRAME.assign(zone=[other, *["north"] * 5, *["south"] * 6])
     assert "pass --factor 'zone' if they are different levels" in refusal(frame, regression)
     assert regression(frame, factor=["zone"]).table()["zone"].nunique() == 3
+
+
+def test_factors_may_each_have_a_level_that_is_a_number():
+    content = "a,b,y\n1,u,no\nmany,2,yes\nfew,u,3\n" + "many,v,no\nfew,u,yes\n" * 3
+    table = regression(content).table()
+    assert list(table) == ["a", "b"] and table["b"].tolist()[:4] == ["u", "2", "u", "v"]

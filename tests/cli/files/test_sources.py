@@ -14,7 +14,8 @@ import scipy.io
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from sparsecert.cli.files import Reading, load
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._table import Reading
 from sparsecert.inputs._arrays import dense
 
 X = np.random.default_rng(0).normal(8, 1, (12, 4)).round(3)

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from sparsecert.cli.files import Reading, load
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._table import Reading
 from sparsecert.runtime import _memory
 
 NAMES = ["height", "weight kg", "income"]
@@ -112,6 +113,7 @@ def test_gives_the_clean_result_and_says_what_it_set_aside(text, note):
         (BODY, VALUES),
         ("A report,,\n,,\n" + BODY, VALUES),
         ("A report\n" + BODY, VALUES),
+        ("# A remark\n1,0\n0.5,0.25\n", [[1, 0], [0.5, 0.25]]),
         ("10,0\n0,1\n", [[10, 0], [0, 1]]),
         ("0,1\n.6,.8\n", [[0, 1], [0.6, 0.8]]),
         ("1,2,3\n4,5,6\n7,8,10\n", [[1, 2, 3], [4, 5, 6], [7, 8, 10]]),

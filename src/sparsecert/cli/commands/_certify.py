@@ -9,7 +9,8 @@ import typer
 import sparsecert
 from sparsecert.cli._options import NORMALIZE, SearchCommand, option
 from sparsecert.cli._terminal import Json, Styled, TextTable, attributes, in_flags, print_json, say
-from sparsecert.cli.files import find_missing, load
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._missing import find_missing
 from sparsecert.messages._wording import counted, in_ascii, rounded
 
 if TYPE_CHECKING:

@@ -19,7 +19,8 @@ from sparsecert.cli._options import (
 )
 from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import REMEDIES, Json, Part, Styled, TextTable, attributes, finite
-from sparsecert.cli.files import FileMatrix, find_variables
+from sparsecert.cli.files._names import find_variables
+from sparsecert.cli.files._table import FileMatrix
 from sparsecert.messages._wording import counted, rounded
 
 _RULES = {

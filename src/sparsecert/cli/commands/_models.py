@@ -14,7 +14,10 @@ from sparsecert.cli._output import write_samples
 from sparsecert.cli._rereading import read_new, reread
 from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import Styled, attributes, in_flags, print_json, say
-from sparsecert.cli.files import Reading, distinct, load, refuse_missing_codes, settle_missing
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._missing import refuse_missing_codes, settle_missing
+from sparsecert.cli.files._names import distinct
+from sparsecert.cli.files._table import Reading
 from sparsecert.inputs._arrays import dense
 from sparsecert.inputs._checks import check_choice
 from sparsecert.inputs._variables import name_text

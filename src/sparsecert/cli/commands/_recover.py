@@ -18,7 +18,9 @@ from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import limit_option, option, output_option, read_option, switch
 from sparsecert.cli._output import FORMATS, matrix_path, write_matrix
 from sparsecert.cli._terminal import Json, TextTable, attributes, note, print_json, say
-from sparsecert.cli.files import FileMatrix, Reading, find_missing, load
+from sparsecert.cli.files._load import load
+from sparsecert.cli.files._missing import find_missing
+from sparsecert.cli.files._table import FileMatrix, Reading
 from sparsecert.inputs._arrays import dense
 from sparsecert.inputs._checks import check_choice, check_count
 from sparsecert.messages._errors import argument, phrase

@@ -2,9 +2,9 @@
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import mode
+from typing import Any
 
 import numpy as np
 
@@ -33,45 +33,40 @@ def _rises_evenly(values: np.ndarray) -> bool:
     return len(values) > 1 and rises(values) and np.allclose(steps, steps[0], atol=0)
 
 
-def _kinds(row: Row, columns: list[int], na: Sequence[str]) -> dict[int, str | None]:
-    """Return the unit of each number in these columns, and None for each word."""
-    cells = {j: row[j] for j in columns if j < len(row) and str(row[j]).strip() not in na}
-    numbers = {j: parse_either(cell) for j, cell in cells.items()}
-    return {
-        j: number.unit if number and not is_comment(row) else None
-        for j, number in numbers.items()
-        if number is None or is_number(cells[j])
-    }
+def _kind(cell: Any, na: Sequence[str]) -> str:
+    """Return "word", "number in kg" or the like, and nothing for a gap."""
+    if number := parse_either(cell):
+        return f"number in {number.unit}" if is_number(cell) else ""
+    return "" if str(cell).strip() in na else "word"
 
 
 class _Head:
     """The first rows, each measured against the ``full`` ones, which have the most numbers.
 
-    Of the columns ``used``, the ``numeric`` ones mostly hold numbers in one unit. In them each row
-    has ``numbers`` that fit and ``words`` that do not. The ``wording`` lies above the ``body``.
+    ``cells`` are those of the columns in use, the first of which is at index ``margin``. Columns
+    that mostly hold numbers in one unit start at ``n_labels``, and in them each row has ``numbers``
+    that fit and ``words`` that do not. The ``wording`` lies above the ``body``.
     """
 
     def __init__(self, rows: Sequence[Row], na: Sequence[str]) -> None:
         self.rows, longest = rows, max(map(extent, rows))
         # Both ends of a wide table tell as much as all of it.
-        ends = [j for j in range(longest) if j < 40 or j >= longest - 10]
-        kinds = [_kinds(row, ends, na) for row in rows]
-        counts = [sum(unit is not None for unit in of_row.values()) for of_row in kinds]
-        if not (most := max(counts)):
-            raise Unreadable("no row of numbers was found; check the file, or pass --sep.")
-        self.full = [i for i, count in enumerate(counts) if 2 * count > most]
+        ends = np.array([j for j in range(longest) if j < 40 or j >= longest - 10])
+        cells = np.array([[row[j] if j < len(row) else "" for j in ends] for row in rows], object)
+        kinds = np.array([[_kind(cell, na) for cell in row] for row in cells], "U24")
+        is_remark = np.array([[is_comment(row)] for row in rows])
+        kinds[is_remark & (kinds != "")] = "word"
+        counts = np.strings.startswith(kinds, "number").sum(axis=1)
+        filled = [i for i, row in enumerate(rows) if extent(row)]
+        self.full = [i for i in filled if 2 * counts[i] > counts.max()] or filled
         self.width = mode(len(rows[i]) for i in reversed(self.full))
         self.reach = max(extent(rows[i]) for i in self.full if len(rows[i]) == self.width)
-        seen = defaultdict(list)
-        for j, kind in itertools.chain(*(kinds[i].items() for i in reversed(self.full))):
-            seen[j].append(kind)
-        self.used, usual = sorted(seen), {j: mode(seen[j]) for j in seen}
-        self.numeric = [j for j in self.used if usual[j] is not None]
-        self.numbers, self.words = [], []
-        for row, of_row in zip(rows, kinds, strict=True):
-            fits = {j: of_row[j] == usual[j] for j in self.numeric if j in of_row}
-            self.numbers.append(as_reals(row[j] for j in fits if fits[j]))
-            self.words.append([str(row[j]) for j in fits if not fits[j]])
+        usual = np.array([mode([*filter(None, k)] or [""]) for k in kinds[self.full[::-1]].T])
+        self.is_numeric = np.strings.startswith(usual, "number")
+        self.margin, self.n_labels = ends[np.argmax(usual != "")], ends[self.is_numeric.argmax()]
+        self.cells, counted = cells[:, usual != ""], self.is_numeric & (kinds != "")
+        self.numbers = [as_reals(cells[i, at]) for i, at in enumerate(counted & (kinds == usual))]
+        self.words = [cells[i, at] for i, at in enumerate(counted & (kinds != usual))]
         self.body = next((i for i in self.full if not self._is_wording(i)), self.full[-1])
         self.wording = list(filter(self._is_wording, range(self.body)))
 
@@ -80,25 +75,18 @@ class _Head:
         row, words, numbers = self.rows[i], self.words[i], self.numbers[i]
         if is_comment(row):
             return True
-        if len(words) == 1 and _LOOSE_FRACTION.search(words[0]):
-            return extent(row) == 1 < len(self.used)
-        # As in "id,2020,2021".
-        return len(words) > len(numbers) or bool(words and is_whole(numbers) and rises(numbers))
-
-    def cells(self, i: int, columns: list[int]) -> Row:
-        row = padded(self.rows[i], self.used[-1] + 1)
-        return [row[j] for j in columns]
+        if len(words) == 1 and _LOOSE_FRACTION.search(str(words[0])):
+            return extent(row) == 1 < len(self.cells[i])
+        are_years = is_whole(numbers) and rises(numbers)  # As in "id,2020,2021".
+        return len(words) > (0 if are_years else len(numbers))
 
     def below(self, i: int) -> list[np.ndarray]:
         return [self.numbers[k] for k in self.full if k > i]
 
-    def is_whole_above_fractions(self, i: int) -> bool:
-        return i in self.full and is_whole(self.numbers[i]) and mostly_fractions(self.below(i))
-
     def has_labels_below(self, i: int) -> bool:
         """Whether the first column holds text or distinct integers."""
-        values = as_reals(self.cells(k, self.used)[0] for k in self.full if k > i)
-        return self.used[0] < self.numeric[0] or (is_whole(values) and not repeats(values))
+        values = as_reals(filter(parse_either, (self.cells[k, 0] for k in self.full if k > i)))
+        return self.margin < self.n_labels or (is_whole(values) and not repeats(values))
 
     def is_one_short(self, i: int) -> bool:
         """Whether a row may name every column but the first, as R writes it."""
@@ -108,12 +96,12 @@ class _Head:
         """Whether a row has enough cells to be the header rather than a title."""
         if is_comment(self.rows[i]):
             return extent(self.rows[i]) == self.reach > 1
-        named = self.cells(i, self.used[1:] or self.used)  # The corner may be empty.
+        named = self.cells[i, 1:].tolist() or self.cells[i]  # The corner may be empty.
         is_from_r = self.is_one_short(i) and self.has_labels_below(i)
         return is_from_r or 2 * sum(map(is_filled, named)) > len(named)
 
     def count_names(self, i: int) -> int:
-        return len({str(cell).strip() for cell in self.cells(i, self.used)} - {""})
+        return len({str(cell).strip() for cell in self.cells[i]} - {""})
 
     def names(self, levels: list[int]) -> list[str]:
         """Return the names in one row, or those of several rows joined as in pandas."""
@@ -134,12 +122,11 @@ def _measure(rows: Sequence[Row], reading: Reading) -> _Head:
     top = (reading.header or 1) - 1
     if reading.header and not (reading.header < len(rows) and extent(rows[top])):
         raise Unreadable(f"row {reading.header} is no header; count the rows from 1.")
-    rows = [*[[]] * top, *rows[top:]]
-    head, ended = _Head(rows, reading.na), list[int]()
+    head, ended = _Head([*[[]] * top, *rows[top:]], reading.na), list[int]()
     start = reading.header or head.body
     below, header = enumerate(rows[start:], start + 1), rows[start - 1] if start else ()
     numbers = [number for number, _ in first_table(below, header, head.reach, ended.append)]
-    return _Head(rows[: numbers[-1]], reading.na) if ended and numbers else head
+    return _Head(head.rows[: numbers[-1]], reading.na) if ended and numbers else head
 
 
 def _find_header(head: _Head, reading: Reading) -> list[int]:
@@ -157,8 +144,9 @@ def _find_header(head: _Head, reading: Reading) -> list[int]:
         top -= 1
     block = list(range(top, last + 1))
     covering = sorted(filter(head.covers_columns, block), key=head.count_names, reverse=True)
-    if head.is_whole_above_fractions(last + 1) and (covering or len(head.words[last]) > 1):
-        block.append(last + 1)  # Such as years below groups.
+    are_years = is_whole(head.numbers[last + 1]) and mostly_fractions(head.below(last + 1))
+    if are_years and last + 1 in head.full and (covering or len(head.words[last]) > 1):
+        block.append(last + 1)  # They may be a level below groups.
         covering.append(last + 1)
     if extent(head.rows[last + 1]):
         _check_enough_names(head, covering[0] if covering else last, f"{reading.prefix}header")
@@ -169,9 +157,9 @@ def _levels(head: _Head, block: list[int], header: int) -> list[int]:
     """Return the fewest rows around the header that tell the columns apart, or it alone."""
 
     def n_names(levels: list[int]) -> int:
-        return len(set(padded(head.names(levels), head.reach)[head.numeric[0] :]))
+        return len(set(padded(head.names(levels), head.reach)[head.n_labels :]))
 
-    n_columns = head.reach - head.numeric[0]
+    n_columns = head.reach - head.n_labels
     # A name that is repeated by chance, above a row of units, makes no second level.
     if 1.5 * n_names([header]) < n_columns and not head.is_one_short(header):
         rows = [i for i in block if extent(head.rows[i]) > 1 and not is_comment(head.rows[i])]
@@ -195,9 +183,9 @@ def _check_enough_names(head: _Head, i: int, flag: str) -> None:
 
 def _is_numbered_header(head: _Head, i: int, flag: str) -> bool:
     """Tell column numbers, years or wavelengths from a first row of data, or refuse to guess."""
-    first, others, corner = head.numbers[i], head.below(i), head.cells(i, head.used)[0]
-    is_labelled = head.used[0] < head.numeric[0]
-    n_needed = len(head.numeric) - (not is_labelled and not is_number(corner))
+    first, others, corner = head.numbers[i], head.below(i), head.cells[i, 0]
+    is_labelled = head.margin < head.n_labels
+    n_needed = head.is_numeric.sum() - (not is_labelled and not is_number(corner))
     if not others or len(first) < max(1, n_needed) or repeats(first) or np.isinf(first).any():
         return False
     if not is_filled(corner) and head.has_labels_below(i) and (is_whole(first) or rises(first)):
@@ -221,17 +209,17 @@ def _is_numbered_header(head: _Head, i: int, flag: str) -> bool:
 
 def _start_below(head: _Head, levels: list[int]) -> int:
     """Return the first row of data, past units, empty rows and the names of pandas's index."""
-    n_labels, wording = head.numeric[0], {*head.wording, *levels}
+    n_labels, wording = head.n_labels, {*head.wording, *levels}
 
     def is_no_sample(i: int) -> bool:
         row = head.rows[i]
         if i in wording or not extent(row):
-            return is_comment(row) or not any(map(is_number, head.cells(i, head.numeric)))
+            return is_comment(row) or not any(map(is_number, [*head.numbers[i], *head.words[i]]))
         if extent(row) <= n_labels:  # The index is named below two levels, which a title is not.
             upper = head.rows[i - 2]
             return {i - 1, i - 2} <= wording and extent(upper) > n_labels and not is_comment(upper)
         # Units that are all dashes: a sample with nothing known would still have its label.
-        return head.used[0] < n_labels and not extent(row[:n_labels]) and set(row) <= {"", "-"}
+        return head.margin < n_labels and not extent(row[:n_labels]) and set(row) <= {"", "-"}
 
     start = levels[-1] + 1
     while start < head.full[-1] and is_no_sample(start):
@@ -239,19 +227,18 @@ def _start_below(head: _Head, levels: list[int]) -> int:
     return start
 
 
-def _lay_out_numbers(grid: Grid, rows: Sequence[Row]) -> None:
+def _lay_out_numbers(grid: Grid, head: _Head, rows: Sequence[Row]) -> None:
     reading, flag = grid.reading, f"{grid.reading.prefix}header"
-    head = _measure(rows, reading)
     levels, is_guess = _find_header(head, reading), reading.header is None
     start = head.wording[-1] + 1 if head.wording else 0
-    while start < head.body and extent(rows[start]) <= head.numeric[0]:  # A title among labels.
+    while start < head.body and extent(rows[start]) <= head.n_labels:  # A title among labels.
         start += 1
     if not levels and is_guess and _is_numbered_header(head, start, flag):
         levels = [start]
     if levels:
         grid.names, grid.header = head.names(levels), levels[0] + 1
         start = _start_below(head, levels)
-        if start - 1 > levels[-1] and (length := extent(rows[start - 1])) <= head.numeric[0]:
+        if start - 1 > levels[-1] and (length := extent(rows[start - 1])) <= head.n_labels:
             grid.names[:length] = map(str, rows[start - 1][:length])  # The index's own names.
     where = listing(i + 1 for i in levels or [start])
     if len(levels) > 1:
@@ -264,7 +251,7 @@ def _lay_out_numbers(grid: Grid, rows: Sequence[Row]) -> None:
     if skipped := [i for i in range(start) if i not in levels and extent(rows[i])]:
         grid.skip([i + 1 for i in skipped], "above", rows[skipped[0]])
         grid.units = rows[skipped[-1]] if skipped[-1] - 1 in levels else ()
-    grid.above, grid.width, grid.reach = rows[:start], head.width, head.reach
+    grid.above, grid.reach = rows[:start], head.reach
 
 
 def lay_out(grid: Grid, rows: Sequence[Row]) -> None:
@@ -272,16 +259,16 @@ def lay_out(grid: Grid, rows: Sequence[Row]) -> None:
     reading, lengths = grid.reading, list(filter(None, map(extent, rows)))
     if not lengths:
         raise Unreadable("it is empty; pass a file that holds a table of numbers.")
-    may_be_factors = reading.predictors and (reading.every_row or max(lengths) > 1)
-    if may_be_factors and not any(is_number(c) for row in rows for c in (*row[:40], *row[-10:])):
+    head = _measure(rows, reading)
+    if head.is_numeric.any():
+        _lay_out_numbers(grid, head, rows)
+    elif reading.predictors and (reading.every_row or max(lengths) > 1):
         # With factors alone, the names are in the first full row.
-        grid.width = mode(lengths)
-        first = next(i for i, row in enumerate(rows, 1) if extent(row) >= grid.width)
-        grid.header = first if reading.header is None else min(reading.header, len(rows))
+        first = next(i for i, row in enumerate(rows, 1) if extent(row) >= mode(lengths))
+        grid.header = first if reading.header is None else reading.header
         grid.above = rows[: grid.header]
         grid.names = list(map(str, grid.above[-1])) if grid.header else None
     else:
-        _lay_out_numbers(grid, rows)
-    if grid.names:
-        grid.width, grid.reach = max(grid.width, len(grid.names)), max(grid.reach, len(grid.names))
-        grid.names = clean_names(padded(grid.names, grid.width), reading)
+        raise Unreadable("no row of numbers was found; check the file, or pass --sep.")
+    grid.width, grid.reach = (max(n, len(grid.names or ())) for n in (head.width, grid.reach))
+    grid.names = grid.names and clean_names(padded(grid.names, grid.width), reading)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xopen import xopen
@@ -19,33 +20,26 @@ from sparsecert.inputs._arrays import dense, is_sparse
 from sparsecert.inputs._variables import NotFound
 from sparsecert.messages._wording import listing
 
-_READERS = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _frames.read_workbook),
-    **dict.fromkeys((".parquet", ".pq"), _frames.read_parquet),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), _arrays.read_hdf5),
-    ".dta": _frames.read_stata,
-    ".h5ad": _arrays.read_h5ad,
-    ".npy": _arrays.read_npy,
-    ".npz": _arrays.read_npz,
-    ".mat": _arrays.read_mat,
-}
-# How files begin, what they then are, and the extensions under which they can be read.
-_SIGNATURES = {
-    b"\x89HDF": ("an HDF5 file", ".h5 .hdf5 .hdf .h5ad"),
-    b"\xd0\xcf\x11\xe0": ("an old or encrypted Excel workbook", ".xls"),
-    b"PK\x03\x04": ("a ZIP archive", ".xlsx .npz .xlsm .ods"),
-    b"PAR1": ("a Parquet file", ".parquet .pq"),
-    b"\x93NUMPY": ("a NumPy array", ".npy"),
-    b"MATLAB ": ("a MAT-file", ".mat"),
-    b"<stata_dta>": ("a Stata file", ".dta"),
-    b"$FL": ("an SPSS file", ""),
-    b"ARROW1": ("an Arrow or Feather file", ""),
-    b"SQLite format": ("an SQLite database", ""),
-    b"%PDF": ("a PDF document", ""),
-    b"version https://git-lfs": ("a Git LFS pointer to a file that was not downloaded", ""),
-    **dict.fromkeys((b"X\n\0\0", b"RDX2", b"RDX3"), ("a file of R objects", "")),
-    **dict.fromkeys((b"\x80\x03", b"\x80\x04", b"\x80\x05"), ("a pickle, which can run code", "")),
-}
+# Each format: what it is, how its files begin, their extensions, and its reader.
+_FORMATS: list[tuple[str, Any, str, Any]] = [
+    ("an HDF5 file", b"\x89HDF", ".h5 .hdf5 .hdf", _arrays.read_hdf5),
+    ("an HDF5 file", b"\x89HDF", ".h5ad", _arrays.read_h5ad),
+    ("an old or encrypted Excel workbook", b"\xd0\xcf\x11\xe0", ".xls", _frames.read_workbook),
+    ("a ZIP archive", b"PK\x03\x04", ".xlsx .xlsm .ods", _frames.read_workbook),
+    ("a ZIP archive", b"PK\x03\x04", ".npz", _arrays.read_npz),
+    ("a Parquet file", b"PAR1", ".parquet .pq", _frames.read_parquet),
+    ("a NumPy array", b"\x93NUMPY", ".npy", _arrays.read_npy),
+    ("a MAT-file", b"MATLAB ", ".mat", _arrays.read_mat),
+    ("a Stata file", b"<stata_dta>", ".dta", _frames.read_stata),
+    ("an SPSS file", b"$FL", "", None),
+    ("an Arrow or Feather file", b"ARROW1", "", None),
+    ("an SQLite database", b"SQLite format", "", None),
+    ("a PDF document", b"%PDF", "", None),
+    ("a Git LFS pointer to a file that was not downloaded", b"version https://git-lfs", "", None),
+    ("a file of R objects", (b"X\n\0\0", b"RDX2", b"RDX3"), "", None),
+    ("a pickle, which can run code", (b"\x80\x03", b"\x80\x04", b"\x80\x05"), "", None),
+]
+_READERS = {suffix: reader for *_, suffixes, reader in _FORMATS for suffix in suffixes.split()}
 
 
 def load(path: Path, reading: Reading) -> FileMatrix:
@@ -93,12 +87,12 @@ def _describe_fault(path: Path, error: Exception) -> str:
     if path.is_file():
         with suppress(Exception), xopen(path, "rb", threads=0) as handle:  # It may be damaged.
             start = handle.read(32)
-    signature = next(filter(start.startswith, _SIGNATURES), b"")
-    kind, suffixes = _SIGNATURES.get(signature, ("", ""))
+    matches = [(kind, suffixes) for kind, begin, suffixes, _ in _FORMATS if start.startswith(begin)]
+    kind, suffixes = matches[0][0] if matches else "", " ".join(s for _, s in matches).split()
     if kind and not suffixes:
         return f"it is {kind}; save the table as .csv, .parquet or .npy."
-    if kind and path.suffix.lower() not in suffixes.split():
-        usual = " or ".join(suffixes.split()[: 1 + signature.startswith(b"PK")])
+    if kind and path.suffix.lower() not in suffixes:
+        usual = " or ".join(suffixes)
         return f"it is {kind}; unpack it if it is packed, or give it the extension {usual}."
     if isinstance(error, Unreadable | NotFound):
         return str(error)

@@ -138,14 +138,12 @@ class FileMatrix:
         if not len(kept):
             raise Unreadable(f"{reason} leaves no data; check the file.")
         record = Aside(noun, places[found].tolist(), reason, _pick(names, found) or ())
-        data = self.with_columns(kept) if variables else self.with_rows(kept)
-        return replace(data, set_aside=(*self.set_aside, record))
-
-    def with_rows(self, rows: np.ndarray) -> Self:
-        """Return the data with only these rows."""
-        apart = {word: _pick(column, rows) for word, column in self.apart.items()}
-        values, labels = self._copy(rows), _pick(self.labels, rows)
-        return replace(self, values=values, labels=labels, rows=self.rows[rows], apart=apart)
+        data = replace(self, set_aside=(*self.set_aside, record))
+        if variables:
+            return data.with_columns(kept)
+        apart = {word: _pick(column, kept) for word, column in self.apart.items()}
+        values, labels = self._copy(kept), _pick(self.labels, kept)
+        return replace(data, values=values, labels=labels, rows=self.rows[kept], apart=apart)
 
     def with_columns(self, columns: np.ndarray) -> Self:
         """Return the data with only these columns."""

@@ -12,7 +12,8 @@ from sparsecert.cli._output import write_samples, write_table
 from sparsecert.cli._samples import FileSamples, load_samples
 from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands._fitting import FitCommand, counts
-from sparsecert.cli.files import MISSING_RULES, find_variables
+from sparsecert.cli.files._missing import MISSING_RULES
+from sparsecert.cli.files._names import find_variables
 from sparsecert.inputs._arrays import dense, is_sparse
 from sparsecert.inputs._checks import check_choice, check_count
 

@@ -12,7 +12,7 @@ from sparsecert.cli._options import READING, Words, choice, option, switch
 from sparsecert.cli._samples import FileSamples, load_samples
 from sparsecert.cli._terminal import attributes, kept_warnings, note, print_json, say
 from sparsecert.cli.commands._fitting import FitCommand
-from sparsecert.cli.files import find_variables
+from sparsecert.cli.files._names import find_variables
 from sparsecert.inputs._checks import check_choice
 from sparsecert.messages._wording import listing, quoted
 
