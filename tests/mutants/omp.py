@@ -3,7 +3,8 @@ from tests.mutants import Mutant
 RULES, GRAM, STEPS = "pursuit/_rules.py", "pursuit/gram/_kernel.py", "pursuit/gram/_steps.py"
 NOISE = "pursuit/_noise.py"
 QR, MATCHING = "pursuit/residual/_qr.py", "pursuit/residual/_matching.py"
-SHARED, GROUP = "pursuit/residual/_shared_matching.py", "pursuit/residual/_shared_kernel.py"
+COLUMNS, SHARED = "pursuit/residual/_columns.py", "pursuit/residual/_shared.py"
+GROUP = "pursuit/residual/_shared_kernel.py"
 
 
 def rounding(words):
@@ -35,9 +36,9 @@ MUTANTS = [
     ),
     Mutant(
         "a group's signals are independent",
-        "pursuit/residual/_significance.py",
-        "parts * worth",
-        "parts * len(norms[group])",
+        QR,
+        "noise_parts * worth",
+        "noise_parts * len(g.norms)",
         noise("dependent_noise"),
     ),
     Mutant(
@@ -140,14 +141,14 @@ MUTANTS = [
     ),
     Mutant(
         "correlations have no noise",
-        MATCHING,
-        "noise = 4 * eps * norm",
-        "noise = 0.0",
+        COLUMNS,
+        "len(sizes), 4 * eps * norm, 0",
+        "len(sizes), 0.0, 0",
         rounding("huge_atom and residual_form"),
     ),
     Mutant(
         "one pass of Gram and Schmidt",
-        "pursuit/residual/_columns.py",
+        COLUMNS,
         "if left >= norm / 2:",
         "if left >= 0:",
         rounding("orthonormal_basis"),
@@ -155,7 +156,7 @@ MUTANTS = [
     Mutant(
         "the residual keeps a trace of the basis",
         QR,
-        "state.projected[s] / 16",
+        "signal.projected / 16",
         "0",
         rounding("tiny_residual and residual_form"),
     ),
@@ -175,36 +176,36 @@ MUTANTS = [
     ),
     Mutant(
         "updated correlations are taken as exact",
-        SHARED,
-        "return sizes, self._error[groups] + ",
-        "return sizes, ",
+        MATCHING,
+        "return g.status.error + ",
+        "return ",
         rounding("shared_screen and general"),
     ),
     Mutant(
         "a group's first correlations are taken as exact",
         GROUP,
-        "_find_rivals(w.sizes, w.weights, share, error, w.rivals)",
-        "_find_rivals(w.sizes, w.weights, share, 0.0, w.rivals)",
+        "choose(screened, g.weights, error,",
+        "choose(screened, g.weights, 0.0,",
         rounding("shared_screen and kernel"),
     ),
     Mutant(
-        "a group trusts its subtraction",
-        GROUP,
-        "limits[s] ** 2 + slack * w.squares[s, 0]",
-        "limits[s] ** 2",
+        "a tall group trusts its subtraction",
+        SHARED,
+        "limits**2 + slack",
+        "limits**2",
         rounding("first_support"),
     ),
     Mutant(
         "a tall group's few rows have no ridge",
-        "pursuit/residual/_shared.py",
-        "ridge = 2 * sum(Y.shape) * EPS * total",
-        "ridge = 0.0",
+        SHARED,
+        "ridge = 2 * sum(Y.shape) * EPS *",
+        "ridge = 0 *",
         rounding("rank_of_a_tall_group"),
     ),
     Mutant(
         "a tall group's few rows are taken as exact",
         GROUP,
-        "math.sqrt(2 * ridge) + 32 * eps * y_norm",
+        "2 * ridge / least if ridge else 0.0",
         "0.0",
         rounding("many_ties"),
     ),
@@ -224,7 +225,7 @@ MUTANTS = [
     ),
     Mutant(
         "a block is taken to fit rounding",
-        "pursuit/residual/_block_matching.py",
+        MATCHING,
         "idle | (best < 0)",
         "best < 0",
         "tests/pursuit/test_omp_in_a_loop.py -k fit_rounding",

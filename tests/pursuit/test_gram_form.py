@@ -17,13 +17,13 @@ def never_small(monkeypatch):
 @pytest.fixture
 def handed_over(monkeypatch):
     """The signals that the Gram form left to the residual form."""
-    signals, solve = [], _gram_form.ResidualForm.solve_some
+    signals, solve = [], _gram_form.solve_some
 
-    def record(form, columns):
+    def record(problem, options, columns):
         signals.extend(columns)
-        return solve(form, columns)
+        return solve(problem, options, columns)
 
-    monkeypatch.setattr(_gram_form.ResidualForm, "solve_some", record)
+    monkeypatch.setattr(_gram_form, "solve_some", record)
     return signals
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.pursuit import omp_gram
-from sparsecert.pursuit.residual import _matching, _shared
+from sparsecert.pursuit.residual import _form, _shared
 from sparsecert.pursuit.residual._columns import add_column
 from tests.pursuit.omp_oracles import FORMS, draw, textbook, true_norms
 
@@ -15,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.fixture(autouse=True)
 def always_screen(monkeypatch):
-    monkeypatch.setattr(_matching, "_SCREEN_PRODUCTS", 0)
-    monkeypatch.setattr(_matching, "_SCREEN_WORK", 0)
+    monkeypatch.setattr(_form, "_SCREEN_PRODUCTS", 0)
+    monkeypatch.setattr(_form, "_SCREEN_WORK", 0)
 
 
 def from_gram(A, Y, *limits, **options):
@@ -65,11 +65,9 @@ def test_the_screen_keeps_atoms_too_small_for_single_precision():
 
 @pytest.mark.parametrize(("size", "n_groups"), [(3, 20), (40, 1), (400, 1)])
 @pytest.mark.parametrize("decay", [0.9, 0.2])
-@pytest.mark.parametrize("most_steps", [256, 0], ids=["kernel", "general"])
-def test_a_shared_screen_keeps_each_narrow_winner(
-    rng, monkeypatch, size, n_groups, decay, most_steps
-):
-    monkeypatch.setattr(_shared, "_MOST_STEPS", most_steps)
+@pytest.mark.parametrize("entries", [2**24, 0], ids=["kernel", "general"])
+def test_a_shared_screen_keeps_each_narrow_winner(rng, monkeypatch, size, n_groups, decay, entries):
+    monkeypatch.setattr(_shared, "_TABLE_ENTRIES", entries)
     A, labels = orthonormal(rng, 24), np.arange(size * n_groups) // size
     sizes = np.repeat(decay ** np.arange(12), 2) * np.tile([1, 1 + 1e-9], 12)
     Y = A @ (sizes[:, None] * rng.choice([-1, 1], (24, len(labels))))
@@ -117,8 +115,9 @@ def test_nearly_parallel_atoms_lose_no_more_accuracy_than_they_must(rng, omp, an
     np.testing.assert_allclose(omp(A, Y, 4).coef, expected, atol=1e-13 / angle, rtol=0)
 
 
-def test_a_group_stops_at_the_first_support_that_meets_the_limit(rng):
-    A, Y = draw(rng, (20, 50)), draw(rng, (20, 6))
+@pytest.mark.parametrize("size", [6, 60])
+def test_a_group_stops_at_the_first_support_that_meets_the_limit(rng, size):
+    A, Y = draw(rng, (20, 50)), draw(rng, (20, size))
     for k, X in enumerate(textbook(A, Y, 15)[1], 1):
         limit = np.linalg.norm(Y - A @ X, axis=0).max()
         assert set(sc.simultaneous_omp(A, Y, max_residual=limit).n_selected) == {k}
@@ -126,7 +125,7 @@ def test_a_group_stops_at_the_first_support_that_meets_the_limit(rng):
 
 def test_the_rank_of_a_tall_group_can_be_low(rng):
     A = draw(rng, (20, 50))
-    result = sc.simultaneous_omp(A, A[:, [4, 9]] @ draw(rng, (2, 100)))
+    result = sc.simultaneous_omp(A, A[:, [4, 9]] @ draw(rng, (2, 100)), max_residual=0)
     assert (sorted(result.support[0]), set(result.stop)) == ([4, 9], {"exact_fit"})
 
 

@@ -61,7 +61,7 @@ def test_large_problems_are_screened_without_changing_them(rng, monkeypatch, dty
     if dtype != np.float32:  # Rivals that single precision cannot tell apart.
         A[:, 150:] = A[:, :150] + 1e-9 * draw(rng, (64, 150))
     # Ordinary groups must not need the slower, general way.
-    monkeypatch.setattr(_shared, "_general_form", None)
+    monkeypatch.setattr(_shared.ResidualForm, "solve", None)
     result = sc.simultaneous_omp(A, Y, 20, groups=groups)
     last = slice(0 if groups is None else 580, 600)
     support, path = textbook(A, Y[:, last], 20)
@@ -72,7 +72,7 @@ def test_large_problems_are_screened_without_changing_them(rng, monkeypatch, dty
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 @pytest.mark.parametrize("lead", [0, 1e-13, 1e-9, 1e-6])
 def test_a_tall_group_settles_close_calls_and_limits(rng, monkeypatch, dtype, lead):
-    monkeypatch.setattr(_shared, "_general_form", None)
+    monkeypatch.setattr(_shared.ResidualForm, "solve", None)
     A = np.linalg.qr(draw(rng, (24, 24), dtype))[0]
     sizes = np.repeat(0.8 ** np.arange(12), 2) * np.tile([1, 1 + lead], 12)
     Y = A @ (sizes[:, None] * rng.choice([-1, 1], (24, 3000)))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 import sparsecert as sc
-from sparsecert.pursuit.residual import _matching, _shared
+from sparsecert.pursuit.residual import _form, _shared
 from tests.pursuit.omp_oracles import FORMS, draw, in_a_stack
 from tests.soak.exact import widen
 
@@ -76,7 +76,7 @@ def solve_and_replay(rng, solve, n_signals, labels):
     k = int(rng.integers(1, A.shape[1] + 1)) if rng.random() < 0.6 else None
     limit = float(rng.choice([0, 1e-9, 1e-3, 0.3]) * np.linalg.norm(Y[:, 0]))
     normalize, least = rng.random() < 0.6, rng.choice([0, 2**30])
-    with mock.patch.multiple(_matching, _SCREEN_PRODUCTS=least, _SCREEN_WORK=0):
+    with mock.patch.multiple(_form, _SCREEN_PRODUCTS=least, _SCREEN_WORK=0):
         result = solve(A, Y, k, max_residual=limit, normalize=normalize, n_threads=1)
     for label in np.unique(labels):
         replay(A, Y, result, np.flatnonzero(labels == label), k, limit, normalize)
@@ -95,7 +95,7 @@ def check_simultaneous_omp(rng):
     labels = rng.integers(rng.integers(1, 3), size=rng.choice([2, 6, 40]))
 
     def solve(*arguments, **options):
-        with mock.patch.object(_shared, "_MOST_STEPS", rng.choice([0, 256, 256])):
+        with mock.patch.object(_shared, "_TABLE_ENTRIES", rng.choice([0, 2**24, 2**24])):
             return sc.simultaneous_omp(*arguments, groups=labels, **options)
 
     solve_and_replay(rng, solve, len(labels), labels)

@@ -1,7 +1,7 @@
 """Compact storage for the answers of many signals, whose supports differ in length."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,19 +56,13 @@ class Codes(NamedTuple):
         """Return the answers that a kernel wrote into this room."""
         return Codes(self.counts, self.support[:n_entries], self.values[:n_entries], *self[3:5])
 
-    def handed_over(self) -> list[int]:
-        """Return the places of the signals that are still to be solved."""
+    def completed(self, solve: Callable[[np.ndarray], Iterable["Codes"]]) -> "Codes":
+        """Return these answers, with those of ``solve`` for the places that were handed over."""
         if HANDED_OVER not in self.stop.tobytes():  # The quickest test, for a small call.
-            return []
-        return (self.stop == HANDED_OVER).nonzero()[0].tolist()
-
-    def replacing(self, places: list[int], runs: Iterable["Codes"]) -> "Codes":
-        """Return these answers, with those of ``runs`` in the given places."""
-        if not places:
             return self
-        order = np.arange(len(self.counts))
+        places, order = np.flatnonzero(self.stop == HANDED_OVER), np.arange(len(self.counts))
         order[places] = len(order) + np.arange(len(places))
-        return join([self, *runs]).take(order)
+        return join([self, *solve(places)]).take(order)
 
     def take(self, order: np.ndarray) -> "Codes":
         """Return the answers of the signals in ``order``."""

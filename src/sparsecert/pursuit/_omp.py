@@ -14,7 +14,7 @@ from sparsecert.pursuit._options import Options, check_options
 from sparsecert.pursuit._problem import RecoveryProblem, check_problem, threads_for
 from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit.gram._form import prefers_gram, solve_by_gram
-from sparsecert.pursuit.residual._form import ResidualForm
+from sparsecert.pursuit.residual._form import solve_all
 from sparsecert.pursuit.residual._small import is_small, solve_small, solve_stack
 
 
@@ -128,4 +128,4 @@ def solve(problem: RecoveryProblem, options: Options) -> Codes:
             return solve_small(problem, options)
         if prefers_gram(problem, options):
             return solve_by_gram(problem, options)
-    return ResidualForm(problem, options).solve_all()
+    return solve_all(problem, options)

@@ -51,6 +51,8 @@ class DenseAtoms(MatrixAtoms):
 
     def in_single_precision(self) -> "DenseAtoms | None":
         """Return a copy to screen with; None if float32 lacks the range, or memory the room."""
+        if self.dtype.char in "fF" or self.shape[0] > 2**13:  # Long sums are too inaccurate.
+            return None
         filled = self.norms[self.norms > 0]
         fits = self.matrix.nbytes < 2**24 or self.matrix.nbytes < available_memory()
         if not (fits and len(filled) and filled.min() > 2.0**-30 and filled.max() < 2.0**60):

@@ -12,7 +12,7 @@ from sparsecert.pursuit._problem import RecoveryProblem
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
 from sparsecert.pursuit.gram._kernel import pursue_block
 from sparsecert.pursuit.gram._steps import SMALLEST_WEIGHT, Scratch, Tables, scale_signals
-from sparsecert.pursuit.residual._form import ResidualForm, unsolved
+from sparsecert.pursuit.residual._form import solve_some, unsolved
 from sparsecert.runtime._jit import expect_work
 from sparsecert.runtime._memory import available_memory
 from sparsecert.runtime._threads import Workers, even_share
@@ -119,9 +119,7 @@ def solve_by_gram(problem: RecoveryProblem, options: Options) -> Codes:
                 return unsolved(problem, options, columns)
             signals = options.signals(problem, columns)
             codes = pursue(problem, options, columns, tables, capacity, signals, None)
-            hard = codes.handed_over()
-            again = ResidualForm(problem, options).solve_some([columns.start + s for s in hard])
-            return codes.replacing(hard, again)
+            return codes.completed(lambda hard: solve_some(problem, options, columns.start + hard))
 
         return problem.gather(pool.map(solve, blocks(problem, m, capacity, options)))
 

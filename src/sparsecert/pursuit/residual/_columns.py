@@ -1,15 +1,16 @@
-"""The loops of an updated QR factorisation, and of a product, on plain arrays.
+"""Loops on plain arrays: an updated QR factorisation, a product, and the choice of atom.
 
 Each row of ``basis`` is an orthonormal vector, and column u = Σ_v triangle[u, v] · basis[v].
 """
 
 import numpy as np
 
-from sparsecert.pursuit._rules import SUMS, assign, dot, norm_of, subtract
+from sparsecert.pursuit._rules import SUMS, assign, dot, norm_of, ordered_bits, subtract, with_tie
 from sparsecert.runtime._jit import kernel
 
 # Proof: with smaller pivots coefficients can need refining, which only the general form does.
 LEAST_PIVOT = 1e-3
+UNDECIDED = -2
 
 
 @kernel(**SUMS, no_cpython_wrapper=True)
@@ -62,3 +63,28 @@ def combine(rows: np.ndarray, index: np.ndarray, coef: np.ndarray, out: np.ndarr
         a, b, c, d = coef[u], coef[u + 1], coef[u + 2], coef[u + 3]
         for j in range(len(out)):
             out[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
+
+
+@kernel(**SUMS, no_cpython_wrapper=True)
+def choose(
+    sizes: np.ndarray, weights: np.ndarray, error: float, norm: float, y_norm: float, eps: float
+) -> int:
+    """Return the first atom that ties with the best, or -1 if all are rounding noise.
+
+    The sizes are those of unit atoms' correlations, each wrong by at most ``error``. If that could
+    change the choice, it is UNDECIDED. A size becomes 1 if its atom could be the choice, else 0.
+    """
+    n, noise, top = len(sizes), 4 * eps * norm, 0
+    for j in range(n):
+        least = sizes[j] - error
+        top = max(top, ordered_bits(least * weights[j] if least > noise else 0.0))
+    best, first, n_tied = np.int64(top).view(np.float64), n, 0
+    for j in range(n):
+        most = sizes[j] + error
+        reaches = with_tie(most, norm, y_norm, eps) * weights[j] >= best
+        sizes[j] = tied = reaches & (most > noise) & (weights[j] > 0)
+        first = min(first, j if tied else n)
+        n_tied += tied
+    if error > 0 and n_tied > (best > 0):
+        return UNDECIDED
+    return first if first < n else -1

@@ -1,96 +1,76 @@
 """Simultaneous OMP over all the groups: by its kernel on a dense A, and else in general form."""
 
-import math
-
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
 from sparsecert.pursuit._atoms import DenseAtoms, reciprocal
-from sparsecert.pursuit._codes import Codes
-from sparsecert.pursuit._lanes import STRIP, aligned_empty, padded
-from sparsecert.pursuit._options import Options
+from sparsecert.pursuit._codes import N_NONZERO, NO_PROGRESS, Codes
+from sparsecert.pursuit._lanes import aligned_empty
+from sparsecert.pursuit._options import Options, for_kernels
 from sparsecert.pursuit._problem import RecoveryProblem
-from sparsecert.pursuit._rules import narrow, selection_weights, wide
-from sparsecert.pursuit.residual._form import ResidualForm
-from sparsecert.pursuit.residual._shared_kernel import (
-    FEW_RIVALS,
-    MODERATE,
-    Room,
-    SharedTables,
-    pursue_groups,
-)
+from sparsecert.pursuit._rules import EXACT_FIT_EPS, narrow, wide
+from sparsecert.pursuit.residual._columns import LEAST_PIVOT
+from sparsecert.pursuit.residual._form import ResidualForm, answers, unsolved, verdicts
+from sparsecert.pursuit.residual._matching import product_error
+from sparsecert.pursuit.residual._qr import State
+from sparsecert.pursuit.residual._shared_kernel import SharedTables, pursue_groups
 from sparsecert.runtime._memory import require_memory
 from sparsecert.runtime._threads import even_share
 
 # Tuning: entries of the signals and correlations in one task, in the kernel and in the general
 # form, whose every step is a product with A that needs many rows.
 _KERNEL_ENTRIES, _GENERAL_ENTRIES = 2**19, 2**21
-# Tuning: the most entries of a table, steps, and multiply-adds of one task in the kernel, for
-# which Ctrl-C waits.
-_TABLE_ENTRIES, _MOST_STEPS, _MOST_WORK = 2**24, 256, 2**31
+# Tuning: the most entries of a table, and multiply-adds of a group's correlations in the kernel,
+# for which Ctrl-C waits.
+_TABLE_ENTRIES, _MOST_WORK = 2**24, 2**31
 
 
 def solve_groups(problem: RecoveryProblem, options: Options, labels: np.ndarray) -> Codes:
     """Solve the groups of signals that have the same label, numbered from 0."""
-    (m, n), sizes = problem.atoms.shape, np.bincount(labels)
+    (m, n), sizes, dtype = problem.atoms.shape, np.bincount(labels), wide(problem.dtype)
     starts, largest = np.append(0, np.cumsum(sizes)), int(sizes.max())
     order = None if (labels[1:] >= labels[:-1]).all() else np.argsort(labels, kind="stable")
-    steps, entries = options.likely_steps((m, n)), largest * (m + n)
-    work = steps * (m * n + 3 * largest * m + (m if _is_tall(largest, m) else largest) * n)
-    compiled = (
-        isinstance(problem.atoms, DenseAtoms)
-        and problem.budget.callback is None
-        and not options.noise_parts  # The test needs residuals, which the kernel does not form.
-        and (steps <= _MOST_STEPS and m * n <= _TABLE_ENTRIES and work <= _MOST_WORK)
-    )
+    n_products, entries = len(sizes) * options.likely_steps((m, n)), largest * (m + n)
+    is_dense = isinstance(problem.atoms, DenseAtoms) and m * n <= _TABLE_ENTRIES
+    compiled = is_dense and problem.budget.callback is None
+    # The closest calls between atoms are settled in double precision, whatever the caller's.
+    atoms = problem.atoms.for_signals(dtype)
+    form = ResidualForm(problem, options, atoms, 0 if compiled else problem.n_signals + n_products)
+    most = min(_GENERAL_ENTRIES // entries, form.block_size())
     if compiled:
-        tables, general = _tables(problem, len(sizes) * steps), None
-        most = 1 if _is_tall(largest, m) else min(_KERNEL_ENTRIES // entries, _MOST_WORK // work)
-    else:
-        problem.check_finite()
-        general = _general_form(problem, options, largest)
-        general.prepare(problem.n_signals + len(sizes) * steps)
-        most = min(_GENERAL_ENTRIES // entries, general.block_size())
+        tables = _tables(form, n_products)
+        most = 1 if largest > 2 * m else _KERNEL_ENTRIES // entries
 
     def solve(first: int) -> Codes:
         ends = starts[first : first + size + 1]
         columns = slice(ends[0], ends[-1]) if order is None else order[ends[0] : ends[-1]]
-        if general or problem.stop:
-            return (general or ResidualForm(problem, options)).solve(columns, ends - ends[0])
-        codes = _pursue(problem, options, tables, columns, ends - ends[0])
-        if not (hard := codes.handed_over()):
+        if problem.stop:
+            return unsolved(problem, options, columns)
+        n_signals = int(ends[-1] - ends[0])
+        is_tall = compiled and len(ends) == 2 and 2 * m < n_signals < 2**33 / m**2
+        if is_tall and not options.noise_parts and (codes := _solve_tall(form, tables, columns)):
             return codes
-        again = np.r_[columns][hard]
-        cuts = np.append(0, np.cumsum(np.unique(labels[again], return_counts=True)[1]))
-        return codes.replacing(hard, [_general_form(problem, options, largest).solve(again, cuts)])
+        n_bytes = n_signals * (3 * m + n) * dtype.itemsize
+        require_memory(n_bytes, "Y's correlations", "pass fewer signals")
+        if not compiled or np.diff(ends).max() * m * n > _MOST_WORK:
+            return form.solve(columns, ends - ends[0])
+        signals, own = options.signals(problem, columns), options.of(columns)
+        return answers(_pursue(form, tables, signals, own, ends - ends[0]))
 
     size = even_share(len(sizes), most, problem.budget.n_threads)
     codes = problem.run(solve, range(0, len(sizes), size))
     return codes if order is None else codes.take(np.argsort(order))
 
 
-def _is_tall(n_signals: int, m: int) -> bool:
-    """Say whether it pays to let m rows stand in for a group's signals."""
-    return n_signals > 2 * m and n_signals * m * m < 2**33
-
-
-def _general_form(problem: RecoveryProblem, options: Options, largest: int) -> ResidualForm:
-    (m, n), dtype = problem.atoms.shape, wide(problem.dtype)
-    require_memory(largest * (3 * m + n) * dtype.itemsize, "Y's correlations", "pass fewer signals")
-    # The closest calls between atoms are settled in double precision, whatever the caller's.
-    return ResidualForm(problem, options, problem.atoms.for_signals(dtype))
-
-
-def _tables(problem: RecoveryProblem, n_products: int) -> SharedTables:
+def _tables(form: ResidualForm, n_products: int) -> SharedTables:
     """Return the tables, with the Gram matrix if ``n_products`` products with A repay it."""
-    atoms, dtype, (m, n) = problem.atoms, wide(problem.dtype), problem.atoms.shape
+    atoms, dtype, (m, n) = form.atoms, wide(form.problem.dtype), form.atoms.shape
 
     def build() -> SharedTables:
-        scales = reciprocal(atoms.norms)
-        unit = np.zeros((n, padded(m, STRIP)), dtype)
-        np.multiply(atoms.matrix.T, scales[:, None], out=unit[:, :m])
-        screen = np.ascontiguousarray(unit[:, :m].astype(narrow(dtype)).conj().T)
-        return SharedTables(unit, screen, np.empty((0, 0), screen.dtype), scales)
+        rows, scales = for_kernels(atoms.matrix.T, dtype), reciprocal(atoms.norms)
+        screen = np.multiply(rows.conj(), scales[:, None], out=np.empty((n, m), narrow(dtype)))
+        screen, rounding = screen.T.copy(), product_error(m, screen.dtype)
+        return SharedTables(rows, scales, screen, screen[:0], rounding)
 
     tables = atoms.keep(f"shared {dtype.char}", build)
     if 8 * n_products < n or n * n > _TABLE_ENTRIES:
@@ -100,69 +80,66 @@ def _tables(problem: RecoveryProblem, n_products: int) -> SharedTables:
 
 
 def _pursue(
-    problem: RecoveryProblem,
-    options: Options,
+    form: ResidualForm,
     tables: SharedTables,
-    columns: slice | np.ndarray,
+    signals: np.ndarray,
+    options: Options,
     starts: np.ndarray,
-) -> Codes:
-    """Run the kernel on some groups. It hands over any with NaN, or far from the others in size."""
-    signals, factor = options.signals(problem, columns), 1.0
-    size, limits = len(signals), options.limits(columns, len(signals))[1]
-    typical = float(np.abs(signals[:: 1 + size // 16]).max())
+    ridge: float = 0.0,
+) -> State:
+    """Run the kernel on some groups until all are finished."""
+    state, _ = form.begin(signals, options, starts, in_turn=True)
+    (m, n), single, status = tables.screen.shape, tables.screen.dtype, state.status
+    H = aligned_empty((len(signals), n), single)
+    np.matmul(state.residuals.astype(single), tables.screen, out=H)
+    status["error"] = tables.rounding * status["norm"]
+    room = np.empty(m, single), *(aligned_empty((n,), kind) for kind in (single, np.float32, float))
+    b, ridge = 0, ridge and ridge * status["factor"][0] ** 2
+    while (b := pursue_groups(tables, state, H, ridge, room, b)) < len(status):
+        form.report(state, np.arange(b, len(status)))
+    return state
+
+
+def _solve_tall(
+    form: ResidualForm, tables: SharedTables, columns: slice | np.ndarray
+) -> Codes | None:
+    """Solve a group of over 2m signals by way of m rows; None if that leaves anything in doubt.
+
+    The norms of the correlations depend on the signals only through YᴴY, so any rows with that
+    product choose the same atoms. All the signals are then fitted at once.
+    """
+    problem, options, m = form.problem, form.options.of(columns), len(tables.screen)
+    Y, eps = form.options.signals(problem, columns), problem.eps
     with np.errstate(all="ignore"):
-        if not MODERATE**-0.25 < typical < MODERATE**0.25:
-            factor = 2.0 ** -max(-1000, min(1000, math.frexp(typical)[1]))
-            signals, limits = signals * factor, limits * factor
-        rows, ridge = _few_rows(signals) if len(starts) == 2 else (signals, 0.0)
-        H = rows.astype(tables.screen.dtype) @ tables.screen
-    capacity = min(options.most, *problem.atoms.shape, _MOST_STEPS)
-    room = _room(tables, int(np.diff(starts).max()), capacity)
-    weights = selection_weights(problem.atoms.norms, options.normalize)
-    out, rules = Codes.empty(size, capacity, signals.dtype), (options.most, limits, problem.eps)
-    codes = out.cut(
-        pursue_groups(tables, room, weights, starts, signals, (rows, H, ridge), rules, out[:5])
-    )
-    if factor == 1:
-        return codes
-    with np.errstate(all="ignore"):  # A norm that is handed over can be anything.
-        norms = codes.residual_norm / factor
-    return codes._replace(values=codes.values / factor, residual_norm=norms)
+        squares = np.vecdot(Y, Y).real
+    if not 1e-100 < squares.sum() < 1e100:
+        return None
+    # The ridge covers the rounding of the product and its factor: RᴴR is within twice it of YᴴY.
+    ridge = 2 * sum(Y.shape) * EPS * float(squares.sum())
+    rows = np.linalg.cholesky(Y.conj().T @ Y + ridge * np.eye(m)).conj().T.copy()
+    steps = options._replace(n_nonzero=options.likely_steps(form.atoms.shape), max_residual=0.0)
+    state = _pursue(form, tables, rows, steps, np.array([0, m]), ridge)
 
-
-def _few_rows(Y: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return rows R and a ridge with RᴴR within twice the ridge of YᴴY: for a tall Y, m rows."""
-    if not _is_tall(*Y.shape):
-        return Y, 0.0
-    product = Y.conj().T @ Y
-    total = float(product.trace().real)
-    if not 1 / MODERATE < total < MODERATE:
-        return Y, 0.0
-    ridge = 2 * sum(Y.shape) * EPS * total  # It covers the rounding of the product and its factor.
-    lower = np.linalg.cholesky(product + ridge * np.eye(len(product)))
-    return np.ascontiguousarray(lower.conj().T), ridge
-
-
-def _room(tables: SharedTables, largest: int, capacity: int) -> Room:
-    (n, m), dtype, single = tables.atoms.shape, tables.atoms.dtype, tables.screen.dtype
-    vectors = aligned_empty((2 * capacity + 3, m), dtype)
-    vectors[:] = 0
-    return Room(
-        support=np.empty(capacity, np.uint32),
-        columns=vectors[: capacity + 1],
-        basis=vectors[capacity + 1 : -2],
-        triangle=np.empty((capacity, capacity), dtype),
-        parts=np.empty((capacity, largest), dtype),
-        squares=np.empty((largest, 2)),
-        spare=vectors[-2:],
-        numbers=np.empty(capacity + 4, dtype),
-        weights=np.empty(n),
-        sizes=np.empty(n, np.float32),
-        z=np.empty(largest, single),
-        p=np.zeros(n, single),
-        terms=np.empty(m, single),
-        rivals=np.zeros(FEW_RIVALS, np.intp),
-        rival_sizes=np.empty(FEW_RIVALS),
-        every_row=np.arange(len(tables.screen), dtype=np.uint32),
-        every_vector=np.minimum(np.arange(capacity + 3), capacity - 1),
+    # Take the first support that may meet the limits, judging by what its basis leaves.
+    y_norms, slack = np.sqrt(squares), EXACT_FIT_EPS * eps * squares
+    limits = np.minimum(options.max_residual, y_norms)
+    parts = state.basis[0, : state.status[0].count].conj() @ Y.T
+    left, allowed, k = squares, limits**2 + slack, 0
+    while k < len(parts) and (left > allowed).any():
+        left, k = left - np.abs(parts[k]) ** 2, k + 1
+    support, triangle = state.support[0, :k], np.tril(state.triangle[0, :k, :k])
+    if (triangle.diagonal().real <= LEAST_PIVOT).any():
+        return None
+    values = parts[:k].T @ (np.linalg.inv(triangle) * state.scales[0, :k])
+    values, atoms, found = values.astype(problem.dtype, copy=False), tables.atoms[support], []
+    for first in range(0, len(Y), 512):  # In runs that stay in cache.
+        misfits = values[first : first + 512] @ atoms
+        misfits -= Y[first : first + 512]
+        found.append(np.vecdot(misfits, misfits).real)
+    norms, otherwise = np.sqrt(np.hstack(found)), N_NONZERO if k == options.most else NO_PROGRESS
+    stops = verdicts(norms, y_norms, limits, eps, otherwise)
+    if (stops == NO_PROGRESS).any() or (norms**2 > left + slack).any():
+        return None
+    return Codes(
+        np.full(len(Y), k, np.intp), np.tile(support, len(Y)), values.ravel(), norms, stops
     )

@@ -6,7 +6,7 @@ from sparsecert.pursuit._atoms import Atoms, StackedAtoms
 from sparsecert.pursuit._codes import Codes, join
 from sparsecert.pursuit._options import Options, for_kernels
 from sparsecert.pursuit._problem import RecoveryProblem
-from sparsecert.pursuit.residual._form import ResidualForm, unsolved
+from sparsecert.pursuit.residual._form import ResidualForm, solve_some, unsolved
 from sparsecert.pursuit.residual._small_kernel import measure_columns, pursue_each
 from sparsecert.runtime._threads import even_share
 
@@ -34,9 +34,7 @@ def solve_small(problem: RecoveryProblem, options: Options) -> Codes:
     atoms, dtype = problem.atoms, problem.dtype
     stack = atoms.keep(("stack", dtype.kind), lambda: _measured(atoms.matrix[None], dtype))
     codes = _pursue(problem, options, slice(None), *stack)
-    if hard := codes.handed_over():
-        codes = codes.replacing(hard, ResidualForm(problem, options).solve_some(hard))
-    return problem.in_dtype(codes)
+    return problem.in_dtype(codes.completed(lambda hard: solve_some(problem, options, hard)))
 
 
 def solve_stack(problem: RecoveryProblem, options: Options, atoms: StackedAtoms) -> Codes:
@@ -55,8 +53,7 @@ def solve_stack(problem: RecoveryProblem, options: Options, atoms: StackedAtoms)
         if not compiled:
             return join(map(alone, range(problem.n_signals)[columns]))
         codes = _pursue(problem, options, columns, *_measured(atoms.matrix[columns], problem.dtype))
-        hard = codes.handed_over()
-        return codes.replacing(hard, (alone(columns.start + s) for s in hard))
+        return codes.completed(lambda hard: map(alone, columns.start + hard))
 
     size = _TASK_WORK // work if compiled else min(_TASK_WORK // work, 16)
     n_threads = budget.n_threads if size < problem.n_signals else 1

@@ -19,16 +19,15 @@ from sparsecert.pursuit._rules import (
     assign,
     negligible,
     norm_of,
-    ordered_bits,
     squared,
     target_norm,
     unit_factor,
     verdict,
-    with_tie,
 )
 from sparsecert.pursuit.residual._columns import (
     LEAST_PIVOT,
     add_column,
+    choose,
     combine,
     project,
     substitute,
@@ -74,43 +73,26 @@ def _combine_pairs(
 
 
 @kernel(inline="always")
-def _correlate(A: np.ndarray, r: np.ndarray, every_row: np.ndarray, sums: np.ndarray) -> None:
-    """Leave |Aᴴr| in sums[0]. Complex numbers go as pairs, whose loops vectorise."""
+def _correlate(A: np.ndarray, scales: np.ndarray, r: np.ndarray, room: tuple) -> np.ndarray:
+    """Return |Aᴴr| for unit columns. Complex numbers go as pairs, whose loops vectorise."""
+    _, sums, every_row = room
     rows, sizes, by_real, by_imag = A.view(np.float64), sums[0, : A.shape[1]], sums[1], sums[2]
     if A.itemsize == 8:
         combine(rows, every_row, r.view(np.float64), sizes)
         for j in range(len(sizes)):
-            sizes[j] = abs(sizes[j])
-        return
+            sizes[j] = abs(sizes[j]) * scales[j]
+        return sizes
     _combine_pairs(rows, r, by_real, by_imag)
     for j in range(len(sizes)):
         real, imag = by_real[2 * j] + by_imag[2 * j + 1], by_imag[2 * j] - by_real[2 * j + 1]
-        sizes[j] = math.sqrt(real * real + imag * imag)
-
-
-@kernel(**SUMS, no_cpython_wrapper=True)
-def _choose(
-    h: np.ndarray, scales: np.ndarray, normalize: bool, norm: float, y_norm: float, eps: float
-) -> int:
-    """Return the first atom that ties with the best, or -1 if that one is rounding noise.
-
-    ``h`` holds the sizes of the correlations with A's own columns. An atom of scale 0 is out.
-    """
-    top = 0
-    for j in range(len(scales)):
-        top = max(top, ordered_bits(h[j] * (scales[j] if normalize else scales[j] > 0)))
-    best = np.int64(top).view(np.float64)
-    for j in range(len(scales)):
-        size, reach = h[j] * scales[j], best if normalize else best * scales[j]
-        if scales[j] > 0 and with_tie(size, norm, y_norm, eps) >= reach:
-            return j if size > 4 * eps * norm else -1
-    return -1
+        sizes[j] = math.sqrt(real * real + imag * imag) * scales[j]
+    return sizes
 
 
 @kernel(**SUMS)
 def pursue_each(
     stack: np.ndarray,
-    own_scales: np.ndarray,
+    scales: np.ndarray,
     signals: np.ndarray,
     rules: tuple[np.ndarray, np.ndarray, bool, float, tuple[int, float]],
     room: tuple[np.ndarray, np.ndarray, np.ndarray],
@@ -118,22 +100,22 @@ def pursue_each(
 ) -> int:
     """Solve each signal on its own matrix, or on the only one; return the number of entries.
 
-    ``own_scales`` are the first matrix's. Those of a stack are found as each comes into cache.
+    The ``scales`` are the first matrix's. Those of a stack are found as each comes into cache.
     """
     n_nonzero, limits, normalize, eps, (n_samples, parts) = rules
     counts, supports, values, norms, stops = out
-    vectors, sums, every_row = room
-    (_, m, n), most, n_entries = stack.shape, len(vectors) // 2, 0
+    (_, m, n), (vectors, sums, _) = stack.shape, room
+    most, weights, n_entries = len(vectors) // 2, sums[3, :n], 0
     basis, triangle, residual = vectors[:most], vectors[most:], vectors[-1]
-    scales = sums[3, :n]
     for s in range(len(signals)):
         A = stack[s % len(stack)]
         if 0 < s < len(stack):
-            measure_columns(A, own_scales)
+            measure_columns(A, scales)
         support, coef, unit = supports[n_entries:], values[n_entries:], unit_factor(signals[s])
         ordinary = unit > 0
-        for j in range(len(scales)):
-            scales[j] = scale = own_scales[j]
+        for j in range(n):
+            scale = scales[j]
+            weights[j] = (scale > 0) / (1.0 if normalize else max(scale, 1 / _MODERATE))
             ordinary &= (scale == 0) | ((scale > 1 / _MODERATE) & (scale < _MODERATE))
         assign(residual, unit, signals[s])
         norm = y_norm = norm_of(residual)
@@ -142,11 +124,11 @@ def pursue_each(
         last, kept = min(most, most_tested(tested, n) if tested else n_nonzero[s]), (count, norm)
 
         while ordinary and norm > target and count < last:
-            _correlate(A, residual, every_row, sums)
-            support[count] = j = _choose(sums[0], scales, normalize, norm, y_norm, eps)
+            sizes = _correlate(A, scales, residual, room)
+            support[count] = j = choose(sizes, weights, 0.0, norm, y_norm, eps)
             for i in range(m):
                 basis[count, i] = A[i, j] * scales[j]
-            scales[j], coef[count], before = 0, 0, norm
+            weights[j], coef[count], before = 0, 0, norm
             ordinary = j >= 0 and add_column(basis, triangle, count) > LEAST_PIVOT
             norm = project(basis[: count + 1], residual, norm, coef)
             ordinary &= not negligible(math.sqrt(squared(coef[count])), before, y_norm, m, eps)
@@ -160,7 +142,7 @@ def pursue_each(
         assign(residual, unit, signals[s])
         for u in range(count):
             j = support[u]
-            value = as_returned(coef[u], own_scales[j], eps) * own_scales[j]
+            value = as_returned(coef[u], scales[j], eps) * scales[j]
             for i in range(m):
                 residual[i] -= value * A[i, j]
             coef[u] = value * (1 / unit)
