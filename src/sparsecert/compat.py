@@ -155,9 +155,8 @@ def orthogonal_mp_gram(
     result = omp_gram(
         Gram, Xy, count, max_residual=limit, norms_squared=norms_squared, keep_path=return_path
     )
-    dtype = np.dtype(np.float32) if Gram.dtype == np.float32 else result.values.dtype
-    if np.iscomplexobj(result.values):
-        dtype = np.result_type(dtype, np.complex64)
+    single = np.dtype(np.complex64 if np.iscomplexobj(result.values) else np.float32)
+    dtype = single if Gram.dtype == np.float32 else result.values.dtype
     return _unpack(result, count, limit, dtype, return_path, return_n_iter)
 
 

@@ -7,7 +7,7 @@ import scipy.sparse
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import gram
-from sparsecert.guarantees._row_sums import Babel, orthogonal_groups
+from sparsecert.guarantees._sensing import Sensing, orthogonal_groups
 from tests.guarantees import oracles
 
 
@@ -34,9 +34,10 @@ def test_sparse_integer_and_single_precision_input(rng):
 @pytest.mark.parametrize("length", [1, 2, 7])
 def test_bounds_hold_with_short_lists(rng, length):
     A = rng.standard_normal((6, 60))
-    sums = Babel(gram_of(A), length)
+    sensing = Sensing(A, True, Budget())
+    sensing._list_length = length
     for count in (1, 3, 20, 2):
-        found, truth = sums.largest(count), oracles.babel(A, count)
+        found, truth = sensing.row_sum(count), oracles.babel(A, count)
         assert found.lower <= truth <= found.upper
         assert (found.lower, found.upper) == pytest.approx((truth, truth), rel=1e-9)
         assert oracles.babel(A[:, found.cluster], count) == pytest.approx(truth)

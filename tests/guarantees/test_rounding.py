@@ -12,7 +12,7 @@ import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.guarantees import _sensing
 from sparsecert.guarantees._conditions import Evidence, rules
-from sparsecert.guarantees._row_sums import Groups, RowSum, orthogonal_groups
+from sparsecert.guarantees._sensing import Groups, RowSum, orthogonal_groups
 from sparsecert.guarantees._spectrum import Spectrum
 from tests.guarantees import oracles
 from tests.soak.exact import WIDE

@@ -90,6 +90,13 @@ def test_a_tiny_coefficient_does_not_spoil_the_proof(rng):
     check(rng.standard_normal((8, 14)), np.array([1, 1e-12, 1] + 11 * [0]), "proved")
 
 
+@pytest.mark.parametrize(
+    "A", [sc.datasets.identity_hadamard(256), sc.datasets.gaussian_matrix(60, 40, random_state=0)]
+)
+def test_incoherent_or_independent_columns_need_no_search(A):
+    check(A, 1.0 * (np.arange(A.shape[1]) < 15), "proved", node_limit=0)
+
+
 def test_a_limit_leaves_it_undecided(rng):
     x = np.array(6 * [1.0] + 54 * [0])
     found = check(rng.standard_normal((14, 60)), x, "undecided", node_limit=5)

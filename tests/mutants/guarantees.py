@@ -10,7 +10,7 @@ NULL = "tests/guarantees/test_null_space.py"
 VERDICTS = f"{RECOVERY} -k 'verdicts_match or largest_k_matches'"
 
 EDITS = {
-    "_row_sums.py": [
+    "_sensing.py": [
         ("row sums' entries", "gram.error + 4", "4", ROUNDING),
         ("row sums' arithmetic", " + 4 * EPS * highest", "", ROUNDING),
         ("ceilings of unread rows", "sums(count)", "sums(count - 1)", f"{SUMS} -k short_lists"),
@@ -19,8 +19,6 @@ EDITS = {
         ("products within a group", "self.within * (order - 1)", "0.0", ROUNDING),
         ("groups' entries", "float(reach.max()) + gram.error", "float(reach.max())", ROUNDING),
         ("groups' arithmetic", " * (1 + 16 * EPS)", "", ROUNDING),
-    ],
-    "_sensing.py": [
         ("Gershgorin's radius", "row_sum(order - 1)", "row_sum(max(order - 2, 0))", ROUNDING),
         ("diagonal's error", "radius + self.rounding(1)", "radius", ROUNDING),
         ("eigenvalues' entries", "self.gram.error + 8", "8", ROUNDING),
@@ -37,7 +35,7 @@ EDITS = {
         ("singular orders", "= order > sensing.m", "= order >= sensing.m", f"{ROUNDING} -k square"),
         ("interlacing", "other.order <= self.order", "other.order >= self.order", VERDICTS),
     ],
-    "_isometry.py": [("adding the offset", "= 2 * EPS * max(", "= 0 * max(", ROUNDING)],
+    "_isometry.py": [("adding the offset", "2 * EPS * two_sided", "0.0", ROUNDING)],
     "_conditions.py": [
         ("single precision", "precision(self.sensing.A)", "0.0", ROUNDING),
         ("shortest norm", "nonzero.min() - sensing.gram.error", "nonzero.min()", ROUNDING),
@@ -78,8 +76,13 @@ EDITS = {
     "_uniqueness.py": [
         ("misfit of y", "error = misfit + ", "error = ", f"{UNIQUE} -k inexact"),
         ("rounding of y", "2 * (eps + (k + 2) * EPS) * terms", "0.0", f"{ROUNDING} -k rival"),
-        ("order of independence", "min(2 * len(support),", "min(1 + len(support),", UNIQUE),
-        ("level of independence", "(2 * margin) ** 2", "0.0", f"{ROUNDING} -k rival"),
+        ("order of independence", "min(2 * k, len(usable))", "min(k, len(usable))", UNIQUE),
+        (
+            "level of independence",
+            "eigenvalue) > 2 * error",
+            "eigenvalue) > 0",
+            f"{ROUNDING} -k rival",
+        ),
         (
             "level of a rival",
             "float(2 * self.error",

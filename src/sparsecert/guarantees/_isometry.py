@@ -73,8 +73,7 @@ def rip_constant(
         callback=callback,
         memory_limit=memory_limit,
     )
-    spectrum = _prepare(A, k, normalize, budget)
-    return _Largest({spectrum.top: -1.0, spectrum.bottom: 1.0}, budget).find("isometry constant")
+    return _Largest(A, k, normalize, budget, two_sided=True).find("isometry constant")
 
 
 def restricted_strong_convexity(
@@ -138,31 +137,26 @@ def restricted_strong_convexity(
         callback=callback,
         memory_limit=memory_limit,
     )
-    spectrum = _prepare(A, k, normalize, budget)
-    return _Largest({spectrum.bottom: 0.0}, budget).find("smallest eigenvalue", sign=-1)
-
-
-def _prepare(A: Any, k: int, normalize: bool, budget: Budget) -> Spectrum:
-    A = with_entries(A)
-    order = min(check_count(k, "k"), A.shape[1])
-    return Spectrum(Sensing(A, normalize, budget, order), order)
+    return _Largest(A, k, normalize, budget, two_sided=False).find("smallest eigenvalue", sign=-1)
 
 
 class _Largest(Solver):
-    """The largest of some sparse eigenvalues, each plus its offset.
+    """The larger of U − 1 and 1 − L if ``two_sided``, and else −L, for the sparse eigenvalues.
 
     Work always goes to the side with the highest bound, so a side that is not the answer is
     searched only until that is clear.
     """
 
-    def __init__(self, offsets: dict[Side, float], budget: Budget) -> None:
-        self._offsets, self._budget = offsets, budget
-        self._searches = {side: side.update(budget) for side in offsets}
+    def __init__(self, A: Any, k: int, normalize: bool, budget: Budget, two_sided: bool) -> None:
+        A = with_entries(A)
+        order = min(check_count(k, "k"), A.shape[1])
+        sides = Spectrum(Sensing(A, normalize, budget, order), order)
+        self._offsets = {sides.top: -1.0, sides.bottom: 1.0} if two_sided else {sides.bottom: 0.0}
+        self._searches, self._budget = {side: side.update(budget) for side in self._offsets}, budget
         self.max_threads = min(search.max_threads for search in self._searches.values())
-        # Proof: this covers the rounding of the sum, where the offset dominates.
-        self._padding = 2 * EPS * max(map(abs, offsets.values()))
+        self._padding = 2 * EPS * two_sided  # Proof: this covers adding the offset.
         # The smallest eigenvalue follows the shortest column, so a gap is judged beside that one.
-        squares = np.abs(next(iter(offsets)).matrix.diagonal)
+        squares = sides.top.matrix.diagonal
         self.typical = float(squares.min(where=squares > 0, initial=squares.max()))
 
     def _value(self, side: Side) -> float:

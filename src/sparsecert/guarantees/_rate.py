@@ -12,7 +12,8 @@ from sparsecert.guarantees._sensing import check_sparsity
 from sparsecert.inputs._arrays import as_numbers, check_shape, is_operator, is_sparse
 from sparsecert.inputs._checks import check_count
 from sparsecert.inputs._seeds import Seed, as_generator
-from sparsecert.pursuit import Recovery, omp
+from sparsecert.pursuit._omp import omp
+from sparsecert.pursuit._recovery import Recovery
 
 _BATCH_ENTRIES = 2**21  # Tuning: bounds the signals held at once.
 _TOLERANCE = 1e-4  # Tuning: far above the rounding of single precision and of iterative solvers.
@@ -40,13 +41,10 @@ class RecoveryRate:
     @property
     def interval(self) -> tuple[float, float]:
         """The exact 95% confidence interval for the rate on signals drawn the same way."""
-        from scipy.special import betaincinv
+        from scipy.stats import binomtest
 
-        hits, misses = self.n_recovered, self.n_trials - self.n_recovered
-        return (
-            float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0,
-            float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0,
-        )
+        low, high = binomtest(self.n_recovered, self.n_trials).proportion_ci()
+        return float(low), float(high)
 
     def __repr__(self) -> str:
         low, high = self.interval
@@ -107,7 +105,11 @@ def recovery_rate(
     method = omp if method is None else method
     if not callable(method):
         raise TypeError(f"method={method!r} cannot be called; pass a function such as omp.")
-    count = (k,) if _takes_count(method) else ()
+    count = [k]
+    try:
+        inspect.signature(method).bind_partial(A, "Y", k)
+    except TypeError:  # It has no third positional argument.
+        count = []
     rng = as_generator(random_state)
     batch, n_recovered = max(1, _BATCH_ENTRIES // sum(A.shape)), 0
     for first in range(0, n_trials, batch):
@@ -116,12 +118,3 @@ def recovery_rate(
         error = np.linalg.norm(found - coef, axis=0)
         n_recovered += int((error < _TOLERANCE * np.linalg.norm(coef, axis=0)).sum())
     return RecoveryRate(k, n_trials, n_recovered)
-
-
-def _takes_count(method: Callable[..., Recovery]) -> bool:
-    """Whether the method has a third positional argument."""
-    try:
-        inspect.signature(method).bind_partial("A", "Y", "k")
-    except TypeError:
-        return False
-    return True

@@ -154,16 +154,14 @@ def _independent_with(
     A rival on other columns lacks one of the signal's terms. So their difference, which lies on
     such columns, is at least as long as the least term, and A shrinks it to the error in y.
     """
-    order, budget = min(2 * len(support), len(usable)), sensing.budget
+    order, level = min(2 * len(support), len(usable)), (2 * margin) ** 2
     if order > sensing.m:
         return False
-    level = (2 * margin) ** 2
-    if sensing.radius(order) + level < 1:
+    if sensing.radius(order) + level < 1 or sensing.eigenvalue_range[0] > level:
         return True
-    negated = sensing.gram.restrict(usable).negated()
-    own = np.searchsorted(usable, support)
-    search = Search(negated, order, budget, include=own, starts=[own])
-    return bool(search.decide(-level, budget.share(0.75)))
+    negated, own = sensing.gram.restrict(usable).negated(), np.searchsorted(usable, support)
+    search = Search(negated, order, sensing.budget, include=own, starts=[own])
+    return bool(search.decide(-level, sensing.budget.share(0.75)))
 
 
 @dataclass

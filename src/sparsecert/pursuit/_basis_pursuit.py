@@ -117,8 +117,7 @@ def basis_pursuit(
         normalize = problem.atoms.has_free_norms
     positive = problem.check_positive(positive)
     max_iter = check_count(max_iter, "max_iter", 0)
-    if gap_tol is not None:
-        gap_tol = check_amount(gap_tol, "gap_tol")
+    gap_tol = None if gap_tol is None else check_amount(gap_tol, "gap_tol")
     problem.atoms.check_adjoint()
     B = UnitAtoms(problem, bool(normalize), positive, weights)
     tolerance = (1e-6 if max(B.eps, problem.eps) == EPS else 1e-4) if gap_tol is None else gap_tol
