@@ -13,8 +13,7 @@ from sklearn.datasets import load_wine
 
 import sparsecert
 from sparsecert.cli import _output, main
-from sparsecert.cli.commands import _demo
-from sparsecert.cli.commands.pca import _command
+from sparsecert.cli.commands import _demo, _fitting
 from sparsecert.messages._wording import rounded
 
 
@@ -89,7 +88,7 @@ def fail_with(error):
 )
 def test_an_output_path_is_checked_before_any_work(run, table, monkeypatch, flags, words):
     os.link("table.csv", "link.csv")
-    monkeypatch.setattr(_command, "load_samples", fail_with(AssertionError("work began")))
+    monkeypatch.setattr(_fitting, "load_samples", fail_with(AssertionError("work began")))
     assert words in run(f"pca table.csv {flags}").error
 
 

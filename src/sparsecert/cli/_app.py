@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 import sparsecert
-from sparsecert.cli._options import register
+from sparsecert.cli._options import register, switch
 from sparsecert.cli._terminal import held_notes, in_flags, note, on_terminal, say
 from sparsecert.cli.commands._certify import Certify
 from sparsecert.cli.commands._demo import demo
@@ -34,10 +34,7 @@ def compile() -> None:
 
 
 @app.callback(invoke_without_command=True)
-def _root(
-    context: typer.Context,
-    version: bool = typer.Option(False, "--version", help="Print the version."),
-) -> None:
+def _root(context: typer.Context, version: bool = switch("--version", "The version.")) -> None:
     """Sparse PCA, best subsets and sparse recovery, with certificates of how good the answer is."""
     if version:
         print(f"sparsecert {sparsecert.__version__}")

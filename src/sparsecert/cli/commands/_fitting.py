@@ -1,27 +1,21 @@
 """What the commands that choose variables share: their flags, and the words for a fit."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sparsecert._certificate import Certificate
-from sparsecert.cli._options import (
-    SCHEDULER,
-    TRUST,
-    SearchCommand,
-    Words,
-    choice,
-    limit_option,
-    option,
-    output_option,
-    switch,
-    trust_option,
-)
-from sparsecert.cli._samples import FileSamples
+from sparsecert.cli import _options as flags
+from sparsecert.cli._options import Words, option, output_option, trust_option
+from sparsecert.cli._samples import FileSamples, load_samples
 from sparsecert.cli._terminal import REMEDIES, Json, Part, Styled, TextTable, attributes, finite
 from sparsecert.cli.files._names import find_variables
 from sparsecert.cli.files._table import FileMatrix
+from sparsecert.inputs._checks import check_choice
 from sparsecert.messages._wording import counted, rounded
+
+if TYPE_CHECKING:
+    from sparsecert.branching._sizes import HeldOutScores
 
 _RULES = {
     "one_se": "the least k within one standard error of the best score",
@@ -29,21 +23,29 @@ _RULES = {
 }
 
 
-class FitCommand(SearchCommand):
-    """A command that chooses variables."""
+class FitCommand(flags.SearchCommand):
+    """A command that chooses variables. Each declares the first two flags in its own words."""
 
+    file: Path
+    missing: str
     include: Words = option("Variables to choose, by name or position from 0.", "NAME,...")
     exclude: Words = option("Variables that must not be chosen.", "NAME,...")
-    positive: bool = switch("--non-negative", "Allow no negative loading or coefficient.")
+    positive: bool = flags.switch("--non-negative", "Allow no negative loading or coefficient.")
     candidates: str | None = trust_option("What -k auto tries.", "K,...")
     folds: int = trust_option("The folds of -k auto; by default 5.", "N", default=5, min=0)
-    rule: str = choice("How -k auto picks: one-se (the default) or best.", "one_se", TRUST)
+    rule: str = flags.choice("How -k auto picks: one-se (default) or best.", "one_se", flags.TRUST)
     next_best: int = trust_option("List the N next-best supports.", "N", default=0, min=0)
     resample: int = trust_option("Select again in N draws of the samples.", "N", default=0, min=0)
     report: Path | None = output_option("Write one HTML page.", "FILE.html")
     save: Path | None = output_option("Save the model for apply.", "MODEL.json")
-    gap_tol: float = limit_option("The gap that is optimal; by default 1e-6.", "X", default=1e-6)
-    scheduler: str | None = SCHEDULER
+    gap_tol: float = flags.limit_option("The optimal gap; by default 1e-6.", "X", default=1e-6)
+    scheduler: str | None = flags.SCHEDULER
+
+    def load(self, rules: Collection[str], **settings: Any) -> FileSamples:
+        """Read the file. ``rules`` are those that the command has for missing values."""
+        check_choice(self.missing, "missing", rules)
+        settings |= attributes(self, "missing", "include", "exclude")
+        return load_samples(self.file, self.reading(**settings))
 
     def folding(self) -> tuple[list[int] | None, int, int, str]:
         """Return the arguments of cross-validation."""
@@ -52,14 +54,13 @@ class FitCommand(SearchCommand):
 
     def options(self, data: FileSamples, *own: str) -> dict[str, Any]:
         """Return the library's keywords. The flags ``own`` have the same names there."""
-        rule = data.reading.missing
         return {
             **attributes(self, "ridge", "scale", "positive", "gap_tol", *own),
             **self.limits(),
             "include": find_variables(self.include, data, "--include"),
             "exclude": data.excluded,
             "n_best": self.next_best + 1,
-            "missing": "error" if rule.startswith("drop") else rule,  # Those gaps are gone.
+            "missing": "error" if self.missing.startswith("drop") else self.missing,  # None left.
         }
 
 
@@ -112,7 +113,7 @@ def runners_up(data: FileMatrix, fit: Any, *, maximum: bool) -> Iterator[Part]:
         yield Styled(f"No other choice is {'above' if maximum else 'below'} {bound}.", "soft")
 
 
-def validation(cv: Any) -> tuple[Styled, TextTable]:
+def validation(cv: "HeldOutScores") -> tuple[Styled, TextTable]:
     """Say how the size was chosen, with each candidate's held-out score."""
 
     def short(values: Iterable[float], digits: int) -> list[str]:
@@ -128,7 +129,7 @@ def validation(cv: Any) -> tuple[Styled, TextTable]:
     return Styled(text), TextTable(list(columns), rows, align)
 
 
-def validation_json(cv: Any, *more: str) -> Json:
+def validation_json(cv: "HeldOutScores", *more: str) -> Json:
     """Return the chosen size, and each candidate's score."""
     scores = attributes(cv, "rule", "candidates", "mean", "standard_error", *more)
     return {"k": cv.n_nonzero, **scores}

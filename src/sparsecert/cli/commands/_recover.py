@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import typer
@@ -26,6 +26,10 @@ from sparsecert.inputs._checks import check_choice, check_count
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.messages._wording import counted, listing
 
+if TYPE_CHECKING:
+    from sparsecert import Recovery
+
+Proofs = Sequence[Certificate]  # One for each signal under best-subset, and otherwise none.
 METHODS = ("omp", "simultaneous_omp", "subspace_pursuit", "cosamp", "basis_pursuit", "best_subset")
 _METHOD_HELP = f"One of {', '.join(METHODS).replace('_', '-')}; by default omp."
 _SIGNALS_SHOWN = 20
@@ -48,7 +52,7 @@ class PursuitFlags:
     max_residual: str | None = option(
         "The residual norm to reach, or a file of them; auto for basis-pursuit.", "NORM|FILE"
     )
-    blocks: str | None = option("Take atoms in blocks of a size, or by their numbers.", "SIZE|FILE")
+    blocks: str | None = option("Take atoms in blocks: a size, or a file of numbers.", "SIZE|FILE")
     positive: bool = switch("--non-negative", "Allow no negative coefficient.")
     observed: bool = switch("--skip-missing", "Fit each signal to the measurements that it has.")
     max_iter: int | None = limit_option("The most iterations.", "N")
@@ -111,10 +115,8 @@ class Recover(PursuitFlags, flags.Command):
     y_ignore: flags.Words = read_option("--ignore for y.", "COLUMN")
 
     def run(self) -> None:
-        from sparsecert.pursuit._best_subset import best_subsets
-
         name = check_choice(self.method, "method", METHODS)
-        function: Any = best_subsets if name == "best_subset" else getattr(sparsecert, name)
+        function = _method(name)
         options = self.keywords(name, function) | attributes(self, "normalize", "n_threads")
         A = load(self.matrix, self.reading(usual_keys=["A"]))
         find_missing(A, "the matrix needs every entry")
@@ -161,7 +163,15 @@ class Recover(PursuitFlags, flags.Command):
         raise ValueError(f"{fault}; {remedy}. {' '.join(A.notes + y.notes)}")
 
 
-def _note_early_stops(result: Any, certificates: Sequence[Certificate]) -> None:
+def _method(name: str) -> Callable[..., Any]:
+    if name != "best_subset":
+        return getattr(sparsecert, name)
+    from sparsecert.pursuit._best_subset import best_subsets
+
+    return best_subsets
+
+
+def _note_early_stops(result: "Recovery", certificates: Proofs) -> None:
     """Say how many signals fell short of what was asked, and what would help."""
     for stop, count in Counter(np.atleast_1d(result.stop).tolist()).items():
         if stop in _WARNINGS:
@@ -171,7 +181,7 @@ def _note_early_stops(result: Any, certificates: Sequence[Certificate]) -> None:
             note(f"the fit is not proved best for {counted(count, 'signal')}. {remedy}")
 
 
-def _signals(result: Any, proofs: Sequence[Certificate], most: int | None = None) -> list[Json]:
+def _signals(result: "Recovery", proofs: Proofs, most: int | None = None) -> list[Json]:
     """Return each signal's result, with ``coef`` aligned to ``support``."""
     supports, values = (np.atleast_2d(a)[:most].tolist() for a in (result.support, result.values))
     sizes = np.atleast_1d(result.n_selected)[:most].tolist()
@@ -190,7 +200,7 @@ def _signals(result: Any, proofs: Sequence[Certificate], most: int | None = None
     return signals
 
 
-def print_recovery(result: Any, names: Any = None, proofs: Sequence[Certificate] = ()) -> None:
+def print_recovery(result: "Recovery", names: list[str] | None = None, proofs: Proofs = ()) -> None:
     """Print one signal's coefficients, or a line for each of the first signals of a batch."""
     terms = []
     for signal in _signals(result, (), _SIGNALS_SHOWN):

@@ -16,9 +16,10 @@ from sparsecert.cli.report.page import Html, escape
 _MOST_STEPS = 6
 _MOST_DECADES = 5
 _MOST_POINTS = 3000  # Tuning: the most samples in a plot, which keeps the page small.
+Numbers = Sequence[float] | np.ndarray
 
 
-def _round_ticks(values: Any, whole: bool) -> list[float]:
+def _round_ticks(values: Numbers, whole: bool) -> list[float]:
     """Return ticks that span the values, 1, 2 or 5 times a power of ten apart."""
     low, high = float(np.min(values)), float(np.max(values))
     span = high - low if high - low > 1e-6 * abs(high) else abs(high) or 1.0
@@ -29,7 +30,7 @@ def _round_ticks(values: Any, whole: bool) -> list[float]:
     return [i * step for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def _decades(values: Any) -> list[float]:
+def _decades(values: Numbers) -> list[float]:
     """Return powers of ten that span the values, but for any that are far below the largest."""
     last = math.ceil(math.log10(max(values)))
     first = math.floor(math.log10(max(min(values), 10.0 ** (last - _MOST_DECADES))))
@@ -44,7 +45,14 @@ class Chart:
     """
 
     def __init__(
-        self, xs: Any, ys: Any, across: str, up: str, *, counts: bool = False, log: bool = False
+        self,
+        xs: Numbers,
+        ys: Numbers,
+        across: str,
+        up: str,
+        *,
+        counts: bool = False,
+        log: bool = False,
     ) -> None:
         self._titles, self._warp = (escape(across), escape(up)), math.log if log else float
         self._xs = _round_ticks(xs, counts)
@@ -65,7 +73,7 @@ class Chart:
         low, high, place = map(self._warp, (self._ys[0], self._ys[-1], max(value, self._ys[0])))
         return f"{(high - place) / (high - low):.2%}"
 
-    def line(self, xs: Any, ys: Any, style: str) -> None:
+    def line(self, xs: Numbers, ys: Numbers, style: str) -> None:
         """Join the points in order."""
         places = zip(map(self._x, xs), map(self._y, ys), strict=True)
         for (x1, y1), (x2, y2) in itertools.pairwise(places):
@@ -82,20 +90,19 @@ class Chart:
             f"<title>{escape(tip)}</title></circle>"
         )
 
-    def samples(self, xs: Any, ys: Any, tips: Sequence[str], styles: Sequence[str] = ()) -> None:
+    def samples(self, xs: Numbers, ys: Numbers, tips: list[str], styles: list[str]) -> None:
         """Draw a point for each sample, or for a random part of many."""
         for i in shown_samples(len(tips))[0]:
-            style = f"sample {styles[i] if styles else 'g0'}"
-            self.point(xs[i], ys[i], tips[i], style, 4 if len(tips) < 500 else 2.5)
+            self.point(xs[i], ys[i], tips[i], f"sample {styles[i]}", 4 if len(tips) < 500 else 2.5)
 
-    def path(self, sizes: list[int], values: Any, bounds: Any, fits: list[Any], chosen: Any) -> str:
-        """Draw each fit's value against its size, and return what the marks mean."""
+    def path(self, sizes: Numbers, values: Numbers, bounds: Numbers, fits: Any, ring: Any) -> str:
+        """Draw each fit's value against its size, ring one, and return what the marks mean."""
         self.line(sizes, values, "curve")
         for k, value, bound, fit in zip(sizes, values, bounds, fits, strict=True):
             status = fit.certificate.status
             if status != "optimal":
                 self.line([k, k], [value, bound], "range")
-            if fit is chosen:
+            if fit is ring:
                 self.point(k, value, "", "chosen", 8)
             self.point(k, value, f"k = {k}: {value:.4g}, {status}", "open" * (status != "optimal"))
         text = "A filled point is proved optimal for its objective."

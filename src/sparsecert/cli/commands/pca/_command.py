@@ -1,7 +1,7 @@
 """The flags of the pca command, and its steps."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import typer
@@ -9,13 +9,16 @@ import typer
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import READING, choice, option, output_option, switch
 from sparsecert.cli._output import write_samples, write_table
-from sparsecert.cli._samples import FileSamples, load_samples
+from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands._fitting import FitCommand, counts
 from sparsecert.cli.files._missing import MISSING_RULES
 from sparsecert.cli.files._names import find_variables
 from sparsecert.inputs._arrays import dense, is_sparse
-from sparsecert.inputs._checks import check_choice, check_count
+from sparsecert.inputs._checks import check_count
+
+if TYPE_CHECKING:
+    from sparsecert.cli.commands.pca._analysis import Analysis
 
 
 class FindComponents(FitCommand):
@@ -28,7 +31,7 @@ class FindComponents(FitCommand):
     components: int | None = option("How many components; by default 1.", "N")
     precomputed: bool = switch("--precomputed", "The file is a covariance.")
     scale: bool = switch("--scale", "Standardise the variables.")
-    center: bool = typer.Option(True, help="Subtract the means.")
+    center: bool = option("Subtract the means (the default).", " ", default=True)
     deflation: str = choice("Between components: schur (default), projection or disjoint.", "schur")
     objective: str = choice("variance (the default) or regression.", "variance")
     solver: str = choice(
@@ -45,11 +48,12 @@ class FindComponents(FitCommand):
     )
 
     def run(self) -> None:
-        sizes: Any = self.k and self.k.lower()
+        sizes: Any = None if self.k is None else self.k.lower()
         n = 1 if self.components is None else check_count(self.components, "n_components")
         if sizes not in (None, "auto"):
             listed = counts(sizes, "-k")
-            sizes, n = listed if len(listed) > 1 else listed[0], self.components or len(listed)
+            sizes = listed if len(listed) > 1 else listed[0]
+            n = self.components or len(listed)
         self._check_together(sizes == "auto")
         data = self._read()
         color = None if self.color is None else _column(data, self.color)
@@ -80,7 +84,6 @@ class FindComponents(FitCommand):
 
     def _check_together(self, auto: bool) -> None:
         """Refuse flags that do not fit together."""
-        check_choice(self.missing, "missing", MISSING_RULES)
         if self.folding()[0] and not auto:
             raise ValueError("--candidates are for cross-validation; add -k auto.")
         flags = {f"--{f}": getattr(self, f) for f in ("resample", "scores", "color", "scheduler")}
@@ -97,8 +100,7 @@ class FindComponents(FitCommand):
             settings = {"keep_totals": True, "usual_keys": ("covariance", "cov")}
         elif self.color is not None and self.color not in (self.keep or ()):
             settings["set_apart"] = {self.color: "--color"}
-        settings |= {"missing": self.missing, "include": self.include, "exclude": self.exclude}
-        data = load_samples(self.file, self.reading(**settings))
+        data = self.load(MISSING_RULES, **settings)
         if data.values.dtype.kind == "c":
             raise ValueError(f"{self.file}: it holds complex numbers; sparse PCA needs real ones.")
         n, p = data.values.shape
@@ -114,7 +116,7 @@ class FindComponents(FitCommand):
                 data = data.noting(remark)
         return data
 
-    def _write_files(self, analysis: Any, options: dict[str, Any]) -> None:
+    def _write_files(self, analysis: "Analysis", options: dict[str, Any]) -> None:
         from sparsecert.pca._saved import save_components
 
         data, found = analysis.data, analysis.found

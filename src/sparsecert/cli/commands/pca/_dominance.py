@@ -73,12 +73,11 @@ def _leave_out(
 ) -> tuple[str, str]:
     """Return what to call a row or column of the file, and the flag that leaves it out."""
     noun, flag = ("row", "--ignore-row") if is_row else ("column", "--ignore")
-    number = numbers[at]
-    place = f"{noun} {number}"
-    if not (names and names[at]):
-        return f"in {place}", f"{flag} {number}"
-    is_own = names.count(names[at]) == 1 and quoted(names[at]) == f"'{names[at]}'"
-    return f"{quoted(names[at])} in {place}", f"{flag} {quoted(names[at]) if is_own else number}"
+    number, name = numbers[at], names[at] if names else ""
+    if not (names and name):
+        return f"in {noun} {number}", f"{flag} {number}"
+    is_own = names.count(name) == 1 and quoted(name) == f"'{name}'"
+    return f"{quoted(name)} in {noun} {number}", f"{flag} {quoted(name) if is_own else number}"
 
 
 def _squared_distances(data: FileSamples, covariance: Covariance) -> np.ndarray:

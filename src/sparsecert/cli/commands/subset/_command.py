@@ -9,11 +9,10 @@ import typer
 
 from sparsecert.cli._cluster import placed
 from sparsecert.cli._options import READING, Words, choice, option, switch
-from sparsecert.cli._samples import FileSamples, load_samples
-from sparsecert.cli._terminal import attributes, kept_warnings, note, print_json, say
+from sparsecert.cli._samples import FileSamples
+from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands._fitting import FitCommand
 from sparsecert.cli.files._names import find_variables
-from sparsecert.inputs._checks import check_choice
 from sparsecert.messages._wording import listing, quoted
 
 _MISSING_RULES = ("error", "drop_rows", "drop_columns", "mean", "median")
@@ -102,14 +101,12 @@ class FindSubsets(FitCommand):
         return spans
 
     def _read(self) -> FileSamples:
-        check_choice(self.missing, "missing", _MISSING_RULES)
         if self.weights in self.target:
             raise ValueError(f"--weights {self.weights} is a target too; pass another column.")
         apart = dict.fromkeys(self.target, "--target")
         apart |= {} if self.weights is None else {self.weights: "--weights"}
-        settings = attributes(self, "include", "exclude", "factor", "missing")
-        settings |= {"samples": True, "predictors": True, "usual_keys": ("X", "data")}
-        return load_samples(self.file, self.reading(set_apart=apart, **settings))
+        usual = {"samples": True, "predictors": True, "usual_keys": ("X", "data")}
+        return self.load(_MISSING_RULES, set_apart=apart, factor=self.factor, **usual)
 
 
 def _family_of(data: FileSamples, y: np.ndarray, targets: list[str]) -> str | None:

@@ -62,7 +62,7 @@ def _errors(analysis: SubsetAnalysis) -> Iterator[Part]:
         xs, ys = predicted[:, t].real, errors[:, t].real
         chart = Chart(xs[shown], [0, *ys[shown]], f"predicted {target}", "observed less predicted")
         chart.level(0)
-        chart.samples(xs, ys, tips)
+        chart.samples(xs, ys, tips, ["g0"] * len(y))
         yield chart.svg(f"Errors in {target} against its predictions")
 
 
