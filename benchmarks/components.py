@@ -1,4 +1,4 @@
-"""Several components, the path over k, time limits, gaps and non-negative loadings."""
+"""Several components beside their peers, the deflations, and the cost of gaps."""
 
 import warnings
 
@@ -9,9 +9,6 @@ from threadpoolctl import threadpool_limits
 import sparsecert as sc
 from benchmarks import _baselines
 from benchmarks._harness import THREADS, best_times, load, print_table, run, timed
-from benchmarks.wide import time_in, time_in_passes
-from sparsecert.covariance._dense import Dense
-from tests.pca.oracles import best_non_negative
 
 N_COMPONENTS, K = 5, 10
 
@@ -117,14 +114,10 @@ def several(folder):
     )
 
 
-def wide_table(folder):
-    if folder is None:
-        return "generated", factor_data(70, 4000)
-    return "riboflavin", load(folder, "riboflavin")[0]
-
-
 def distinct(folder, seconds=5):
-    name, X = wide_table(folder)
+    name, X = "generated", factor_data(70, 4000)
+    if folder is not None:
+        name, X = "riboflavin", load(folder, "riboflavin")[0]
     rows = []
     for deflation in ("schur", "projection", "disjoint"):
         options = {"scale": True, "time_limit": seconds, "n_threads": THREADS}
@@ -136,39 +129,6 @@ def distinct(folder, seconds=5):
     print_table(
         f"Five components of 50 on scaled {name}, in {seconds} s",
         ["deflation", "adjusted variance", "spanned", "largest correlation", "widest gap"],
-        rows,
-    )
-
-
-def limits(folder):
-    name, X = wide_table(folder)
-    options = {"scale": True, "time_limit": 1, "n_threads": THREADS}
-
-    def fifty(deflation):
-        return sc.SparsePCA(50, 30, deflation=deflation, compare_pca=False, **options).fit(X)
-
-    calls = {
-        "the 5,000 best of 30": lambda: sc.sparse_pca(X, 30, n_best=5000, **options),
-        "a path over 99 sizes": lambda: sc.sparse_pca_path(X, range(2, 101), **options),
-        "50 components of 30, projection": lambda: fifty("projection"),
-        "50 components of 30, Schur": lambda: fifty("schur"),
-    }
-    sc.SparsePCA(2, 10, **options).fit(X)
-    rows = []
-    for work, call in calls.items():
-        # Once a covariance has been formed, each Schur step passes over that and not the data.
-        with time_in_passes() as passes, time_in(Dense, "neighbours") as formed:
-            seconds = timed(call)[1]
-        rows.append([work, seconds, sum(passes), sum(formed), seconds - sum(passes + formed)])
-    print_table(
-        f"Many searches under time_limit=1, on scaled {name}",
-        [
-            "work",
-            "seconds",
-            "in passes over the data",
-            "over its covariance",
-            "the rest",
-        ],
         rows,
     )
 
@@ -190,47 +150,6 @@ def gaps(folder, n=2500, p=3000):
     )
 
 
-def path(folder):
-    if folder is None:
-        name, G = "generated", np.cov(factor_data(100, 500), rowvar=False)
-    else:
-        name, G = "lymphoma500", load(folder, "lymphoma500")[0]
-    sizes, options = range(1, 21), {"precomputed": True, "n_threads": THREADS}
-    found = sc.sparse_pca_path(G, sizes, **options)
-    together, apart = best_times(
-        lambda: sc.sparse_pca_path(G, sizes, **options),
-        lambda: [sc.sparse_pca(G, k, **options) for k in sizes],
-        repeats=7,
-    )
-    n_proved = sum(c.certificate.status == "optimal" for c in found)
-    print_table(
-        "The path k = 1 to 20",
-        ["data", "proved", "path, s", "20 separate calls, s", "speed-up"],
-        [[name, n_proved, together, apart, apart / together]],
-    )
-
-
-def non_negative(folder):
-    rng = np.random.default_rng(0)
-    drawn = [np.corrcoef(rng.standard_normal((10, 15))) for _ in range(100)]
-    cases = {name: [load(folder, name)[0]] for name in (("pitprops", "wine") if folder else ())}
-    cases["random correlations of 10 variables"] = drawn
-    options = {"precomputed": True, "positive": True, "n_threads": THREADS}
-    sc.sparse_pca(drawn[0], 5, **options)
-    rows = []
-    for name, matrices in cases.items():
-        found, seconds = timed(lambda Gs=matrices: [sc.sparse_pca(G, 5, **options) for G in Gs])
-        truths, slow = timed(lambda Gs=matrices: [best_non_negative(G, 5) for G in Gs])
-        n_proved = sum(c.certificate.status == "optimal" and c.loadings.min() >= 0 for c in found)
-        n_equal = np.isclose([c.variance for c in found], truths, rtol=1e-6, atol=0).sum()
-        rows.append([name, len(matrices), n_proved, n_equal, seconds, slow])
-    print_table(
-        "Non-negative loadings at k = 5",
-        ["data", "matrices", "proved", "equal", "seconds", "enumeration, s"],
-        rows,
-    )
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # Of near copies and open gaps, which the tables show.
-    run(several, distinct, limits, gaps, path, non_negative)
+    run(several, distinct, gaps)

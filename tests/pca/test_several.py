@@ -161,3 +161,9 @@ def test_an_earlier_value_is_no_bound_on_a_second_search(rng):
     again = problem.solve_again(found, problem.budget, prepare(np.eye(2), node_limit=5).budget, [])
     assert again is not found
     assert again.certificate.status == "node_limit"
+
+
+@pytest.mark.parametrize("option", [{"n_components": 2}, {"deflation": "disjoint"}])
+def test_a_path_refuses_the_options_of_several_components(option):
+    with pytest.raises(TypeError, match="is not an option"):
+        sc.sparse_pca_path(np.eye(3), [1], **option)

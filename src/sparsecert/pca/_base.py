@@ -16,8 +16,7 @@ from sparsecert.models._applying import Formula
 from sparsecert.models._estimator import SelectingEstimator
 from sparsecert.models._saving import Document, FilePath
 from sparsecert.pca._problem import ComponentProblem, prepare
-from sparsecert.pca._saved import ARRAYS, read_components, save_components
-from sparsecert.pca._several import Decomposition, fit_components, orthonormal_rows
+from sparsecert.pca._several import ARRAYS, Decomposition, fit_components, orthonormal_rows
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -85,10 +84,10 @@ class ComponentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sele
         path : str or path-like
         """
         check_is_fitted(self)
-        save_components(path, self._decomposition, self._options(), self._training)
+        self._decomposition.save(path, self._options(), self._training)
 
     def _adopt_saved(self, document: Document) -> None:
-        self._adopt(read_components(document))
+        self._adopt(Decomposition.read(document))
 
     def _formula(self) -> Formula:
         fit = self._decomposition

@@ -1,22 +1,27 @@
 """Several components, each the best given the earlier ones, and the variance that they explain."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sparsecert.covariance import MissingValues, is_indefinite, leading_eigenvalues
 from sparsecert.inputs._checks import EPS
-from sparsecert.inputs._variables import Names
+from sparsecert.inputs._variables import Names, pick_names
 from sparsecert.messages._errors import phrase, warn
 from sparsecert.messages._wording import listing
+from sparsecert.models import _saving as saving
 from sparsecert.models._frozen import Frozen
+from sparsecert.models._training import Training
 from sparsecert.pca._problem import ComponentProblem
 from sparsecert.pca._results import Component, by_magnitude
 from sparsecert.pca._turns import solve_in_turn
 
 # Scores that correlate this much share over four fifths of their variance.
 _NEAR_COPY = 0.9
+# The arrays that a model file and an estimator hold under a Decomposition's own names.
+_SHARES = ("explained_variance_ratio", "adjusted_variance_ratio", "pca_variance_ratio")
+ARRAYS = ("explained_variance", *_SHARES, "score_correlation", "mean", "scale")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,45 @@ class Decomposition(Frozen):
         pairs = np.argwhere(np.triu(np.abs(self.score_correlation), 1) >= _NEAR_COPY).tolist()
         found = [(s, t, float(self.score_correlation[s, t])) for s, t in pairs]
         return sorted(found, key=lambda pair: -abs(pair[2]))
+
+    def save(self, path: saving.FilePath, options: dict[str, Any], training: Training) -> None:
+        """Write a model file, with the options of :class:`SparsePCA` and the data behind it."""
+        fields = {name: getattr(self, name) for name in (*ARRAYS, "names", "assumed", "indefinite")}
+        fields["missing"] = self.missing and vars(self.missing)
+        fields["components"] = [
+            saving.describe_choice(c) | {"loadings": c.loadings[c.support], "variance": c.variance}
+            for c in self.components
+        ]
+        sizes = [len(each.support) for each in self.components]
+        options = options | {"n_components": len(sizes), "deflation": self.deflation}
+        options["n_nonzero"] = sizes if len(set(sizes)) > 1 else sizes[0]
+        options["missing"] = self.missing.method if self.missing else "error"
+        saving.write_model(path, {"kind": "components", **fields}, options, training)
+
+    @classmethod
+    def read(cls, document: saving.Document) -> Self:
+        """Return what :meth:`save` wrote."""
+        arrays = {name: saving.read_numbers(document[name]) for name in ARRAYS}
+        names, missing = saving.read_names(document["names"]), document["missing"]
+        if missing is not None:
+            counts, fill = np.array(missing["counts"]), saving.read_numbers(missing["fill"])
+            missing = MissingValues(missing["method"], counts, fill)
+        components, loadings = [], np.zeros((len(document["components"]), len(arrays["mean"])))
+        for saved, row in zip(document["components"], loadings, strict=True):
+            choice = saving.read_choice(saved, names)
+            row[choice["support"]] = saved["loadings"]
+            choice |= {"features": pick_names(names, choice["support"]), "missing": missing}
+            components.append(Component(loadings=row, variance=float(saved["variance"]), **choice))
+        return cls(
+            tuple(components),
+            loadings,
+            names=names,
+            deflation=document["options"]["deflation"],
+            assumed=tuple(document["assumed"]),
+            missing=missing,
+            indefinite=document["indefinite"],
+            **arrays,
+        )
 
 
 def fit_components(

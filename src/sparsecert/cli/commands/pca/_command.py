@@ -117,11 +117,9 @@ class FindComponents(FitCommand):
         return data
 
     def _write_files(self, analysis: "Analysis", options: dict[str, Any]) -> None:
-        from sparsecert.pca._saved import save_components
-
         data, found = analysis.data, analysis.found
         if self.save:
-            save_components(self.save, found, options, data.training())
+            found.save(self.save, options, data.training())
         if self.loadings:
             rows = ([data.name(j), *found.loadings[:, j].tolist()] for j in found.used)
             write_table(self.loadings, ["variable", *found.titles], rows)

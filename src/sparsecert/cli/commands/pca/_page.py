@@ -8,8 +8,8 @@ import numpy as np
 from sparsecert.cli._terminal import Part, Styled, TextTable
 from sparsecert.cli.commands._fitting import validation
 from sparsecert.cli.commands.pca._analysis import NO_JOINT_OPTIMUM, Analysis, percent
-from sparsecert.cli.report.charts import Chart, heat_map, legend, shown_samples
-from sparsecert.cli.report.page import Html, details, section, write_page
+from sparsecert.cli.report import page
+from sparsecert.cli.report.page import Chart, Html, details, legend, section, shown_samples
 from sparsecert.messages._wording import listing, rounded
 from sparsecert.pca._results import by_magnitude
 from sparsecert.pca._several import Decomposition
@@ -25,7 +25,7 @@ _Coloring = tuple[list[str], list[str], dict[str, str]]
 def write_report(path: Path, analysis: Analysis) -> None:
     """Write the page."""
     title = f"Sparse principal components of {analysis.data.path.name}"
-    write_page(path, title, analysis.overview(), _sections(analysis), analysis.data.notes)
+    page.write_page(path, title, analysis.overview(), _sections(analysis), analysis.data.notes)
 
 
 def _sections(analysis: Analysis) -> Iterator[Html]:
@@ -38,7 +38,7 @@ def _sections(analysis: Analysis) -> Iterator[Html]:
             "sparse ones need not be. Blue is positive, and orange negative."
         )
         title = "Correlations of the scores"
-        grid = heat_map(found.titles, found.score_correlation, title)
+        grid = page.heat_map(found.titles, found.score_correlation, title)
         yield section("correlations", title, text, grid)
     for t, component in enumerate(found.components):
         leaders = listing(by_magnitude(component), 3, analysis.data.name)

@@ -8,8 +8,7 @@ import numpy as np
 from sparsecert.cli._terminal import Part
 from sparsecert.cli.commands._fitting import validation
 from sparsecert.cli.commands.subset._analysis import SubsetAnalysis
-from sparsecert.cli.report.charts import Chart, shown_samples
-from sparsecert.cli.report.page import Html, section, write_page
+from sparsecert.cli.report.page import Chart, Html, section, shown_samples, write_page
 from sparsecert.subset._results import Subset
 from sparsecert.subset._validation import SubsetValidation
 
