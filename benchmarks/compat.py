@@ -10,7 +10,6 @@ from benchmarks._harness import THREADS, best_times, print_table, run, timed
 from sparsecert import compat, datasets
 
 SHAPES = [(64, 256, 8, 50_000), (256, 1024, 32, 4000), (1024, 4096, 64, 500)]
-TARGET = 10
 
 
 def with_blas_threads(n_threads, call, *arguments):
@@ -44,9 +43,9 @@ def batches(_folder):
         np.testing.assert_allclose(coef, their_coef, atol=1e-8)
         (our_time,) = best_times(ours)
         speedup = their_time / our_time
-        rows.append([(m, n, k, n_signals), our_time, their_time, setting, speedup, TARGET])
+        rows.append([(m, n, k, n_signals), our_time, their_time, setting, speedup])
     header = ["m, n, k, signals", "compat (s)", "scikit-learn (s)", "Its best setting"]
-    print_table("compat.orthogonal_mp", [*header, "Times as fast", "Target"], rows)
+    print_table("compat.orthogonal_mp", [*header, "Times as fast"], rows)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,10 @@
-"""Recovery guarantees: the speed and memory targets, and the sizes at which δ is exact."""
+"""Recovery guarantees: python -m benchmarks.guarantees [names]"""
 
-import math
-import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import highspy
 import numpy as np
 import scipy.sparse
-from threadpoolctl import threadpool_limits
 
 import sparsecert as sc
 from benchmarks._harness import THREADS, best_times, print_table, run, timed
@@ -23,50 +19,21 @@ def warm_up():
         sc.rip_constant(make(16, 41, random_state=0), 4, n_threads=THREADS)
 
 
-def enumerate_sample(G, supports):
-    def smallest(part):
-        return np.linalg.eigvalsh(G[part[:, :, None], part[:, None, :]])[:, 0].min()
-
-    with threadpool_limits(1), ThreadPoolExecutor(THREADS) as pool:
-        return min(pool.map(smallest, np.array_split(supports, 20)))
-
-
-def enumeration(_):
-    warm_up()
-    n, k, rows = 128, 6, []
-    for seed in range(3):
-        A = gaussian_matrix(64, n, random_state=seed)
-        supports = np.random.default_rng(seed).integers(n, size=(220_000, k))
-        supports = supports[(np.diff(np.sort(supports), axis=1) > 0).all(axis=1)]
-        search = partial(sc.restricted_strong_convexity, A, k, n_threads=THREADS)
-        ours, sample = best_times(search, partial(enumerate_sample, A.T @ A, supports), repeats=2)
-        theirs = sample / len(supports) * math.comb(n, k)
-        certificate = search().certificate
-        speed = f"{theirs / ours:,.0f}×"
-        rows.append([seed, certificate.status, ours, f"{theirs:,.0f}", speed, "10,000×"])
-    print_table(
-        "Smallest 6-sparse eigenvalue of a 64 × 128 Gaussian matrix with unit columns",
-        ["Seed", "Status", "Seconds", "Batched eigvalsh, extrapolated (s)", "Speed-up", "Target"],
-        rows,
-    )
-
-
 def conditions(_):
     warm_up()
     gaussian, hadamard = gaussian_matrix(256, 1024, random_state=0), identity_hadamard(1024)
     rows = []
-    for name, A, k, target in (
-        ("Gaussian 256 × 1024", gaussian, 2, "all decided in a few seconds"),
-        ("Gaussian 256 × 1024", gaussian, 8, "a verdict or an interval each, in 60 s"),
-        ("Identity + Hadamard, m = 1024", hadamard, 5, "guaranteed in a few seconds"),
+    for name, A, k in (
+        ("Gaussian 256 × 1024", gaussian, 2),
+        ("Identity + Hadamard, m = 1024", hadamard, 5),
     ):
         found, seconds = timed(partial(sc.certify_recovery, A, k, n_threads=THREADS))
         verdicts = [condition.verdict for condition in found.conditions.values()]
         counts = [verdicts.count(verdict) for verdict in ("proved", "refuted", "undecided")]
-        rows.append([name, k, found.guaranteed, *counts, seconds, target])
+        rows.append([name, k, found.guaranteed, *counts, seconds])
     print_table(
         "certify_recovery at default settings",
-        ["Matrix", "k", "Guaranteed", "Proved", "Refuted", "Undecided", "Seconds", "Target"],
+        ["Matrix", "k", "Guaranteed", "Proved", "Refuted", "Undecided", "Seconds"],
         rows,
     )
 
@@ -115,26 +82,6 @@ def null_space(_):
     )
 
 
-def memory(_):
-    warm_up()
-    rows = []
-    for name, A, k in (
-        ("Gaussian 512 × 6000", gaussian_matrix(512, 6000, random_state=0), 2),
-        ("Identity + Hadamard, m = 1024", identity_hadamard(1024), 5),
-    ):
-        tracemalloc.start()
-        sc.certify_recovery(A, k, time_limit=5, n_threads=THREADS)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        sizes = (f"{size / 1e6:,.0f}" for size in (8 * A.shape[1] ** 2, peak))
-        rows.append([name, k, *sizes, "one Gram matrix, plus the search's blocks"])
-    print_table(
-        "Memory of certify_recovery beyond its input, over at most 5 s of searching",
-        ["Matrix", "k", "Gram matrix (MB)", "Peak (MB)", "Target"],
-        rows,
-    )
-
-
 def largest_exact_order(A):
     """Raise k until δ_k is not exact within a minute, or the last two times show it will not be."""
     times, exact = [], ["none", "", ""]
@@ -170,4 +117,4 @@ def exact_sizes(_):
 
 
 if __name__ == "__main__":
-    run(enumeration, conditions, null_space, memory, exact_sizes)
+    run(conditions, null_space, exact_sizes)

@@ -51,13 +51,13 @@ def basis_pursuit(folder):
     (x, residual, gradient, _), seconds = timed(lambda: spgl1(A, y, sigma=noise))
     bound = (y @ residual - noise * np.linalg.norm(residual)) / abs(gradient).max()
     theirs = A.n_products
-    rows = [["spgl1", 1 - bound / abs(x).sum(), theirs, "", seconds]]
-    for gap_tol, target in [(1e-2, 2 * theirs), (1e-6, 3000)]:
+    rows = [["spgl1", 1 - bound / abs(x).sum(), theirs, seconds]]
+    for gap_tol in (1e-2, 1e-6):
         A.n_products = 0
         options = {"max_residual": noise, "gap_tol": gap_tol}
         result, seconds = timed(lambda options=options: sc.basis_pursuit(A, y, **options))
-        rows.append([f"gap_tol={gap_tol:g}", result.duality_gap, A.n_products, target, seconds])
-    print_table("basis_pursuit on an image", ["Solver", "Gap", "Products", "Target", "s"], rows)
+        rows.append([f"gap_tol={gap_tol:g}", result.duality_gap, A.n_products, seconds])
+    print_table("basis_pursuit on an image", ["Solver", "Gap", "Products", "Seconds"], rows)
 
 
 def busy_core(folder):
@@ -69,7 +69,7 @@ def busy_core(folder):
             default, serial = best_times(solve, partial(solve, n_threads=1))
         finally:
             spinning.kill()
-    header = ["Seconds", "With n_threads=1", "Ratio (target 1.2)"]
+    header = ["Seconds", "With n_threads=1", "Ratio"]
     print_table("basis_pursuit beside a busy core", header, [[default, serial, default / serial]])
 
 
@@ -80,12 +80,12 @@ def _threshold(method, folder):
 
 
 def thresholding(folder):
-    """The targets are 30 s and 500 MB, for the whole process."""
+    """Memory is the peak of the whole process."""
     rows = []
     for method in (sc.subspace_pursuit, sc.cosamp):
         figures, peak = in_fresh_process(_threshold, method, folder)
         rows.append([method.__name__, *figures, round(peak / 1e6)])
-    header = ["Method", "Stop", "Relative residual", "Products", "s (target 30)", "MB (target 500)"]
+    header = ["Method", "Stop", "Relative residual", "Products", "Seconds", "MB"]
     print_table(f"{N_NONZERO:,} atoms of an image", header, rows)
 
 

@@ -1,5 +1,6 @@
 """Dictionary learning beside SPAMS: python -m benchmarks.learning [names] [--data FOLDER]."""
 
+import importlib.util
 import tracemalloc
 
 import numpy as np
@@ -18,6 +19,13 @@ def images(folder):
         "china": load_sample_image("china.jpg").mean(axis=2)[:256, 100:356],
         "flower": load_sample_image("flower.jpg").mean(axis=2)[80:336, 180:436],
     }
+    if importlib.util.find_spec("skimage"):  # No constant was chosen on these.
+        import skimage.data
+
+        for name in ("astronaut", "coffee", "chelsea", "coins", "rocket"):
+            image = np.atleast_3d(getattr(skimage.data, name)()).mean(axis=2)
+            top, left = (np.array(image.shape) - 256) // 2
+            found[name] = image[top : top + 256, left : left + 256]
     if folder is not None:
         with np.load(folder / "images.npz") as stored:
             found |= {n: stored[n].astype(float) for n in ("cameraman", "house", "barbara")}

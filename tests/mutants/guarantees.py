@@ -76,11 +76,11 @@ EDITS = {
     "_uniqueness.py": [
         ("misfit of y", "error = misfit + ", "error = ", f"{UNIQUE} -k inexact"),
         ("rounding of y", "2 * (eps + (k + 2) * EPS) * terms", "0.0", f"{ROUNDING} -k rival"),
-        ("order of independence", "min(2 * k, len(usable))", "min(k, len(usable))", UNIQUE),
+        ("order of independence", "min(2 * len(support),", "min(1 + len(support),", UNIQUE),
         (
             "level of independence",
-            "eigenvalue) > 2 * error",
-            "eigenvalue) > 0",
+            "(2 * margin) ** 2",
+            "0.0",
             f"{ROUNDING} -k rival",
         ),
         (

@@ -47,7 +47,7 @@ def smallest_column_norm(A: Any) -> float:
     else:
         step = max(1, STRIP_ENTRIES // n)
         strips = (np.asarray(A[first : first + step], double) for first in range(0, m, step))
-        squares = sum(np.vecdot(strip, strip, axis=0).real for strip in strips)
+        squares = sum(np.einsum("ij,ij->j", strip.conj(), strip).real for strip in strips)
     return math.sqrt(np.min(squares)) * (1 - (m + 4) * EPS)
 
 

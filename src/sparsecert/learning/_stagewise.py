@@ -43,7 +43,7 @@ def _take_steps(
     n, capacity = len(gram), chosen.shape[1]
     mask = np.int32(-1 << math.ceil(math.log2(n)))
     for s in range(len(H)):
-        h, left, count, j, step = H[s], excess[s], 0, 0, H.dtype.type(0)
+        h, left, count, j, step = H[s], excess[s], 0, np.intp(0), H.dtype.type(0)
         for _ in range(_STEPS_PER_ATOM * capacity):
             # Squares are ordered as their bits are. The lowest bits give way to the atom's number.
             row, best = gram[j], np.int32(0)
