@@ -5,11 +5,7 @@ The data folder holds ``NAME.npz`` files with a ``covariance`` or ``data`` array
 """
 
 import csv
-import os
-import subprocess
-import sys
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from unittest import mock
 
@@ -20,13 +16,11 @@ from threadpoolctl import threadpool_limits
 
 import sparsecert as sc
 from benchmarks._harness import (
-    SOURCE,
     THREADS,
     best_times,
     geometric_mean,
     load,
     print_table,
-    released_source,
     run,
     timed,
 )
@@ -75,7 +69,7 @@ def optima(folder):
         times[f"{row['dataset']}, scale = {row['scale']}, k = {row['n_nonzero']}"] = seconds
     slowest = max(times, key=times.get)
     print_table(
-        "Known optima (target: all proved, with the listed value)",
+        "Known optima",
         ["Rows", "Proved", "Listed value", "Median s", "Total s", "Slowest"],
         [
             [
@@ -116,38 +110,11 @@ def threads(folder):
         )
         answers.add((*found.support, found.certificate.value, found.certificate.bound))
 
-    # Two searches that share nothing show how much a second core gives on this machine.
-    with ThreadPoolExecutor(2) as pool:
-        alone, paired, apart = best_times(
-            partial(search, 1), partial(search, 2), lambda: list(pool.map(search, (1, 1)))
-        )
+    alone, paired = best_times(partial(search, 1), partial(search, 2), repeats=1)
     print_table(
-        "Smallest 7-sparse eigenvalue, 64 × 128 Gaussian (target: 1.7 times as fast on two)",
-        ["One thread s", "Two threads s", "Speed-up", "Of two separate searches", "Same answer"],
-        [[alone, paired, alone / paired, 2 * alone / apart, len(answers) == 1]],
-    )
-
-
-def reach(folder):
-    def row(label, target, X, k, **options):
-        component, seconds = timed(partial(fit, X, k, **options))
-        certificate = component.certificate
-        figures = f"{certificate.value:.6f}", f"{certificate.gap:.2%}"
-        return [label, k, target, certificate.status, *figures, seconds]
-
-    named = matrices(folder, ["arrhythmia", "gait", "arrhythmia"], [250, 300, 350])
-    goals = [(30, "proved"), (50, "proved"), (50, "gap 5%")]
-    rows = [
-        row(name, target, G, k, precomputed=True)
-        for (name, G), (k, target) in zip(named, goals, strict=True)
-    ]
-    for seed in range(4):
-        X, _ = sc.datasets.spiked_model(500, 2000, 10, loadings="equal", random_state=seed)
-        rows.append(row(f"spiked, n = 500, p = 2,000, seed {seed}", "proved", X, 10))
-    print_table(
-        "Hard instances at the default 60 s limit",
-        ["Instance", "k", "Target", "Status", "Variance", "Gap", "Seconds"],
-        rows,
+        "Smallest 7-sparse eigenvalue, 64 × 128 Gaussian",
+        ["One thread s", "Two threads s", "Speed-up", "Same answer"],
+        [[alone, paired, alone / paired, len(answers) == 1]],
     )
 
 
@@ -168,40 +135,18 @@ def leader_split(folder, seconds=20):
     )
 
 
-_TIME_ARRHYTHMIA = f"""
-import sys, timeit, numpy as np, sparsecert as sc
-G = np.load(sys.argv[1])["covariance"]
-call = lambda: sc.sparse_pca(G, 30, precomputed=True, n_threads={THREADS})
-print(min(timeit.repeat(call, number=1, repeat=8)))
-"""
-
-
-def against_releases(folder):
-    """A search that the tree finishes, so that the bounds for large k are only a cost."""
-    if folder is None:
-        print("\nThe comparison with releases needs --data.")
-        return
-
-    def seconds(source):
-        command = [sys.executable, "-c", _TIME_ARRHYTHMIA, folder / "arrhythmia.npz"]
-        return float(subprocess.check_output(command, env={**os.environ, "PYTHONPATH": source}))
-
-    with released_source("c28b27f") as first, released_source() as last:
-        row = [seconds(source) for source in (first, last, SOURCE)]
-    print_table("arrhythmia at k = 30, in seconds", ["c28b27f", "Last release", "Now"], [row])
-
-
-# Data set, whether to standardise, k, and the value and gap to reach.
+# Data set, whether to standardise, k, and the best variance known.
 LARGE_K = [
-    ("colon", False, 200, 105_647_341, 0.0005),
-    ("riboflavin", False, 50, 26.296, 0.05),
-    ("riboflavin", False, 100, 43.6852, 0.08),
-    ("riboflavin", False, 200, 74.2610, 0.05),
-    ("riboflavin", False, 500, 141.3711, 0.018),
-    ("arrhythmia", False, 100, 19.4307, 0.015),
-    ("arcene", False, 500, 13_990_004, 0.045),
-    ("colon", True, 200, 159.6206, 0.012),
-    ("riboflavin", True, 200, 166.7132, 0.012),
+    ("arrhythmia", False, 30, 13.82552653),
+    ("colon", False, 200, 105_647_341),
+    ("riboflavin", False, 50, 26.296),
+    ("riboflavin", False, 100, 43.6852),
+    ("riboflavin", False, 200, 74.2610),
+    ("riboflavin", False, 500, 141.3711),
+    ("arrhythmia", False, 100, 19.4307),
+    ("arcene", False, 500, 13_990_004),
+    ("colon", True, 200, 159.6206),
+    ("riboflavin", True, 200, 166.7132),
 ]
 
 
@@ -215,18 +160,16 @@ def gene_like(n_samples, n_features):
 
 def large_k(folder):
     rows = []
-    for name, scale, k, value, gap in LARGE_K if folder else [("generated", False, 200, 0, 1)]:
+    for name, scale, k, known in LARGE_K if folder else [("generated", False, 200, np.nan)]:
         X, precomputed = load(folder, name) if folder else (gene_like(70, 4000), False)
         call = partial(fit, X, k, precomputed=precomputed, scale=scale, time_limit=10)
         component, seconds = timed(call)
         found = component.certificate
-        is_met = found.value >= value - 1e-8 * value and found.gap <= gap
-        goals = (f"{value:.9g}", f"{gap:.2%}", is_met) if folder else ("", "", "")
-        figures = f"{found.value:.9g}", f"{found.gap:.2%}"
-        rows.append(["scaled " * scale + name, k, found.status, *figures, *goals, seconds])
+        figures = f"{found.value:.9g}", f"{known:.9g}", f"{found.gap:.2%}"
+        rows.append(["scaled " * scale + name, k, found.status, *figures, seconds])
     print_table(
         "Large k, with 10 s of searching",
-        ["Data", "k", "Status", "Variance", "Gap", "Target", "Target gap", "Met", "Seconds in all"],
+        ["Data", "k", "Status", "Variance", "Best known", "Gap", "Seconds in all"],
         rows,
     )
 
@@ -250,13 +193,4 @@ if __name__ == "__main__":
     with threadpool_limits(THREADS):
         warnings.filterwarnings("ignore", "Constant columns")
         warm_up()
-        run(
-            optima,
-            against_eigh,
-            threads,
-            reach,
-            leader_split,
-            against_releases,
-            large_k,
-            kinds_of_data,
-        )
+        run(optima, against_eigh, threads, leader_split, large_k, kinds_of_data)

@@ -160,9 +160,7 @@ def cluster(folder, n=2500, sizes=(10_000, 20_000)):
             X, _ = sc.datasets.spiked_model(n, p, 10, random_state=0)
             held = on_workers(X)
             status = solve(held, 10).certificate.status
-            there, here = best_times(
-                lambda Y=held: solve(Y, 10), lambda Y=X: solve(Y, 10), repeats=5
-            )
+            there, here = best_times(lambda Y=held: solve(Y, 10), lambda Y=X: solve(Y, 10))
             rows.append([f"{p:,}", status, there, here, there / here])
     print_table(
         f"Two one-thread Dask workers that hold the data: spiked model, n = {n:,}, k = 10",

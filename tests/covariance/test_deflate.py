@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 from sparsecert.covariance import Matrix, _deflate, dense, project_out, regress_out
-from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._dense import Dense
+from sparsecert.covariance._matrix import Correction
 from sparsecert.covariance.passes._scan import Scan
 from sparsecert.pca._problem import prepare
 from sparsecert.pca._several import fit_components

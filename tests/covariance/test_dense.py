@@ -60,6 +60,17 @@ def test_rounding_asymmetry_is_averaged_and_more_is_refused(rng, unit):
         dense(M, "G")
 
 
+@pytest.mark.parametrize("n_roundings", [2, 6])
+def test_an_array_that_differs_in_its_last_digits_is_not_copied(rng, n_roundings):
+    M = np.where(np.eye(70), 1, np.cov(rng.normal(size=(70, 500))) / 4)
+    M = np.triu(M) + np.triu(M, 1).T + n_roundings * np.finfo(float).eps * np.tri(70, k=-1)
+    truth = (M.astype(np.longdouble) + M.T) / 2
+    matrix = dense(M)
+    assert np.shares_memory(matrix.store.array, M) == (n_roundings == 2)
+    check_contract(matrix, truth)
+    check_contract(build(4 * M, precomputed=True, scale=True).matrix, truth)
+
+
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
 @pytest.mark.parametrize("place", [(0, 0), (69, 69), (1, 66), (66, 1)])
 def test_every_place_is_checked(rng, value, word, place):

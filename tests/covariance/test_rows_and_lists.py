@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparsecert.covariance import RowCache, _keys, dense
+from sparsecert.covariance import RowCache, _lists, dense
 
 
 @pytest.mark.parametrize("capacity", [0, 3, 8, 40])
@@ -43,9 +43,9 @@ def test_a_list_that_runs_out_still_bounds_its_row(rng, length, count):
 
 @pytest.mark.parametrize("error", [0.0, 0.01])
 def test_keys_cover_their_entries_whether_packed_or_selected(rng, error):
-    entries, mask = rng.normal(size=(1, 200)), _keys.index_mask(200)
-    packed = _keys.pack(_keys.ceilings(entries, error), np.arange(200), mask)
-    lists = _keys.unpack(packed, mask)
+    entries, mask = rng.normal(size=(1, 200)), _lists.index_mask(200)
+    packed = _lists.pack(_lists.ceilings(entries, error), np.arange(200), mask)
+    lists = _lists.unpack(packed, mask)
     assert (lists.magnitude >= np.abs(entries[0, lists.index]) + error).all()
-    selected = _keys.of_rows(entries, error, np.array([0]), 20)
+    selected = _lists.of_rows(entries, error, np.array([0]), 20)
     assert np.array_equal(selected, np.sort(packed[:, 1:])[:, -20:])

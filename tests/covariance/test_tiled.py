@@ -89,7 +89,7 @@ def test_rows_are_cached_and_then_the_matrix_is_formed(rng, force_tiles, tiles):
     matrix = build(X).matrix
     matrix.rows(np.array([4, 7]))
     matrix.rows(np.array([7]))
-    matrix.block(np.array([7, 4]))
+    matrix.rows(np.array([7, 4]), np.array([4, 9]))
     assert len(tiles) == 1
     for i in range(100):
         matrix.rows(np.array([i]))

@@ -64,7 +64,9 @@ def test_the_largest_k_matches_enumeration(seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_levels_find_thresholds_close_to_the_truth_from_poor_witnesses(seed, monkeypatch):
-    monkeypatch.setattr("sparsecert.search._starts.start", lambda _, best: best.offer((0,)))
+    monkeypatch.setattr(
+        "sparsecert.search._starts.start", lambda problem: problem.incumbent.offer((0,))
+    )
     monkeypatch.setattr("sparsecert.search._starts.polish", lambda *_: None)
     A = oracles.random_matrix(np.random.default_rng(seed), 14)
     truth = oracles.best_delta(A, 4)

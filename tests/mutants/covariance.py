@@ -5,6 +5,7 @@ LISTS = "tests/covariance/test_rows_and_lists.py"
 TILED = "tests/covariance/test_tiled.py"
 DENSE = "tests/covariance/test_dense.py"
 DEFLATE = "tests/covariance/test_deflate.py"
+SKEW = f"{DENSE} -k last_digits"
 MISSING = "tests/covariance/test_missing.py"
 
 
@@ -83,20 +84,22 @@ MUTANTS = [
         "(1e-10, 1e300)",
         f"{TILED} -k any_scale",
     ),
-    edit("keys round down", "_keys", "(bits + mask) | mask", "bits | mask", f"{DENSE} -k contract"),
-    edit("mended keys round down", "_keys", "    keys += mask\n", "", LISTS),
-    edit("mended keys ignore the error", "_keys", "magnitude += error", "pass", LISTS),
+    edit(
+        "keys round down", "_lists", "(bits + mask) | mask", "bits | mask", f"{DENSE} -k contract"
+    ),
+    edit("mended keys round down", "_lists", "    keys += mask\n", "", LISTS),
+    edit("mended keys ignore the error", "_lists", "magnitude += error", "pass", LISTS),
     edit(
         "lists ignore the entries' error",
-        "_keys",
+        "_lists",
         "abs(row[j]) + error",
         "abs(row[j])",
         f"{ROUNDING} -k lists_cover",
     ),
-    edit("sums end with the list", "_neighbours", "n_unlisted * of", "0 * of", LISTS),
+    edit("sums end with the list", "_lists", "n_unlisted * of", "0 * of", LISTS),
     edit(
         "lists are padded with zero",
-        "_neighbours",
+        "_lists",
         "self.unlisted[:, None], magnitude",
         "0, magnitude",
         LISTS,
@@ -108,23 +111,27 @@ MUTANTS = [
         "error_roots(result, 0)",
         f"{DENSE} -k asymmetry",
     ),
+    edit("a skew array is exact", "_dense", "error_root if n_unequal else None", "None", SKEW),
+    edit("a skew array may be further off", "_dense", "np.sqrt(1.5)", "np.sqrt(4)", SKEW),
+    edit("a skew array's blocks are symmetric", "_dense", "= n_unequal > 0", "= False", SKEW),
+    edit("a skew array's correlations are too", "_build", "= store.is_skew", "= False", SKEW),
     edit(
         "the diagonal bounds every entry",
         "_dense",
-        "np.sqrt(abs(row[j]))",
-        "0.0",
+        "np.maximum(roots, np.sqrt(raised))",
+        "roots",
         f"{ROUNDING} -k dwarf",
     ),
     edit(
         "a correlation matrix is exact",
         "_build",
-        "error_roots(result, 4 * EPS)",
-        "None",
+        "2 * root.max() ** 2 + 4 * EPS",
+        "0",
         f"{DENSE} -k correlation",
     ),
     edit(
         "pairwise sums are exact",
-        "passes/_pairwise",
+        "passes/_gaps",
         "4 * rounding_factor",
         "0 * rounding_factor",
         f"{MISSING} -k test_pairwise",
@@ -132,8 +139,8 @@ MUTANTS = [
     edit(
         "pairwise is semidefinite",
         "_build",
-        "Dense(array, error_root, spare",
-        "Dense(array, error_root, semidefinite=True, spare",
+        "Dense(array, error_root), np",
+        "Dense(array, error_root, semidefinite=True), np",
         f"{MISSING} -k test_pairwise",
     ),
     edit(
@@ -181,8 +188,8 @@ MUTANTS = [
     edit(
         "a small variable's entries are exact",
         "_deflate",
-        "base.restrict(at).error + self._rounding_in(at)",
-        "self._rounding_in(at)",
+        "base.restrict(at).error + steps.rounding(at)",
+        "steps.rounding(at)",
         f"{DEFLATE} -k its_own_variables",
     ),
     edit(
@@ -230,7 +237,7 @@ MUTANTS = [
     edit(
         "lists are mended for the last step only",
         "_deflate",
-        "U[earlier.n_steps :, kept]",
+        "U[n_steps:, kept]",
         "U[-1:, kept]",
         f"{DEFLATE} -k catch_up",
     ),

@@ -55,12 +55,12 @@ MUTANTS = [
         ("split of a complex block", 'entries.dtype.kind == "f" and ', ""),
     ),
     *_in(
-        "search/_candidates.py",
+        "search/_problem.py",
         "tests/search/test_search.py -k filled_ranking",
-        ("size of a filler", "optional, self._k - len", "optional, self._k + len"),
+        ("size of a filler", "optional, self.k - len", "optional, self.k + len"),
     ),
     *_in(
-        "search/_candidates.py",
+        "search/_problem.py",
         "tests/search/test_search.py -k every_subset",
         ("included subsets: test", "[0] <= cutoff", "[0] >= cutoff"),
         ("included subsets: end", "                continue\n", "                break\n"),
@@ -121,9 +121,9 @@ MUTANTS = [
         ("later leaders' drop", "len(prefix) * (1 - MARGIN)", "len(prefix) * 1.01"),
     ),
     *_in(
-        "search/_relaxation.py",
+        "search/_root.py",
         RELAXATION,
-        ("relaxation's penalty", "self._k * np.abs", "0.9 * self._k * np.abs"),
+        ("relaxation's penalty", "k * np.abs(U)", "0.9 * k * np.abs(U)"),
         ("relaxation's allowance", "penalty + rounding", "penalty"),
     ),
     *_in(
@@ -161,7 +161,7 @@ MUTANTS = [
         ("Frobenius allowance", "8 * k * len(loads) * EPS", "0"),
     ),
     *_in(
-        "search/kernels/_excess.py",
+        "search/_frobenius.py",
         f"{LARGE} -k frobenius",
         ("Frobenius parts", "loads[j] += (1.0 - part)", "loads[j] += 0.99 * (1.0 - part)"),
     ),

@@ -6,8 +6,8 @@ from unittest import mock
 import numpy as np
 
 
-def _worst_variables(problem, best):
-    best.consider(np.argsort(problem.matrix.diagonal)[: problem.k - len(problem.include)])
+def _worst_variables(problem):
+    problem.consider(np.argsort(problem.matrix.diagonal)[: problem.k - len(problem.include)])
 
 
 # A good start hides a wrong rule.

@@ -20,7 +20,7 @@ from tests.soak import exact
 
 
 def pose(matrix, k):
-    return Eigenproblem(matrix, k, np.arange(0), positive=False, n_threads=1)
+    return Eigenproblem(matrix, k, np.arange(0))
 
 
 def truth(M, k):

@@ -8,8 +8,7 @@ from sparsecert.branching._nodes import FREE, TAKEN
 from sparsecert.covariance import dense
 from sparsecert.runtime._threads import workers
 from sparsecert.search import Search
-from sparsecert.search._block import Block
-from sparsecert.search._candidates import Candidates
+from sparsecert.search._block import BlockTree
 from sparsecert.search._problem import Eigenproblem
 from sparsecert.search._split import LeaderSplit
 from sparsecert.search.kernels._leaders import extend
@@ -20,13 +19,13 @@ from tests.search.oracles import REAL_KINDS, clique, draw, maximum
 def split_alone(M, k, level, include=()):
     """Return True if the split finds a set above the level, False if it closes, else None."""
     include = np.array(include, dtype=np.int64)
-    problem = Eigenproblem(dense(M), k, include, positive=False, n_threads=1)
-    best = Candidates(problem.matrix, k, include, positive=False, n_best=1)
-    best.consider(np.argsort(M.diagonal())[: k - len(include)])
+    problem = Eigenproblem(dense(M), k, include)
+    best = problem.incumbent
+    problem.consider(np.argsort(M.diagonal())[: k - len(include)])
     root, variables = np.full(len(M), FREE, dtype=np.int8), np.arange(len(M))
     root[include] = TAKEN
-    block = Block(variables, problem.block(variables), root)
-    split = LeaderSplit(problem, best, block, level / problem.scale)
+    tree = BlockTree(problem, variables, problem.block(variables))
+    split = LeaderSplit(tree, root, level / problem.scale)
     with workers(1) as pool:
         while best.cutoff < level and not split.done:
             if np.isinf(split.work):

@@ -1,20 +1,20 @@
+import itertools
+
 import numpy as np
 import pytest
 
 from sparsecert.covariance import dense
-from sparsecert.search._problem import Eigenproblem
-from sparsecert.search._relaxation import Relaxation
+from sparsecert.search._problem import Candidate, Eigenproblem
+from sparsecert.search._root import relaxation
 from tests.search.oracles import KINDS, draw
 from tests.soak import exact
 
 
 def levels(M, k, value, n_steps):
-    problem = Eigenproblem(dense(M), k, np.empty(0, dtype=np.int64), positive=False, n_threads=1)
-    relaxation, found = Relaxation(problem, value / problem.scale), []
-    for _ in range(n_steps):
-        found.append(relaxation.bound() * problem.scale)
-        relaxation.move()
-    return found
+    problem = Eigenproblem(dense(M), k, np.arange(0))
+    problem.incumbent.add((), Candidate(value, np.arange(k), np.ones(k)))
+    bounds = (bound * problem.scale for bound, _ in relaxation(problem) if bound < np.inf)
+    return list(itertools.islice(bounds, n_steps))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert.covariance import _keys
-from sparsecert.covariance._correction import Correction
-from sparsecert.covariance._matrix import Matrix, Store
-from sparsecert.covariance._neighbours import Neighbours
+from sparsecert.covariance import _lists
+from sparsecert.covariance._lists import Neighbours
+from sparsecert.covariance._matrix import Correction, Matrix, Store
 from sparsecert.covariance.passes._moments import refusal
 from sparsecert.covariance.passes._samples import GAP_REMEDY, split
 from sparsecert.inputs import _arrays
@@ -24,53 +23,51 @@ _STRIP_ENTRIES, _LISTED_ENTRIES, _CALL_ENTRIES, _SIDE = 2**15, 2**18, 2**22, 64
 
 
 class Dense(Store):
-    """A C-ordered float64 or complex128 array that is exactly symmetric or Hermitian.
+    """A C-ordered float64 or complex128 array that is symmetric or Hermitian.
 
     Entry (i, j) is within ``error_root[i] * error_root[j]`` of the true one, or with None exact.
+    A real array that ``is_skew`` is symmetric only to within those errors.
     """
 
-    in_memory = True
+    in_memory, is_skew = True, False
 
     def __init__(
-        self,
-        array: np.ndarray,
-        error_root: np.ndarray | None,
-        *,
-        semidefinite: bool = False,
-        spare_bytes: float | None = None,
+        self, array: np.ndarray, error_root: np.ndarray | None, *, semidefinite: bool = False
     ) -> None:
-        self.array = array
-        self.diagonal = array.diagonal().real.copy()
-        self.dtype = array.dtype
-        self.error_root = error_root
-        self.semidefinite = semidefinite
-        self.spare_bytes = default_room(array.nbytes) if spare_bytes is None else spare_bytes
+        self.array, self.dtype, self.diagonal = array, array.dtype, array.diagonal().real.copy()
+        self.error_root = np.zeros(len(array)) if error_root is None else error_root
+        self.semidefinite, self.spare_bytes = semidefinite, default_room(array.nbytes)
 
     def error(self, kept: np.ndarray) -> float:
-        return 0.0 if self.error_root is None else float(self.error_root[kept].max(initial=0)) ** 2
+        return float(self.error_root[kept].max(initial=0)) ** 2
 
     def rows(self, index: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
         if columns is None:
             return self.array.take(index, axis=0)
-        if 8 * len(columns) > len(self.array):
-            return self.array.take(index, axis=0).take(columns, axis=1)
-        return self.array.take(index[:, None] * len(self.array) + columns)
+        if 8 * len(columns) <= len(self.array):
+            return self.array.take(index[:, None] * len(self.array) + columns)
+        entries = np.empty((len(index), len(columns)), self.dtype)
+        for part in split(len(index), max(1, _STRIP_ENTRIES // len(self.array))):
+            self.array[index[part]].take(columns, axis=1, out=entries[part], mode="clip")
+        return entries
 
     def block(self, index: np.ndarray) -> np.ndarray:
-        return self.rows(index, index)
+        block = self.rows(index, index)
+        for part in strips(len(block)) if self.is_skew else ():
+            block[part] = np.maximum(block[part], block[:, part].T)  # Either of the two serves.
+        return block
 
     def neighbours(
         self, kept: np.ndarray, length: int, less: Correction | None = None
     ) -> Neighbours:
         size, error = len(kept), self.error(kept) if less is None else less.error
         everything, best = np.arange(size), np.empty((size, length), np.int64)
-        across = slice(None) if size == len(self.array) else kept
         for part in strips(size, _LISTED_ENTRIES):
             strip = self.array[part] if size == len(self.array) else self.rows(kept[part], kept)
             if less is not None:
-                strip = strip - less.between(kept[part], across)
-            best[part] = _keys.of_rows(strip, error, everything[part], length)
-        return _keys.unpack(best, _keys.index_mask(size))
+                strip = strip - less.left[:, kept[part]].T @ less.right[:, kept]
+            best[part] = _lists.of_rows(strip, error, everything[part], length)
+        return _lists.unpack(best, _lists.index_mask(size))
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         return self.array @ vectors
@@ -78,79 +75,54 @@ class Dense(Store):
 
 def strips(size: int, n_entries: int = _STRIP_ENTRIES) -> list[slice]:
     """Cut the rows of a square array into strips, which by default stay in cache."""
-    return split(size, max(8, n_entries // size))
-
-
-def _calls(size: int) -> list[tuple[int, int]]:
-    """Cut the rows of a square array into the ranges of one kernel call."""
-    return [(part.start, part.stop) for part in strips(size, _CALL_ENTRIES)]
+    return split(size, max(8, n_entries // max(size, 1)))
 
 
 @kernel(_nrt=False)
-def _mirrors(array: np.ndarray, first: int, last: int) -> bool:
-    """Whether rows ``first`` to ``last`` are finite and mirror their columns, to the diagonal."""
-    differ = 0
+def _count_asymmetry(
+    array: np.ndarray, roots: np.ndarray, first: int, last: int
+) -> tuple[int, int]:
+    """Compare rows ``first`` to ``last`` with their columns, as far as the diagonal.
+
+    Count the pairs that differ, and those that differ by more than the product of their ``roots``.
+    NaN counts as both, and so does infinity unless a root is infinite, whose own entry does.
+    """
+    n_unequal = n_far = 0
     for left in range(0, last, _SIDE):
         for i in range(first if first > left else left, last):
             row, column = array[i, left : left + _SIDE], array[left : left + _SIDE, i]
+            before = n_unequal
             for j in range(len(row)):
-                differ += row[j] - column[j].conjugate() != 0  # NaN and infinity leave NaN.
-        if differ:
-            return False
-    return True
-
-
-@kernel(_nrt=False)
-def _average(
-    array: np.ndarray, first: int, last: int, result: np.ndarray
-) -> tuple[float, int, int, float]:
-    """Write the means of rows ``first`` to ``last`` and their columns, to the diagonal.
-
-    Return half of the worst difference, its place, and half of the largest magnitude. The
-    difference is infinite if an entry is not finite.
-    """
-    worst, largest, worst_i, worst_j = 0.0, 0.0, 0, 0
-    for left in range(0, last, _SIDE):
-        for i in range(max(first, left), last):
-            for j in range(left, min(left + _SIDE, i + 1)):
-                a, b = 0.5 * array[j, i], 0.5 * array[i, j].conjugate()  # Halves cannot overflow.
-                result[j, i], result[i, j] = a + b, (a + b).conjugate()
-                largest = max(largest, abs(a), abs(b))
-                if not abs(a - b) <= worst:
-                    worst, worst_i, worst_j = abs(a - b) if abs(a - b) > 0 else np.inf, j, i
-    return worst, worst_i, worst_j, largest
-
-
-@kernel(_nrt=False)
-def _raise_roots(rows: np.ndarray, own: np.ndarray, roots: np.ndarray) -> None:
-    """Raise each row's ``own`` root to that of any entry above the product of its two roots."""
-    for i in range(len(rows)):
-        row, root = rows[i], own[i]
-        for j in range(len(row)):
-            if abs(row[j]) > root * roots[j]:
-                own[i] = max(own[i], np.sqrt(abs(row[j])))
+                n_unequal += row[j] - column[j].conjugate() != 0
+            for j in range(len(row) if n_unequal > before else 0):
+                n_far += not abs(row[j] - column[j].conjugate()) <= roots[i] * roots[left + j]
+    return n_unequal, n_far
 
 
 def error_roots(array: np.ndarray, relative: float) -> np.ndarray:
     """Return the ``error_root`` of a symmetric array whose every entry has this relative error."""
     roots = np.sqrt(2 * np.abs(array.diagonal()))
-    result = roots.copy()
+    raised = np.empty(len(array))
     # The diagonal bounds a covariance's entries. A larger entry raises its row and column.
-    for first, last in _calls(len(array)):
-        _raise_roots(array[first:last], result[first:last], roots)
-    return np.sqrt(relative) * result
+    for part in strips(len(array)):
+        sizes = np.abs(array[part])
+        raised[part] = (sizes * (sizes > np.outer(roots[part], roots))).max(axis=1)
+    return np.sqrt(relative) * np.maximum(roots, np.sqrt(raised))
 
 
 def _symmetric_part(array: np.ndarray, name: str, tolerance: float, names: Names) -> np.ndarray:
-    """Return the symmetric part of a nearly symmetric array."""
-    result = np.empty(array.shape, array.dtype)
-    seen = [_average(_by_rows(array), *ends, result) for ends in _calls(len(array))]
-    (worst, *place, _), largest = max(seen), max(each[-1] for each in seen)
-    if np.isinf(worst) and (found := _arrays.find_nonfinite(array)):
+    """Return the symmetric part of an array, unless it is far from that or not finite."""
+    if found := _arrays.find_nonfinite(array):
         what = "NaN" if "NaN" in found else "infinity"
         raise refusal(name, f"contains {what}", found[what].columns, names, GAP_REMEDY)
-    if worst > tolerance * largest:
-        i, j = place
+    result, (gaps, peaks) = np.empty(array.shape, array.dtype), np.empty((2, len(array)))
+    for part in strips(len(array)):
+        half, mirror = array[part] / 2, array[:, part].T.conj() / 2  # Halves cannot overflow.
+        result[part] = half + mirror
+        gaps[part], peaks[part] = np.abs(half - mirror).max(axis=1), np.abs(half).max(axis=1)
+    if gaps.max() > tolerance * peaks.max():
+        i = gaps.argmax()
+        j = np.abs(array[i] / 2 - array[:, i].conj() / 2).argmax()
         kind, mate = ("Hermitian", "conj().T") if array.dtype.kind == "c" else ("symmetric", "T")
         fault = (
             f"is not {kind}: entry [{i}, {j}] is {array[i, j]:.10g} and entry [{j}, {i}] is "
@@ -158,13 +130,6 @@ def _symmetric_part(array: np.ndarray, name: str, tolerance: float, names: Names
         )
         raise ValueError(phrase("{} {}.", argument(name), fault))
     return result
-
-
-def _by_rows(array: np.ndarray) -> np.ndarray:
-    """Return a C-ordered view. Only a real array is in Fortran order, and its transpose serves."""
-    view = array.view() if array.flags.c_contiguous else array.T
-    view.flags.writeable = False  # One compiled signature then serves every input.
-    return view
 
 
 def as_square(
@@ -197,18 +162,27 @@ def as_square(
 
 def checked_symmetric(
     array: np.ndarray, name: str, tolerance: float, names: Names, limit: float | None = None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the exactly symmetric array that ``array`` stands for, and its ``error_root``."""
-    view = _by_rows(array)
-    if all(_mirrors(view, *ends) for ends in _calls(len(view))):
-        return view, None
+) -> Dense:
+    """Return the symmetric part of ``array``, with no copy if they differ only by rounding."""
+    view = array.view() if array.flags.c_contiguous else array.T  # Only a real array is not.
+    view.flags.writeable = False  # One compiled signature then serves every input.
+    # Proof: an entry is within half of a pair's difference of their mean, and `roots` allow that
+    # difference 3/2 of the error that is declared.
+    error_root = np.sqrt(2 * EPS) * np.sqrt(np.abs(view.diagonal()))
+    roots, calls = np.sqrt(1.5) * error_root, strips(len(view), _CALL_ENTRIES)
+    counts = [_count_asymmetry(view, roots, part.start, part.stop) for part in calls]
+    n_unequal, n_far = map(sum, zip(*counts, strict=True))
+    if n_unequal == 0 or (n_far == 0 and view.dtype.kind == "f"):
+        store = Dense(view, error_root if n_unequal else None)
+        store.is_skew = n_unequal > 0
+        return store
     work = phrase("The symmetric part of {}", argument(name))
     require_memory(array.nbytes, work, "pass an exactly symmetric array", limit)
     result = _symmetric_part(array, name, tolerance, names)
-    return result, error_roots(result, EPS)
+    return Dense(result, error_roots(result, EPS))
 
 
 def dense(M: Any, name: str = "M") -> Matrix:
     """Check a real symmetric or Hermitian array. If nearly so, it stands for its symmetric part."""
     array, tolerance = as_square(M, name)
-    return Matrix(Dense(*checked_symmetric(array, name, tolerance, _arrays.column_names(M))))
+    return Matrix(checked_symmetric(array, name, tolerance, _arrays.column_names(M)))

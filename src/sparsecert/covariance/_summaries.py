@@ -7,8 +7,7 @@ import numpy as np
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance._matrix import Matrix
 from sparsecert.covariance.passes._moments import checked_sums, measure
-from sparsecert.covariance.passes._open import open_data
-from sparsecert.covariance.passes._plan import make_plan
+from sparsecert.covariance.passes._plan import make_plan, open_data
 from sparsecert.covariance.passes._samples import Samples, SparseSamples
 from sparsecert.covariance.passes._terms import combine_centred
 from sparsecert.messages._errors import phrase

@@ -9,11 +9,9 @@ from functools import partial
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.covariance._correction import Correction
 from sparsecert.covariance._dense import Dense
-from sparsecert.covariance._matrix import Store
-from sparsecert.covariance._neighbours import Neighbours
-from sparsecert.covariance._rows import RowCache
+from sparsecert.covariance._lists import Neighbours
+from sparsecert.covariance._matrix import Correction, RowCache, Store
 from sparsecert.covariance.passes._plan import MemoryPlan
 from sparsecert.covariance.passes._product import Product
 from sparsecert.covariance.passes._scan import Scan
@@ -31,35 +29,24 @@ def _positions(index: np.ndarray, scope: np.ndarray) -> np.ndarray | None:
 
 
 class Tiled(Store):
-    """Fetches from ``product``, and keeps the rows that were used last and one principal block."""
+    """Fetches from ``product``, and keeps the whole rows used last and one principal block."""
 
-    semidefinite = True
-    in_memory = False
+    semidefinite, in_memory = True, False
 
     def __init__(self, product: Product, plan: MemoryPlan, budget: Budget) -> None:
-        self.diagonal = product.diagonal
+        self.diagonal, self.spare_bytes = product.diagonal, plan.spare_bytes
         self.dtype, self.rank = product.data.dtype, product.data.n_samples
-        self.spare_bytes = plan.spare_bytes
         self._product, self._plan, self._budget = product, plan, budget
         self._everything = np.arange(len(self.diagonal))
         self._lock = threading.Lock()
         self._scan: Scan | None = None
-        self._keep_rows_at(self._everything[:0])
+        fetch, shape = partial(product.rows, columns=self._everything), (len(self.diagonal),) * 2
+        self._rows = RowCache(fetch, shape, self.dtype, plan.cache_bytes)
         self._hold(self._everything[:0], np.empty((0, 0), self.dtype))
         self._entries = self._seconds = 0.0
 
     def _hold(self, index: np.ndarray, block: np.ndarray) -> None:
-        self._held_scope, self._held = (
-            index,
-            Dense(block, self._product.error_root[index], spare_bytes=0),
-        )
-
-    def _keep_rows_at(self, scope: np.ndarray) -> None:
-        """Forget the kept rows, and from now on keep rows at the columns ``scope``."""
-        shape = len(self._everything), len(scope)
-        self._row_scope = scope
-        fetch = partial(self._product.rows, columns=scope)
-        self._rows = RowCache(fetch, shape, self.dtype, self._plan.cache_bytes * bool(len(scope)))
+        self._held_scope, self._held = index, Dense(block, self._product.error_root[index])
 
     def _fits(self, size: int) -> bool:
         return size**2 * self.dtype.itemsize <= self._plan.cache_bytes
@@ -78,7 +65,6 @@ class Tiled(Store):
         is_costly = self._entries > size * (size / 2 + 2 * _READING_COST)
         if is_costly and self._plan.can_form and self._seconds < self._budget.seconds_left:
             self._scan = None
-            self._keep_rows_at(self._everything[:0])
             self._hold(self._everything, self._product.block(self._everything))
 
     def error(self, kept: np.ndarray) -> float:
@@ -92,30 +78,22 @@ class Tiled(Store):
             above, across = (_positions(part, self._held_scope) for part in (index, columns))
             if above is not None and across is not None:
                 return self._held.rows(above, across)
-            if (across := _positions(columns, self._row_scope)) is None:
-                is_most = 2 * len(columns) > len(self._everything)
-                self._keep_rows_at(self._everything if is_most else columns)
-                across = self._row_scope.searchsorted(columns)
             n_missing = int((self._rows.slot[index] < 0).sum())
-            with self._counted(n_missing and (n_missing + _READING_COST) * len(self._row_scope)):
-                rows = self._rows.rows(index)
-            return rows if rows.shape[1] == len(across) else rows.take(across, axis=1)
+            with self._counted(n_missing and (n_missing + _READING_COST) * len(columns)):
+                if n_missing and 2 * len(columns) <= len(self._everything):
+                    return self._product.rows(index, columns)
+                return self._rows.rows(index).take(columns, axis=1)
 
     def block(self, index: np.ndarray) -> np.ndarray:
         with self._lock:
             if (at := _positions(index, self._held_scope)) is not None:
                 return self._held.block(at)
             distinct, at = np.unique(index, return_inverse=True)
-            across = _positions(distinct, self._row_scope)
-            if across is not None and self._rows.holds(distinct):
-                block = self._rows.store[np.ix_(self._rows.slot[distinct], across)]
-                block = (block + block.T.conj()) / 2
-            else:
-                with self._counted((len(distinct) / 2 + 2 * _READING_COST) * len(distinct)):
-                    block = self._product.block(distinct)
-                    # A search scores supports inside the block that it has just asked for.
-                    if 8 * len(distinct) > len(self._held_scope) and self._fits(len(distinct)):
-                        self._hold(distinct, block)
+            with self._counted((len(distinct) / 2 + 2 * _READING_COST) * len(distinct)):
+                block = self._product.block(distinct)
+                # A search scores supports inside the block that it has just asked for.
+                if 8 * len(distinct) > len(self._held_scope) and self._fits(len(distinct)):
+                    self._hold(distinct, block)
             return block.take(at, axis=0).take(at, axis=1)
 
     def neighbours(
@@ -146,7 +124,7 @@ class Tiled(Store):
     def _scan_less(self, kept: np.ndarray, length: int, less: Correction) -> Scan:
         """Return a scan of the deflated matrix: of the kept tiles, if they are about ``kept``."""
         first = self._scan
-        if first is None or first.tiles is None or len(kept) < 0.7 * first.covered.sum():
+        if first is None or not first.tiles or len(kept) < 0.7 * first.covered.sum():
             return Scan(self._product, length, less)
         if not first.covered[kept].all():
             first.cover(kept, self._budget.progress)

@@ -1,7 +1,7 @@
 """A few directions that stand for the matrix, with a proved bound on what they leave out.
 
-Each way of finding them is a generator that yields its work as it goes, so that a search can stop
-between any two pieces of it.
+Each way of finding them is a generator that yields its work as it goes, beside a bound of infinity,
+so that a search can stop between any two pieces of it.
 """
 
 import math
@@ -44,7 +44,7 @@ class LowRank(NamedTuple):
         return LowRank(shortened, kept - following, self.shift + following)
 
 
-Steps = Generator[float, None, LowRank]
+_Steps = Generator[tuple[float, float], None, tuple[np.ndarray, float]]  # Ending in A and a shift.
 
 
 def exact_work(problem: Eigenproblem) -> float:
@@ -52,7 +52,7 @@ def exact_work(problem: Eigenproblem) -> float:
     return min(_whole_work(problem), _cholesky_work(problem))
 
 
-def factorise(problem: Eigenproblem) -> Steps:
+def factorise(problem: Eigenproblem) -> Generator[tuple[float, float], None, LowRank]:
     """Find a factor in the cheapest way that applies."""
     if math.isinf(exact_work(problem)):
         A, shift = yield from _with_remainder(problem)
@@ -83,9 +83,9 @@ def _cholesky_work(problem: Eigenproblem) -> float:
     return 1e6 + matrix.size * matrix.rank**2 if fits else math.inf
 
 
-def _whole(problem: Eigenproblem) -> Generator[float, None, tuple[np.ndarray, float]]:
+def _whole(problem: Eigenproblem) -> _Steps:
     """Decompose the matrix itself, and take its smallest eigenvalue as the shift."""
-    yield _whole_work(problem)
+    yield math.inf, _whole_work(problem)
     block = problem.matrix.block(np.arange(problem.matrix.size)) / problem.scale
     values, vectors = interruptible(lambda: np.linalg.eigh(block))
     # Proof: the backward error of a symmetric eigensolver is a small multiple of p · eps · ‖M‖.
@@ -93,7 +93,7 @@ def _whole(problem: Eigenproblem) -> Generator[float, None, tuple[np.ndarray, fl
     return vectors * np.sqrt(values - values[0]), values[0] + rounding
 
 
-def _cholesky(problem: Eigenproblem) -> Generator[float, None, tuple[np.ndarray, float]]:
+def _cholesky(problem: Eigenproblem) -> _Steps:
     """Run Cholesky's method with pivoting on a semidefinite matrix, fetching only the pivots' rows.
 
     What it leaves is semidefinite too, so on k variables it is at most its trace.
@@ -106,7 +106,7 @@ def _cholesky(problem: Eigenproblem) -> Generator[float, None, tuple[np.ndarray,
     left, rows, count = diagonal + lift, np.zeros((rank, matrix.size), matrix.dtype), 0
     while count < rank and left.max() > 2 * lift:
         batch = np.sort(np.argsort(-left, kind="stable")[:_BATCH])
-        yield 1e6 + 2 * _BATCH * matrix.size * rank
+        yield math.inf, 1e6 + 2 * _BATCH * matrix.size * rank
         first = count
         fetched = matrix.rows(batch) / problem.scale - rows[:first, batch].conj().T @ rows[:first]
         while count < rank and left[batch].max() > max(2 * lift, _WEAKEST_PIVOT * left.max()):
@@ -120,7 +120,7 @@ def _cholesky(problem: Eigenproblem) -> Generator[float, None, tuple[np.ndarray,
     return rows[: max(count, 1)].conj().T, float(largest(left.clip(min=0), k).sum())
 
 
-def _with_remainder(problem: Eigenproblem) -> Generator[float, None, tuple[np.ndarray, float]]:
+def _with_remainder(problem: Eigenproblem) -> _Steps:
     """Find directions by subspace iteration, which proves nothing, and pass over what they leave.
 
     On k variables that is at most its largest diagonal entry plus the Frobenius norm of the rest.
@@ -130,14 +130,14 @@ def _with_remainder(problem: Eigenproblem) -> Generator[float, None, tuple[np.nd
     depth = 0 if matrix.in_memory else min(matrix.rank, 1e5)  # The work of an entry.
     product = np.random.default_rng(0).standard_normal((size, d)).astype(matrix.dtype)
     for _ in range(_N_SWEEPS):
-        yield 0.2 * size * d * (2 * depth or size)
+        yield math.inf, 0.2 * size * d * (2 * depth or size)
         basis = np.linalg.qr(product)[0]
         product = matrix.multiply(basis) / problem.scale
     values, V = np.linalg.eigh(basis.conj().T @ product)
     A = basis @ V * np.sqrt((values - max(values[0], 0)).clip(min=0))
     row_squares, diagonal = np.empty(size), np.empty(size)
     for strip in np.array_split(np.arange(size), math.ceil(size / (2 * d))):
-        yield len(strip) * size * (20 + 0.2 * (depth + d))
+        yield math.inf, len(strip) * size * (20 + 0.2 * (depth + d))
         left = matrix.rows(strip) / problem.scale - A[strip] @ A.conj().T
         own = np.arange(len(strip)), strip
         diagonal[strip], left[own] = left[own].real, 0

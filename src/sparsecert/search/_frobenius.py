@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._jit import kernel
 from sparsecert.search._problem import Eigenproblem, largest
-from sparsecert.search.kernels._excess import charge_pairs
 
 # Tuning: the power of a row's presence that is its weight; the first steps of log presence and of
 # the cuts, and the steps after which they have shrunk by √2; the presence that fetches a row.
@@ -33,6 +33,34 @@ class _Lists(NamedTuple):
     rows: np.ndarray
     columns: np.ndarray
     squares: np.ndarray
+
+
+@kernel(_nrt=False)
+def _charge_pairs(
+    lists: _Lists, cuts: np.ndarray, presence: np.ndarray, loads: np.ndarray, partners: np.ndarray
+) -> None:
+    """Split each pair's excess between the ``loads`` of its two rows, and count their partners.
+
+    A pair with an excess lies above the lower of its two cuts, so it is met once, from that row.
+    The row of less presence pays more.
+    """
+    rows, index, squares = lists
+    for a in range(len(rows)):
+        i = rows[a]
+        for t in range(index.shape[1]):
+            if squares[a, t] <= cuts[i]:
+                break
+            j = index[a, t]
+            if j < 0 or cuts[j] < cuts[i] or (cuts[j] == cuts[i] and j < i):
+                continue
+            excess = 2.0 * squares[a, t] - cuts[i] - cuts[j]
+            if excess > 0.0:
+                part = 1.0 / (1.0 + (presence[i] / presence[j]) ** _SHARPNESS)
+                loads[i] += part * excess
+                loads[j] += (1.0 - part) * excess
+                together = part * presence[i] + (1.0 - part) * presence[j]
+                partners[i] += together
+                partners[j] += together
 
 
 class FrobeniusBound:
@@ -61,9 +89,8 @@ class FrobeniusBound:
         """Return a bound on every support."""
         k, include = self._problem.k, self._problem.include
         loads, partners = self._own + (k - 1) * self._cuts, np.zeros(len(self._cuts))
-        weight = self._presence**_SHARPNESS
         for lists in (self._listed, self._whole):
-            charge_pairs(*lists, self._cuts, self._presence, weight, loads, partners)
+            _charge_pairs(lists, self._cuts, self._presence, loads, partners)
         chosen = largest(np.delete(loads, include), k - len(include))
         # Proof: a load sums under p terms, each computed from numbers no larger than this one.
         biggest = loads.max() + 2 * k * np.abs(self._cuts).max()
@@ -76,9 +103,8 @@ class FrobeniusBound:
         k, pace = self._problem.k, 1 / math.sqrt(1 + self._n_steps / _SETTLING)
         self._n_steps += 1
         too_many = (partners / ((k - 1) * self._presence) - 1).clip(-1, 1)
-        self._cuts = np.maximum(
-            self._cuts + _CUT_STEP * pace * self._spread * too_many, self._floors
-        )
+        cuts = self._cuts + _CUT_STEP * pace * self._spread * too_many
+        self._cuts = np.maximum(cuts, self._floors)
         growth = (_PRESENCE_STEP * pace * surplus / ((k - 1) * self._spread)).clip(-0.5, 0.5)
         presence = np.minimum(self._presence * np.exp(growth), 1.0)
         presence[self._problem.include] = 1.0
@@ -101,8 +127,6 @@ class FrobeniusBound:
         sizes[np.arange(len(rows)), rows] = -1.0  # So that the diagonal comes last.
         index = np.argsort(-sizes, axis=1)[:, :-1]
         added = rows, index.astype(np.int32), np.take_along_axis(sizes, index, axis=1) ** 2
-        self._whole = _Lists(
-            *(np.concatenate(pair) for pair in zip(self._whole, added, strict=True))
-        )
+        self._whole = _Lists(*map(np.concatenate, zip(self._whole, added, strict=True)))
         self._listed.squares[rows], self._floors[rows] = -math.inf, -math.inf
         self.step_work += 4 * sizes.size

@@ -6,11 +6,9 @@ from sparsecert.branching._budget import Budget
 from sparsecert.branching._ladder import LevelProof
 from sparsecert.branching._nodes import FREE, OUT, TAKEN, branch
 from sparsecert.runtime._threads import Workers
-from sparsecert.search._block import Block, BlockTree, settle
-from sparsecert.search._candidates import Candidates
-from sparsecert.search._problem import Eigenproblem
+from sparsecert.search._block import BlockTree, settle
 from sparsecert.search._split import LeaderSplit
-from sparsecert.search._starts import Restarts
+from sparsecert.search._starts import restarts
 from sparsecert.search._wide import Wide
 
 # Tuning: a unit of work is roughly one matrix entry passing through a vector loop.
@@ -27,17 +25,8 @@ class EigenProof(LevelProof):
     is worked by the tree and by the split on leaders in turn, and either one can close it.
     """
 
-    def __init__(
-        self,
-        problem: Eigenproblem,
-        incumbent: Candidates,
-        wide: Wide,
-        root: np.ndarray,
-        *,
-        restarts: bool,
-    ) -> None:
-        self._problem, self._incumbent, self._wide = problem, incumbent, wide
-        self._restarts_wanted = restarts
+    def __init__(self, wide: Wide, root: np.ndarray, *, may_restart: bool) -> None:
+        self._problem, self._wide, self._restart_share = wide.problem, wide, 0.15 * may_restart
         self._root = root.copy()
         self._wide_nodes = [self._root]
         self._n_wide_steps = 0
@@ -60,15 +49,14 @@ class EigenProof(LevelProof):
 
     def _block_step(self, tree: BlockTree, level: float, budget: Budget, pool: Workers) -> None:
         spare = tree.work - _EASY_WORK
-        if self._restarts_wanted and self._restarts.work < 0.15 * spare:
-            self._restarts.step(self._incumbent)
+        if self._restart_work < self._restart_share * spare:
+            self._restart_work += next(self._restarts, np.inf)
         worker: BlockTree | LeaderSplit = tree
         if self._split is not None and self._split.level != level:
             self._split = None  # Which entries lead depends on the level.
-        entries = tree.block.entries
-        splits = entries.dtype.kind == "f" and len(entries) >= _NARROWEST_SPLIT
+        splits = tree.entries.dtype.kind == "f" and len(tree.entries) >= _NARROWEST_SPLIT
         if self._split is None and spare > 0 and splits:
-            self._split = LeaderSplit(self._problem, self._incumbent, tree.block, level)
+            self._split = LeaderSplit(tree, self._block_root, level)
         promising = self.projected < 100 * tree.work
         if self._split and self._split.work < spare * (10.0 if promising else 0.1):
             worker = self._split
@@ -88,7 +76,7 @@ class EigenProof(LevelProof):
         self.work += 7 * (problem.neighbours.index.shape[1] + problem.k) * len(free) + 500_000
         free, is_above = self._wide.prune(level, taken, free)
         if is_above:
-            self._wide_nodes += settle(problem, self._incumbent, np.arange(len(state)), state, free)
+            self._wide_nodes += settle(problem, np.arange(len(state)), state, free)
             return
         if len(free) == 0:
             return
@@ -98,9 +86,8 @@ class EigenProof(LevelProof):
             self._root = state
         self._n_wide_steps += 1
         # A large block pays only once wide steps have piled up, the more so if it is computed.
-        width = (
-            _FIRST_WIDTH * (1 + self._n_wide_steps / 32) * (4 if problem.matrix.in_memory else 1)
-        )
+        width = _FIRST_WIDTH * (1 + self._n_wide_steps / 32)
+        width *= 4 if problem.matrix.in_memory else 1
         if self._n_wide_steps == _WIDE_STEPS and (self._root == FREE).sum() <= problem.block_limit:
             self._wide_nodes.clear()
             self._open_block(self._root)
@@ -111,7 +98,8 @@ class EigenProof(LevelProof):
 
     def _open_block(self, state: np.ndarray) -> None:
         variables = np.flatnonzero(state)
-        block = Block(variables, self._problem.block(variables), state[variables])
-        self._tree = BlockTree(self._problem, self._incumbent, block, [block.root])
-        self._restarts = Restarts(self._problem, variables, block.entries)
+        entries, self._block_root = self._problem.block(variables), state[variables]
+        self._tree = BlockTree(self._problem, variables, entries)
+        self._tree.nodes.append(self._block_root)
+        self._restarts, self._restart_work = restarts(self._problem, variables, entries), 0.0
         self.work += 4 * len(variables) ** 2 + 500_000

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from sparsecert.branching._nodes import FREE, TAKEN
+from sparsecert.inputs._checks import EPS
+from sparsecert.runtime._threads import interruptible
 from sparsecert.search import _starts
-from sparsecert.search._candidates import Candidates
 from sparsecert.search._factor import LowRank, exact_work, factorise, most_directions
 from sparsecert.search._frobenius import FrobeniusBound
 from sparsecert.search._problem import Eigenproblem
-from sparsecert.search._relaxation import Relaxation
 from sparsecert.search._spectral import SpectralBound
 
 # Tuning: a bound is given up when its last steps, at least _WINDOW and _WINDOW_WORK, took less than
@@ -22,6 +23,7 @@ _MOST_DIRECTIONS = 128  # Tuning: of a factor, since a step's work grows with th
 # Tuning: the work of a bound for large k, and of the relaxation, beside that of the trees; the work
 # that the relaxation waits for; and its largest order, at which a step takes about a second.
 _SHARE, _RELAXATION_SHARE, _RELAXATION_DELAY, _LARGEST_RELAXED = 2.0, 0.5, 4.5e8, 1500
+_OVERSHOOT = 1.6  # Tuning: every step of the relaxation gives a valid bound, whatever this is.
 _CHEAP_WORK = 1e9  # Tuning: what the largest eigenvalue of the whole matrix may cost.
 
 _Steps = Iterator[tuple[float, float]]  # A bound, or infinity while there is none, and its work.
@@ -50,8 +52,8 @@ class RootBounds:
     levels given so far agrees with it.
     """
 
-    def __init__(self, problem: Eigenproblem, incumbent: Candidates) -> None:
-        self._problem, self._incumbent = problem, incumbent
+    def __init__(self, problem: Eigenproblem) -> None:
+        self._problem, self._incumbent = problem, problem.incumbent
         self.state = np.full(problem.matrix.size, FREE, dtype=np.int8)
         self.state[problem.include] = TAKEN
         self._level = -math.inf
@@ -59,7 +61,7 @@ class RootBounds:
         large = [self._frobenius(), self._spectral()] if problem.is_large else []
         self._contenders = [_Contender(steps, _SHARE) for steps in large]
         if problem.matrix.size <= min(_LARGEST_RELAXED, problem.block_limit):
-            self._contenders.append(_Contender(self._relaxation(), _RELAXATION_SHARE))
+            self._contenders.append(_Contender(relaxation(problem), _RELAXATION_SHARE))
 
     def is_due(self, spent: float) -> bool:
         """Say whether some bound has had less than its share of the work ``spent`` elsewhere."""
@@ -85,18 +87,13 @@ class RootBounds:
             image = found.vector.conj() @ problem.matrix.rows(found.support) / problem.scale
             # In a semidefinite matrix, no vector is stretched by more than that eigenvalue.
             if not problem.matrix.semidefinite or np.linalg.norm(image) < proved / problem.scale:
-                for _ in self._factorise():
-                    pass
+                list(self._factorise())
         return math.inf if self._ceiling is None else self._ceiling * problem.scale
 
     def _factorise(self) -> Generator[tuple[float, float], None, LowRank]:
-        steps = factorise(self._problem)
-        try:
-            while True:
-                yield math.inf, next(steps)
-        except StopIteration as end:
-            self._ceiling = end.value.ceiling
-            return end.value
+        factor = yield from factorise(self._problem)
+        self._ceiling = factor.ceiling
+        return factor
 
     def _frobenius(self) -> _Steps:
         problem, found = self._problem, self._incumbent.best
@@ -112,18 +109,50 @@ class RootBounds:
         n_notable = int((factor.squares > 1e-9 * factor.squares[0]).sum())
         d = min(n_notable, most_directions(problem), _MOST_DIRECTIONS)
         factor = factor.leading(max(1, d))
-        yield factor.ceiling, _starts.from_factor(problem, self._incumbent, factor.A)
+        yield factor.ceiling, _starts.from_factor(problem, factor.A)
         score = np.linalg.svd(factor.A[self._incumbent.best.support], False)[2][0].conj()
         spectral = SpectralBound(factor, problem.k, self.state, score)
         while True:
             yield spectral.step(self._level), spectral.step_work
 
-    def _relaxation(self) -> _Steps:
-        size = self._problem.matrix.size
-        work = 1e6 + (600 + 0.8 * size) * size**2  # A small eigensolve is far from its cubic cost.
-        yield math.inf, _RELAXATION_DELAY + work
-        relaxation = Relaxation(self._problem, self._incumbent.best.value / self._problem.scale)
-        while True:
-            yield relaxation.bound(), 0.3 * work
-            relaxation.move()
-            yield math.inf, 0.7 * work
+
+def relaxation(problem: Eigenproblem) -> _Steps:
+    """Yield bounds from the semidefinite relaxation, the best of all on matrices like noise.
+
+    A k-sparse unit vector has ‖x‖₁² ≤ k. So for any Hermitian U, ``xᴴMx ≤ λmax(M - U) + k max|U|``
+    (d'Aspremont, El Ghaoui, Jordan and Lanckriet, 2007). The alternating direction method looks for
+    a good U, and how far it has converged affects only how tight the bound is.
+    """
+    k, size = problem.k, problem.matrix.size
+    work = 1e6 + (600 + 0.8 * size) * size**2  # A small eigensolve is far from its cubic cost.
+    yield math.inf, _RELAXATION_DELAY + work
+    M = problem.block(np.arange(size))
+    U, Y = np.zeros_like(M), np.zeros_like(M)
+    # The step size puts X, of trace 1, on the scale of the spread of M's eigenvalues.
+    rho = max(problem.incumbent.best.value / problem.scale - M.diagonal().real.mean(), 1e-6)
+
+    def iterate() -> tuple[np.ndarray, np.ndarray]:
+        """Project onto {X ⪰ 0, tr X = 1}, then onto {‖Y‖₁ ≤ k}. U is the multiplier of X = Y."""
+        weights, vectors = np.linalg.eigh(Y + (M - U) / rho)
+        weights -= _water_level(weights, 1.0)
+        vectors, weights = vectors[:, weights > 0], weights[weights > 0]
+        X = (vectors * weights) @ vectors.conj().T
+        Z = _OVERSHOOT * X + (1 - _OVERSHOOT) * Y + U / rho
+        sizes = np.abs(Z)
+        cut = max(_water_level(sizes.ravel(), k), 0.0)
+        clipped = Z * (cut / np.maximum(sizes, max(cut, 1e-300)))
+        return rho * clipped, Z - clipped
+
+    while True:
+        values, penalty = interruptible(partial(np.linalg.eigvalsh, M - U)), k * np.abs(U).max()
+        # Proof: the backward error of a symmetric eigensolver is a small multiple of p · eps · ‖M‖.
+        rounding = 16 * size * EPS * (np.abs(values).max() + penalty)
+        yield float(values[-1] + penalty + rounding), 0.3 * work
+        U, Y = interruptible(iterate)
+        yield math.inf, 0.7 * work
+
+
+def _water_level(values: np.ndarray, total: float) -> float:
+    """Return the τ for which Σ (value - τ)₊ = total."""
+    levels = (np.cumsum(np.sort(values)[::-1]) - total) / np.arange(1, len(values) + 1)
+    return float(levels.max())

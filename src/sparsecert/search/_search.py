@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from sparsecert.branching._ladder import Ladder
 from sparsecert.branching._nodes import FREE
 from sparsecert.covariance import Matrix
 from sparsecert.messages._errors import phrase
-from sparsecert.runtime._threads import Workers, serial_blas, workers
+from sparsecert.runtime._blas import serial_blas
+from sparsecert.runtime._threads import Workers, workers
 from sparsecert.search import _starts
-from sparsecert.search._candidates import Candidate, Candidates
-from sparsecert.search._problem import Eigenproblem
+from sparsecert.search._problem import Candidate, Eigenproblem
 from sparsecert.search._proof import EigenProof
 from sparsecert.search._root import RootBounds
 from sparsecert.search._wide import Wide
@@ -59,16 +60,15 @@ class Search(CutoffSolver[Candidate]):
             given = [np.searchsorted(self._variables, start) for start in [*given, *found]]
             fixed = np.searchsorted(self._variables, fixed)
             matrix = matrix.restrict(self._variables)
-        problem = Eigenproblem(matrix, k, fixed, positive=positive, n_threads=budget.n_threads)
+        problem = Eigenproblem(matrix, k, fixed, budget.n_threads, positive=positive, n_best=n_best)
         self._problem, self.max_threads = problem, problem.n_threads
         row_peaks = problem.neighbours.magnitude[:, 0]
         self.typical = typical_size(matrix.diagonal) or typical_size(row_peaks)
-        self._candidates = Candidates(matrix, k, fixed, positive=positive, n_best=n_best)
-        super().__init__(self._candidates, problem.row_bound, problem.allowance)
-        self._wide = Wide(problem)
-        self._root = RootBounds(problem, self._candidates)
+        super().__init__(problem.incumbent, problem.row_bound, problem.allowance)
+        self._wide, self._root = Wide(problem), RootBounds(problem)
         self._first_root = self._root.state.copy()
-        self._ladder = Ladder(self._new_proof, head_start=_HEAD_START, trivial_work=_TRIVIAL_WORK)
+        begin = partial(EigenProof, self._wide, self._root.state, may_restart=False)
+        self._ladder = Ladder(begin, head_start=_HEAD_START, trivial_work=_TRIVIAL_WORK)
         self._begin_main()
         self.work, self._ladder_leads = 0.0, False
         self._question: tuple[float, EigenProof] | None = None
@@ -77,20 +77,20 @@ class Search(CutoffSolver[Candidate]):
 
     def _start(self, given: list[np.ndarray], budget: Budget) -> None:
         """Find the first supports. Once the time is up, a given one is only scored."""
-        problem, incumbent, k = self._problem, self._candidates, self._problem.k
+        problem, k = self._problem, self._problem.k
         if k in (problem.matrix.size, len(problem.include)):
-            incumbent.consider(problem.include if k == len(problem.include) else np.arange(k))
+            problem.consider(problem.include if k == len(problem.include) else np.arange(k))
             if not problem.positive:  # There is only one support, and one vector on it.
                 self.prove(self.value)
                 return
         if not given or budget.seconds_left > 0:
-            _starts.start(problem, incumbent)
+            _starts.start(problem)
         for start in given:
             if len(np.union1d(start, problem.include)) <= k:
-                incumbent.consider(start)
-            if not incumbent.fits or budget.seconds_left > 0:
-                _starts.polish(problem, incumbent, start)
-        incumbent.fill(budget)
+                problem.consider(start)
+            if not self.incumbent.fits or budget.seconds_left > 0:
+                _starts.polish(problem, start)
+        problem.fill(budget)
 
     @property
     def support(self) -> np.ndarray:
@@ -108,7 +108,7 @@ class Search(CutoffSolver[Candidate]):
     def tighten(self, target: float, budget: Budget, pool: Workers) -> float:
         """Take a step of the bounds at the root, or of the ladder, whichever is due."""
         if target == -math.inf:  # An earlier time limit left the ranking incomplete.
-            self._candidates.fill(budget)
+            self._problem.fill(budget)
             return self.proved
         # Tuning: the root bounds get less work only while the ladder holds the best bound.
         share = self._ladder.side_share(target, self.proved) / 3 if self._ladder_leads else 1.0
@@ -144,7 +144,7 @@ class Search(CutoffSolver[Candidate]):
     def step_below(self, level: float, budget: Budget, pool: Workers) -> bool | None:
         """Take one step of :meth:`decide` if the budget allows, and return its answer if known."""
         if self._question is None or self._question[0] != level:
-            self._question = level, self._new_proof(self._first_root, restarts=True)
+            self._question = level, EigenProof(self._wide, self._first_root, may_restart=True)
         proof, below = self._question[1], level - 1.5 * self.allowance
         reached = level - self.rounding
         if self.value < reached and level <= self.bound and not (proof.done or budget.stop):
@@ -157,22 +157,13 @@ class Search(CutoffSolver[Candidate]):
             return True
         return False if self.value >= reached or proof.done else None
 
-    def _new_proof(self, root: np.ndarray | None = None, *, restarts: bool = False) -> EigenProof:
-        root = self._root.state if root is None else root
-        return EigenProof(self._problem, self._candidates, self._wide, root, restarts=restarts)
-
     def _begin_main(self) -> None:
-        self._ladder.main = self._new_proof(restarts=True)
+        self._ladder.main = EigenProof(self._wide, self._root.state, may_restart=True)
         self._n_free = np.count_nonzero(self._root.state == FREE)
 
 
 def _screen(
-    matrix: Matrix,
-    k: int,
-    budget: Budget,
-    include: np.ndarray,
-    starts: list[np.ndarray],
-    positive: bool,
+    matrix: Matrix, k: int, budget: Budget, include: np.ndarray, starts: list, positive: bool
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return the variables worth a pass over the data, and a start found along the way.
 

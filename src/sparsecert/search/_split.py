@@ -7,9 +7,8 @@ import numpy as np
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._nodes import FREE, N_LANES, TAKEN
 from sparsecert.runtime._threads import Workers
-from sparsecert.search._block import Block, BlockTree
-from sparsecert.search._candidates import Candidates
-from sparsecert.search._problem import Eigenproblem, largest
+from sparsecert.search._block import BlockTree
+from sparsecert.search._problem import largest
 from sparsecert.search._wide import cholesky_rows
 from sparsecert.search.kernels._leaders import MARGIN, extend
 
@@ -22,21 +21,17 @@ _STEP_WORK = 3e8
 
 
 class LeaderSplit:
-    """A proof of a real block's root at one level. ``work`` is infinite once it has given up."""
+    """A proof of a real block's ``root`` at one level. ``work`` is infinite once it gives up."""
 
-    def __init__(
-        self, problem: Eigenproblem, incumbent: Candidates, block: Block, level: float
-    ) -> None:
-        self.level = level
-        self._root = block.root
-        self._free = np.flatnonzero(block.root == FREE)
-        self._r = min(problem.k - int((block.root == TAKEN).sum()), len(self._free))
-        self._tree = BlockTree(problem, incumbent, block, [])
+    def __init__(self, tree: BlockTree, root: np.ndarray, level: float) -> None:
+        self.level, self._root, self._free = level, root, np.flatnonzero(root == FREE)
+        self._r = min(tree.problem.k - int((root == TAKEN).sum()), len(self._free))
+        self._tree = BlockTree(tree.problem, tree.variables, tree.entries)
         self._leaders = (np.random.default_rng(0).permutation(len(self._free)) + 1).tolist()
         self._n_finished = self._n_started = 0
         self._pending: list[SignedSet] = []
         self._seen: set[SignedSet] = set()
-        self._own_work = 20.0 * block.entries.size if self._r > 2 else math.inf
+        self._own_work = 20.0 * tree.entries.size if self._r > 2 else math.inf
 
     @property
     def work(self) -> float:
@@ -77,7 +72,7 @@ class LeaderSplit:
 
     def _build(self) -> bool:
         """Form W, or return False if a set of one or two more variables is above the level."""
-        entries, taken = self._tree.block.entries, np.flatnonzero(self._root == TAKEN)
+        entries, taken = self._tree.entries, np.flatnonzero(self._root == TAKEN)
         V = cholesky_rows(entries[taken], self.level, taken, self._free)
         if V is None:
             return False

@@ -1,11 +1,10 @@
 """Good supports to start from, found on a small dense block around the strongest rows."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from sparsecert.search._candidates import Candidates
 from sparsecert.search._problem import Eigenproblem, largest
 from sparsecert.search.kernels._climb import climb
 
@@ -14,7 +13,7 @@ _N_SEEDS, _WORK = 12, 5e7
 _N_POWER_SEEDS, _N_POWER_STEPS = 128, 25  # Tuning: for truncated power iterations.
 
 
-def start(problem: Eigenproblem, incumbent: Candidates) -> None:
+def start(problem: Eigenproblem) -> None:
     """Grow a support from each of the strongest rows, and polish the best few."""
     strongest = _by_strength(problem, np.arange(problem.matrix.size))
     seeds: list[int] = []
@@ -25,42 +24,30 @@ def start(problem: Eigenproblem, incumbent: Candidates) -> None:
             covered[problem.neighbours.index[j, : problem.k // 2]] = True
     around = _neighbourhood(problem, np.concatenate([seeds, problem.include]), 2 * problem.k)
     pool = np.union1d(around, strongest[: 2 * problem.k])
-    grow(problem, incumbent, pool, problem.block(pool), np.searchsorted(pool, seeds)[:, None])
+    grow(problem, pool, problem.block(pool), np.searchsorted(pool, seeds)[:, None])
 
 
-def polish(problem: Eigenproblem, incumbent: Candidates, support: np.ndarray) -> None:
+def polish(problem: Eigenproblem, support: np.ndarray) -> None:
     """Offer the local optimum that ``support``, of any size, leads to."""
     given = np.union1d(support, problem.include)
     pool = np.union1d(_neighbourhood(problem, given, 2 * problem.k), np.arange(problem.k))
-    grow(problem, incumbent, pool, problem.block(pool), [np.searchsorted(pool, support)])
+    grow(problem, pool, problem.block(pool), [np.searchsorted(pool, support)])
 
 
-class Restarts:
-    """More starts for a block that proves hard: each row in turn, with its largest entries."""
-
-    def __init__(self, problem: Eigenproblem, variables: np.ndarray, entries: np.ndarray) -> None:
-        self._problem, self._variables, self._entries = problem, variables, entries
-        self._n_tried = 0
-        self.work = 0.0
-
-    def step(self, incumbent: Candidates) -> None:
-        k, size = self._problem.k, len(self._variables)
-        cost = min(_WORK, 4 * k * k * size) + 1e5
-        order = _by_strength(self._problem, self._variables)
-        rows = order[self._n_tried :][: int(min(64, 1 + _WORK / cost))]
-        stars = [np.r_[j, np.argsort(-np.abs(self._entries[j]), kind="stable")[:k]] for j in rows]
-        grow(self._problem, incumbent, self._variables, self._entries, stars, len(rows))
-        self._n_tried += len(rows)
-        self.work += cost * len(rows) if self._n_tried < size else np.inf
+def restarts(problem: Eigenproblem, pool: np.ndarray, block: np.ndarray) -> Iterator[float]:
+    """Start from each row of a hard block in turn, with its largest entries. Yield the work."""
+    k, order = problem.k, _by_strength(problem, pool)
+    cost = min(_WORK, 4 * k * k * len(pool)) + 1e5
+    count = int(min(64, 1 + _WORK / cost))
+    for first in range(0, len(order), count):
+        rows = order[first : first + count]
+        stars = [np.r_[j, np.argsort(-np.abs(block[j]), kind="stable")[:k]] for j in rows]
+        grow(problem, pool, block, stars, len(rows))
+        yield cost * len(rows)
 
 
 def grow(
-    problem: Eigenproblem,
-    incumbent: Candidates,
-    pool: np.ndarray,
-    block: np.ndarray,
-    seeds: Iterable[np.ndarray],
-    n_polished: int = 2,
+    problem: Eigenproblem, pool: np.ndarray, block: np.ndarray, seeds: Iterable, n_polished: int = 2
 ) -> None:
     """Complete each seed greedily, improve the best few by swaps, and offer the best of those.
 
@@ -71,8 +58,7 @@ def grow(
     grown = {}
     for seed in seeds:
         given = list(dict.fromkeys([*fixed, *seed.tolist()]))[:k]
-        support = np.zeros(k, dtype=np.int64)
-        support[: len(given)] = given
+        support = np.array(given + [0] * (k - len(given)))
         value = climb(block, support, len(given), len(fixed), 0)
         grown[frozenset(support.tolist())] = value, support
     supports = [pair[1] for pair in sorted(grown.values(), key=lambda pair: -pair[0])[:n_polished]]
@@ -81,18 +67,18 @@ def grow(
         supports[1:] = [_truncated_power(lambda rows: rows @ block, vectors, k, fixed)]
     max_swaps = int(min(4 * k, _WORK / (k * (len(pool) + 8 * k))))
     values = [climb(block, support, k, len(fixed), max_swaps) for support in supports]
-    incumbent.consider(pool[supports[int(np.argmax(values))]])
+    problem.consider(pool[supports[int(np.argmax(values))]])
 
 
-def from_factor(problem: Eigenproblem, incumbent: Candidates, A: np.ndarray) -> float:
+def from_factor(problem: Eigenproblem, A: np.ndarray) -> float:
     """Look among all the variables, through a factor of the matrix. Return the work."""
     spread = np.random.default_rng(0).permutation(len(A))[: _N_POWER_SEEDS // 2]
     strongest = _by_strength(problem, np.arange(len(A)))[: _N_POWER_SEEDS // 2]
     vectors = A[np.union1d(spread, strongest)[: 2 * A.shape[1]]] @ A.conj().T
     fixed = problem.include.tolist()
     support = _truncated_power(lambda rows: rows @ A @ A.conj().T, vectors, problem.k, fixed)
-    incumbent.consider(support)
-    polish(problem, incumbent, support)
+    problem.consider(support)
+    polish(problem, support)
     return vectors.size * 5 * (30 + 0.2 * A.shape[1])
 
 

@@ -33,7 +33,7 @@ class Wide:
     """Prunes wide nodes, and keeps the rows that it fetches for them."""
 
     def __init__(self, problem: Eigenproblem) -> None:
-        self._problem = problem
+        self.problem = problem
         matrix, self._lists = problem.matrix, (*problem.neighbours, problem.neighbours.unlisted)
         n_bytes = 0 if matrix.in_memory else min(matrix.spare_bytes / 4, 2**28)
         self._rows = RowCache(problem.rows, (matrix.size,) * 2, matrix.dtype, n_bytes, problem.k)
@@ -41,7 +41,7 @@ class Wide:
 
     def prune(self, level: float, taken: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, bool]:
         """Return a set above ``level`` and True, or what stays free, strongest first, and False."""
-        problem = self._problem
+        problem = self.problem
         r = problem.k - len(taken)
         free = free[: len(free) if r else 0]
         V = cholesky_rows(self._rows.rows(taken, self._likely), level, taken, free)
@@ -86,7 +86,7 @@ class Wide:
             weight, allowed = weight * np.maximum(ratios, 0.5), _PROGRESS * miss
 
     def _sums(self, free: np.ndarray, weight: np.ndarray, count: int, power: int) -> np.ndarray:
-        problem = self._problem
+        problem = self.problem
         weights = np.zeros(problem.matrix.size)
         weights[free] = weight
         heaviest, unit = largest(weight, count), 1 / problem.scale

@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import dask.base
@@ -16,12 +16,11 @@ from scipy import sparse
 
 from sparsecert.covariance.passes._samples import Job, Receive, Samples, as_slice, canonical
 from sparsecert.inputs._arrays import check_shape, is_sparse
-from sparsecert.runtime._threads import serial_blas
+from sparsecert.runtime._blas import serial_blas
 
 # Tuning: what a round gives each thread. Chunks that are not held by a cluster stay in memory while
 # the round needs them, so such rounds are short.
-_TERMS_PER_THREAD = 4
-_HELD_TERMS_PER_THREAD = 32
+_TERMS_PER_THREAD, _HELD_TERMS_PER_THREAD = 4, 32
 
 
 def _as_piece(block: Any) -> Any:
@@ -30,26 +29,15 @@ def _as_piece(block: Any) -> Any:
     return canonical(block) if is_sparse(block) else np.asarray(block)
 
 
-def _take(piece: Any, columns: Any) -> Any:
-    return piece[:, columns]
-
-
 def _join(*parts: Any) -> Any:
     if any(map(is_sparse, parts)):
         return sparse.hstack([sparse.csc_array(part) for part in parts], format="csc")
     return np.hstack(parts)
 
 
-def _alone(function: Callable[..., Any], *arguments: Any) -> Any:
+def _alone(term: Callable[..., Any], finish: Callable[[Any], Any] | None, *pieces: Any) -> Any:
     with serial_blas:  # Dask's threads would multiply those of BLAS.
-        return function(*arguments)
-
-
-def _round(jobs: Iterator[Job], count: int) -> Iterator[Job]:
-    for job in itertools.islice(jobs, count):
-        yield job
-        if job.ends_round:
-            return
+        return finish(term(*pieces)) if finish else term(*pieces)
 
 
 class DaskSamples(Samples):
@@ -84,8 +72,8 @@ class DaskSamples(Samples):
         # Rounds keep graphs small, show progress, and let later jobs use what earlier ones found.
         jobs = iter(jobs)
         count = max(1, self._round_terms // len(self.bands))
-        while batch := list(_round(jobs, count)):
-            graph = _Graph(self._array, self.side, self.bands)
+        while batch := list(itertools.islice(jobs, count)):
+            graph = _Graph(self._array, self.bands)
             keys = [graph.add_job(job) for job in batch]
             whole = HighLevelGraph.from_collections(graph.name, graph.tasks, [self._array])
             results = self._get(whole.cull(set(keys)), keys)
@@ -96,11 +84,10 @@ class DaskSamples(Samples):
 class _Graph:
     """The tasks of some jobs. None changes its arguments, so any can be run again after a loss."""
 
-    def __init__(self, array: Any, side: int, bands: list[slice]) -> None:
+    def __init__(self, array: Any, bands: list[slice]) -> None:
         self.name = f"sparsecert-{uuid.uuid4().hex}"
         self.tasks: dict[Any, Any] = {}
-        self._source, self._side, self._bands = array.name, side, bands
-        self._widths = array.chunks[1]
+        self._source, self._widths, self._bands = array.name, array.chunks[1], bands
         self._panels: dict[bytes, list[TaskRef]] = {}
 
     def _add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
@@ -111,14 +98,14 @@ class _Graph:
     def _part(self, band: int, panel: int, columns: Any) -> TaskRef:
         chunk = TaskRef((self._source, band, panel))
         is_all = isinstance(columns, slice) and columns == slice(0, self._widths[panel])
-        return chunk if is_all else self._add(_take, chunk, columns)
+        return chunk if is_all else self._add(operator.getitem, chunk, np.s_[:, columns])
 
     def _panel(self, columns: np.ndarray) -> list[TaskRef]:
         """Return each band's piece at ``columns``, gathered once for all the jobs."""
-        label = columns.tobytes()
+        label, side = columns.tobytes(), self._widths[0]
         if label not in self._panels:
-            runs = np.split(columns, np.flatnonzero(np.diff(columns // self._side)) + 1)
-            places = [(int(run[0]) // self._side, as_slice(run % self._side)) for run in runs]
+            runs = np.split(columns, np.flatnonzero(np.diff(columns // side)) + 1)
+            places = [(int(run[0]) // side, as_slice(run % side)) for run in runs]
             pieces = self._panels[label] = []
             for band in range(len(self._bands)):
                 parts = [self._part(band, j, at) for j, at in places]
@@ -130,17 +117,11 @@ class _Graph:
         inputs: list[list[Any]] = [self._panel(columns) for columns in job.panels]
         if job.per_sample is not None:
             inputs.append([DataNode(None, job.per_sample[band]) for band in self._bands])
-        term = functools.partial(_alone, job.term)
-        if job.finish is not None and len(self._bands) == 1:
-            # One task, so that the tile never has to be stored or sent to another worker.
-            both = functools.partial(_finished, job.finish, term)
-            return self._add(both, *(pieces[0] for pieces in inputs)).key
+        # One band makes one task, so that the tile is never stored or sent to another worker.
+        at_once, at_last = (job.finish, None) if len(self._bands) == 1 else (None, job.finish)
+        term = functools.partial(_alone, job.term, at_once)
         sums = [self._add(term, *pieces) for pieces in zip(*inputs, strict=True)]
         while len(sums) > 1:
             pairs = (sums[i : i + 2] for i in range(0, len(sums), 2))
             sums = [self._add(operator.add, *pair) if pair[1:] else pair[0] for pair in pairs]
-        return (sums[0] if job.finish is None else self._add(job.finish, sums[0])).key
-
-
-def _finished(finish: Callable[[Any], Any], term: Callable[..., Any], *pieces: Any) -> Any:
-    return finish(term(*pieces))
+        return (self._add(at_last, sums[0]) if at_last else sums[0]).key

@@ -1,10 +1,13 @@
-"""Sharing out the memory, and choosing between forming a matrix and fetching from the data."""
+"""Opening the data, sharing out the memory, and choosing between forming and fetching."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.covariance.passes._samples import LocalSamples, Samples, even_step
+from sparsecert.covariance.passes._samples import LocalSamples, Samples, SparseSamples, even_step
+from sparsecert.inputs._arrays import as_matrix, column_names, is_dask, is_sparse, is_table
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.runtime._memory import default_room, require_memory
 
@@ -20,6 +23,34 @@ _VECTORS = 24  # The arrays of one number a variable that the matrix and a searc
 BATCH_ROWS = 64
 _CACHE_BYTES = 2**29
 _KEEP_TILES_FROM = 256  # With fewer samples, a tile costs little more to compute than to scan.
+
+
+def open_data(
+    X: Any,
+    name: str,
+    *,
+    rows: np.ndarray | None = None,
+    limit: float | None = None,
+    allow_complex: bool = False,
+    allow_gaps: bool = False,
+) -> Samples:
+    """Wrap an array, a table, a SciPy sparse array or a Dask collection, reading none of it."""
+    if allow_gaps and np.ma.is_masked(X):
+        X = X.astype(np.result_type(X, np.float64)).filled(np.nan)
+    array = as_matrix(X, name, allow_complex=allow_complex, limit=limit)
+    data: Samples
+    if is_dask(array):
+        from sparsecert.covariance.passes._dask import DaskSamples
+
+        data = DaskSamples(array, name, rows)
+    elif is_sparse(array):
+        data = SparseSamples(array, name, rows)
+    else:
+        data = LocalSamples(array, name, rows)
+        if is_table(X) and hasattr(X, "iloc") and not np.may_share_memory(array, X.iloc[:, 0]):
+            data.own_bytes = array.nbytes
+    data.names = column_names(X)
+    return data
 
 
 class MemoryPlan(NamedTuple):

@@ -1,7 +1,6 @@
 """Data as bands of samples and panels of columns, and the jobs that are summed over the bands."""
 
 import math
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 
 from sparsecert.inputs._arrays import is_sparse
 from sparsecert.inputs._variables import Names
-from sparsecert.runtime._threads import interruptible, workers
+from sparsecert.runtime._threads import interruptible, raise_if_abandoned, workers
 
 # Tuning: when threads share a job's bands, when they are used at all, and a sparse band's size.
 _FEW_JOBS = 4
@@ -27,7 +26,6 @@ class Job(NamedTuple):
     ``term`` gets a band's piece at each of the ``panels``, as an array or in CSC format, and then
     the band's rows of ``per_sample`` if that is given. It returns a new array, or a list to join.
     Both functions can be pickled. ``place`` tells the receiver where the result belongs.
-    ``ends_round`` is a hint that later jobs are cheaper if drawn after this one's result is in.
     """
 
     place: Any
@@ -35,40 +33,24 @@ class Job(NamedTuple):
     term: Callable[..., Any]
     finish: Callable[[Any], Any] | None = None
     per_sample: np.ndarray | None = None
-    ends_round: bool = False
 
 
 Receive = Callable[[Any, Any], None]
 
 
 class Samples(ABC):
-    """An array of samples by variables, never read more than a piece at a time.
+    """An array of samples by variables, never read more than a piece at a time."""
 
-    Attributes
-    ----------
-    names
-        The column labels, if there are any.
-    own_bytes
-        The memory that a private copy of the data takes, once it is cut.
-    fill
-        If not None, the value that jobs see in each column where the data has NaN.
-    gap_remedy
-        What to tell a user whose data has NaN all the same.
-    side
-        The most columns in a panel.
-    bands
-        The ranges of samples that jobs are summed over.
-    """
+    names: Names = None
+    is_sparse = False
+    own_bytes = 0.0  # The memory that a private copy of the data takes, once it is cut.
+    fill: np.ndarray | None = None  # What jobs see in each column where the data has NaN.
+    gap_remedy = GAP_REMEDY  # What to tell a user whose data has NaN all the same.
 
     def __init__(self, name: str, shape: Sequence[int], kind: str) -> None:
         self.name = name
         self.n_samples, self.size = map(int, shape)
         self.dtype = np.dtype(np.complex128 if kind == "c" else np.float64)
-        self.names: Names = None
-        self.is_sparse = False
-        self.own_bytes = 0.0
-        self.fill: np.ndarray | None = None
-        self.gap_remedy = GAP_REMEDY
 
     def height(self, side: int) -> int:
         """Return the most samples in a band that goes with panels of ``side`` columns.
@@ -82,7 +64,7 @@ class Samples(ABC):
         return self.height(side) * side
 
     def cut(self, side: int, *, for_reuse: bool = True) -> None:
-        """Fix the panels and the bands; ``for_reuse`` says that many passes will follow."""
+        """Fix the bands, and panels of ``side`` columns. ``for_reuse`` means many passes."""
         self.side = side
         height = even_step(self.n_samples, self.height(side))
         self.bands = split(self.n_samples, height)
@@ -150,36 +132,24 @@ class LocalSamples(Samples):
         return job.term(*pieces)
 
     def _run(self, jobs: Iterable[Job], n_jobs: int, receive: Receive, n_threads: int) -> None:
-        bands = range(len(self.bands))
-        ended = threading.Event()
-
-        def complete(job: Job, terms: Iterable[Any]) -> tuple[Any, Any]:
-            remaining = iter(terms)
-            total = next(remaining)
-            for term in remaining:
+        def complete(job: Job, map_bands: Callable[..., Any] = map) -> tuple[Any, Any]:
+            terms = map_bands(partial(self._term, job), range(len(self.bands)))
+            total = next(terms)
+            for term in terms:
+                raise_if_abandoned()
                 total += term
-                if ended.is_set():  # Ctrl-C waits for the running jobs, and needs no result.
-                    break
             return job.place, job.finish(total) if job.finish else total
 
-        def whole(job: Job) -> tuple[Any, Any]:
-            return complete(job, (self._term(job, band) for band in bands))
-
-        def banded(job: Job) -> tuple[Any, Any]:
-            return complete(job, pool.map(lambda band: self._term(job, band), bands))
-
-        if n_jobs * len(bands) == 1 or self.n_samples * self.size < _THREADED_ENTRIES:
+        if n_jobs * len(self.bands) == 1 or self.n_samples * self.size < _THREADED_ENTRIES:
             for job in jobs:
-                receive(*whole(job))
+                receive(*complete(job))
             return
         with workers(n_threads) as pool:
             # Either way the terms are added in the same order, so threads do not change a result.
-            is_tall = n_jobs < _FEW_JOBS * n_threads and len(bands) > n_jobs
-            try:
-                for place, result in map(banded, jobs) if is_tall else pool.map(whole, jobs):
-                    receive(place, result)
-            finally:
-                ended.set()
+            is_tall = n_jobs < _FEW_JOBS * n_threads and len(self.bands) > n_jobs
+            by_band = (complete(job, pool.map) for job in jobs)
+            for place, result in by_band if is_tall else pool.map(complete, jobs):
+                receive(place, result)
 
 
 class SparseSamples(LocalSamples):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.covariance import _keys
-from sparsecert.covariance._correction import Correction
-from sparsecert.covariance._neighbours import Neighbours
+from sparsecert.covariance import _lists
+from sparsecert.covariance._lists import EMPTY, Neighbours
+from sparsecert.covariance._matrix import Correction
 from sparsecert.covariance.passes import _terms
 from sparsecert.covariance.passes._product import Product, rounding_factor
 from sparsecert.covariance.passes._samples import Job, split
@@ -27,12 +27,16 @@ _SAFE_NORMS = (1e-10, 1e10)
 _KEPT_NORM, _KEPT_ERROR = 176.0, 0.6
 # Tuning: the keys that are compared with their floors at once.
 _GROUP = 32
+# The rows of a scan's terms. A tile's entry times its two variables' FACTOR is the matrix's, before
+# a term of low rank is subtracted, and times their KEPT it is what is kept. It errs by their SLACK.
+# From LOW on come the left factor of that term, and then its right factor.
+_FACTOR, _KEPT, _SLACK, _LOW = range(4)
 
 
 class _Side(NamedTuple):
     """The variables of a tile's rows or columns, and the keys that have cleared their floors."""
 
-    terms: np.ndarray  # The factors, centres and slacks.
+    terms: np.ndarray
     tags: np.ndarray  # The low bits of their keys.
     floors: np.ndarray
     pools: np.ndarray
@@ -44,29 +48,39 @@ def _thin(side: _Side, at: int, length: int) -> None:
     """Cut a full pool down to little more than ``length`` keys, and raise its floor."""
     pool = side.pools[at]
     most = length + (len(pool) - length) // 4
-    side.counts[at], cut = _keys.copy_largest(pool, pool, length, most, pool)
+    side.counts[at], cut = _lists.copy_largest(pool, pool, length, most, pool)
     side.floors[at] = cut - 1
+    for j in range(side.counts[at], len(pool)):
+        pool[j] = EMPTY
 
 
 @kernel()
 def _select(
-    tile: np.ndarray, left: _Side, right: _Side, length: int, mask: int, is_diagonal: bool
+    tile: np.ndarray, left: _Side, right: _Side, length: int, mask: int, copy: np.ndarray
 ) -> None:
     """Offer a bound on every entry of a tile to the pools of its row and of its column.
 
     Keys and comparisons are vectorised, and pools are touched only in the few groups that hold a
-    key above a floor.
+    key above a floor. Unless ``copy`` is empty, it gets the entries as 16-bit integers.
     """
-    width, full = tile.shape[1], left.pools.shape[1]
-    factor, centre, slack = right.terms[0], right.terms[1], right.terms[2]
-    bounds = np.empty(width)
+    full, rank = left.pools.shape[1], (len(left.terms) - _LOW) // 2
+    factor, kept, slack = right.terms[_FACTOR], right.terms[_KEPT], right.terms[_SLACK]
+    bounds = np.empty(tile.shape[1])
     bits = bounds.view(np.int64)
     for i in range(len(tile)):
-        row, f, c, s = tile[i], left.terms[0, i], left.terms[1, i], left.terms[2, i]
-        tag, floor = left.tags[i], left.floors[i]
-        count = i if is_diagonal else width
+        row, own, tag, floor = tile[i], left.terms[:, i], left.tags[i], left.floors[i]
+        count = i if left.tags[0] == right.tags[0] else len(row)  # Half of a diagonal tile.
+        own_factor, own_kept, own_slack = own[_FACTOR], own[_KEPT], own[_SLACK]
+        for j in range(count if len(copy) else 0):
+            copy[i, j] = np.rint(row[j] * own_kept * kept[j])
         for j in range(count):
-            bounds[j] = abs(row[j] * f * factor[j] - c * centre[j]) + s * slack[j]
+            bounds[j] = row[j] * own_factor * factor[j]
+        for s in range(_LOW, _LOW + rank):
+            weight, low = own[s], right.terms[s + rank]
+            for j in range(count):
+                bounds[j] -= weight * low[j]
+        for j in range(count):
+            bounds[j] = abs(bounds[j]) + own_slack * slack[j]
         for first in range(0, count, _GROUP):
             last = min(first + _GROUP, count)
             group, tags, theirs = bits[first:last], right.tags[first:last], right.floors[first:last]
@@ -92,42 +106,20 @@ def _select(
 
 
 def _best_keys(
-    length: int,
-    mask: int,
-    sides: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
-    less: Correction | None,
-    tile: np.ndarray,
+    length: int, mask: int, sides: list[tuple], keep: bool, tile: np.ndarray
 ) -> list[np.ndarray]:
-    """Return, for each side of a tile, every variable's largest keys above its floor.
-
-    ``less`` is in the tile's units, and has the variables of its rows and then of its columns.
-    """
-    if less is not None:  # This is one of the few more roundings that the tile is allowed.
-        change = less.between(slice(len(tile)), slice(-tile.shape[1], None))
-        result = np.empty_like(tile, np.result_type(tile, np.float32))
-        tile = np.subtract(tile, change, out=result, casting="same_kind")
-    if tile.dtype.kind == "c":  # Complex data is never centred.
+    """Return the tile to keep, and for each side every variable's largest keys above its floor."""
+    if tile.dtype.kind == "c":  # Complex data is never centred or deflated.
         tile = np.abs(tile)
-    room = length + max(32, length // 2)
+    room, copy = length + max(32, length // 2), np.empty(tile.shape if keep else (0, 0), np.int16)
     pooled = [
-        _Side(terms, tags, floor.copy(), np.empty((len(tags), room), np.int64), 0 * tags)
-        for terms, tags, floor in sides
+        _Side(terms, tags, floors.copy(), np.full((len(tags), room), EMPTY), 0 * tags)
+        for terms, tags, floors in sides
     ]
-    _select(np.ascontiguousarray(tile), pooled[0], pooled[-1], length, mask, len(sides) == 1)
-    found = []
-    for side in pooled:
-        keys = side.pools[:, : side.counts.max()]
-        keys[np.arange(keys.shape[1]) >= side.counts[:, None]] = _keys.EMPTY
-        # Late in the pass few keys clear their floors, and only those are worth sending back.
-        found.append(_keys.largest(keys, length).copy())
-    return found
-
-
-def _with_copy(finish: Callable, scales: list[np.ndarray], tile: np.ndarray) -> list[np.ndarray]:
-    """Return what ``finish`` makes of a tile, and then the tile in 16-bit integers."""
-    scaled = tile * scales[0][:, None]
-    scaled *= scales[-1]
-    return [*finish(tile), np.rint(scaled, out=scaled).astype(np.int16)]
+    _select(np.ascontiguousarray(tile), pooled[0], pooled[-1], length, mask, copy)
+    # Late in the pass few keys clear their floors, and only those are worth sending back.
+    found = (_lists.largest(side.pools[:, : side.counts.max()], length) for side in pooled)
+    return [copy, *(keys.copy() for keys in found)]
 
 
 class Scan:
@@ -141,98 +133,77 @@ class Scan:
         self, product: Product, length: int, less: Correction | None = None, keep: bool = False
     ) -> None:
         data = product.data
-        self.tiles: list[tuple[tuple[np.ndarray, ...], np.ndarray]] | None = [] if keep else None
-        self._product, self.length = product, length
-        self._mask = _keys.index_mask(data.size)
-        self._keys = np.full((data.size, length), _keys.EMPTY)
+        self._product, self.length, self._keep = product, length, keep
+        self.tiles: list[tuple[tuple[np.ndarray, ...], np.ndarray]] = []
+        self._mask = _lists.index_mask(data.size)
+        self._keys = np.full((data.size, length), EMPTY)  # The least of a row comes first.
         self.covered = np.zeros(data.size, bool)
 
         # Sparse products are bound by their scattered writes, and gain nothing from float32.
         self._dtype: np.dtype = data.dtype
         # Twice the error, so that a magnitude covers the fetched entry as well as the true one.
-        self._gain, slack = np.ones(data.size), np.sqrt(2) * product.error_root
+        gain, slack = np.ones(data.size), np.sqrt(2) * product.error_root
         norm = np.where(product.norm > 0, product.norm, 1.0)
         if not data.is_sparse:
             self._dtype = np.dtype(np.complex64 if data.dtype.kind == "c" else np.float32)
             is_extreme = (norm < _SAFE_NORMS[0]) | (norm > _SAFE_NORMS[1])
-            self._gain[is_extreme] = 1 / norm[is_extreme]
+            gain[is_extreme] = 1 / norm[is_extreme]
             slack += np.sqrt(rounding_factor(data, _SINGLE_UNIT)) * product.length
-        self._kept_gain, self._slack = _KEPT_NORM / norm, slack
-        self._set_units(self._gain, slack, less)
-
-    def _set_units(self, gain: np.ndarray, slack: np.ndarray, less: Correction | None) -> None:
-        """Prepare for tiles of columns times ``gain``, which err by products of ``slack``."""
-        factor, self._less = self._product.weight / gain, less
+        low = [product.centre, product.centre]
         if less is not None:
-            slack = slack + np.sqrt(2 * less.error)
-            unit = np.where(factor > 0, factor, np.inf)
-            self._less = less._replace(Z=less.Z / unit, W=less.W / unit)
-        self._terms = np.array([factor, self._product.centre, slack])
+            low = [product.centre, less.left, product.centre, less.right]
+            slack += np.sqrt(2 * less.error)
+        self._gain = gain
+        self._terms = np.vstack([product.weight / gain, _KEPT_NORM / (norm * gain), slack, *low])
 
     def _selector(self, panels: tuple[np.ndarray, ...]) -> Callable[[np.ndarray], list[np.ndarray]]:
         """Return the function that finds a tile's keys above the present floors."""
-        sides = [
-            (
-                self._terms.take(columns, axis=1),
-                self._mask - columns,
-                self._keys[columns].min(axis=1),
-            )
-            for columns in panels
-        ]
-        less = self._less and self._less.take(np.concatenate(panels))
-        return partial(_best_keys, self.length, self._mask, sides, less)
+        sides = [(self._terms.take(at, 1), self._mask - at, self._keys[at, 0]) for at in panels]
+        return partial(_best_keys, self.length, self._mask, sides, self._keep)
 
-    def _job(self, *panels: np.ndarray) -> Job:
+    def _job(self, panels: tuple[np.ndarray, ...]) -> Job:
         shifts = tuple(self._product.shift[columns] for columns in panels)
         gains = tuple(gain if (gain != 1).any() else None for gain in map(self._gain.take, panels))
-        finish = self._selector(panels)
-        if self.tiles is not None:
-            scales = [(self._kept_gain[at] / self._gain[at]).astype(self._dtype) for at in panels]
-            finish = partial(_with_copy, finish, scales)
-        return Job(panels, panels, partial(_terms.product, self._dtype, shifts, gains), finish)
+        term = partial(_terms.product, self._dtype, shifts, gains)
+        return Job(panels, panels, term, self._selector(panels))
 
     def _merge(self, panels: tuple[np.ndarray, ...], found: list[np.ndarray]) -> None:
-        if self.tiles is not None:
-            self.tiles.append((panels, found.pop()))
-        for columns, keys in zip(panels, found, strict=True):
-            self._keys[columns] = _keys.largest(np.hstack([self._keys[columns], keys]), self.length)
+        if self._keep:
+            self.tiles.append((panels, found[0]))
+        for columns, keys in zip(panels, found[1:], strict=True):
+            both = np.hstack([self._keys[columns], keys])
+            self._keys[columns] = _lists.largest(both, self.length)
 
     def cover(self, kept: np.ndarray, progress: bool) -> None:
         """Pass over the tiles that ``kept`` adds, so that no pair is ever multiplied twice."""
-        side = self._product.data.side
         new, old = (
-            [columns[part] for part in split(len(columns), side)]
+            [columns[part] for part in split(len(columns), self._product.data.side)]
             for columns in (kept[~self.covered[kept]], np.flatnonzero(self.covered))
         )
         # The diagonal tiles come first: they give every row a floor, which few entries clear.
-        pairs = itertools.chain(itertools.product(new, old), itertools.combinations(new, 2))
-        jobs = itertools.chain(
-            (self._job(a)._replace(ends_round=a is new[-1]) for a in new),
-            itertools.starmap(self._job, pairs),
-        )
+        pairs = itertools.product(new, old), itertools.combinations(new, 2)
+        jobs = map(self._job, itertools.chain(zip(new), *pairs))
         n_jobs = len(new) * len(old) + len(new) * (len(new) + 1) // 2
         self._product.run(jobs, n_jobs, self._merge, progress)
         self.covered[kept] = True
 
     def replay(self, length: int, less: Correction) -> "Scan":
         """Return the scan of the kept tiles minus ``less``."""
-        scan, product, tiles = Scan(self._product, length), self._product, self.tiles or []
-        slack = self._slack + np.sqrt(_KEPT_ERROR) / _KEPT_NORM * product.length
-        scan._set_units(self._kept_gain, slack, less)
-        jobs = (partial(scan._selector(panels), tile) for panels, tile in tiles)
+        scan, product = Scan(self._product, length, less), self._product
+        scan._terms[_FACTOR] /= scan._terms[_KEPT]
+        scan._terms[_SLACK] += np.sqrt(_KEPT_ERROR) / _KEPT_NORM * product.length
+        jobs = (partial(scan._selector(panels), tile) for panels, tile in self.tiles)
         with workers(product.n_threads) as pool:
-            for (panels, _), found in zip(tiles, pool.map(operator.call, jobs), strict=True):
+            for (panels, _), found in zip(self.tiles, pool.map(operator.call, jobs), strict=True):
                 scan._merge(panels, found)
         scan.covered = self.covered.copy()
         return scan
 
     def lists(self, kept: np.ndarray, length: int) -> Neighbours:
         """Return the lists of the principal submatrix on ``kept``, which must be covered."""
-        length = min(length, self.length)
+        size, length = len(self._keys), min(length, self.length)
         lists = Neighbours(np.empty((len(kept), length), np.int32), np.empty((len(kept), length)))
         for part in split(len(kept), self._product.data.side):
-            found = _keys.unpack(self._keys[kept[part]], self._mask)
-            lists.index[part], lists.magnitude[part] = found.renumbered(
-                kept, len(self._keys), length
-            )
+            found = _lists.unpack(self._keys[kept[part]], self._mask)
+            lists.index[part], lists.magnitude[part] = found.renumbered(kept, size, length)
         return lists

@@ -22,10 +22,6 @@ _STRIP_ENTRIES = 2**15
 _FILL_DENSITY = 0.18
 
 
-def _double(piece: Any) -> np.dtype:
-    return np.dtype(np.complex128 if piece.dtype.kind == "c" else np.float64)
-
-
 def _strips(piece: np.ndarray) -> list[tuple[slice, slice]]:
     """Cut an array along its slow axis into parts that stay in cache."""
     height, width = piece.shape
@@ -36,30 +32,21 @@ def _strips(piece: np.ndarray) -> list[tuple[slice, slice]]:
 
 def shifted(piece: Any, shift: np.ndarray, dtype: Any = None, gain: Any = None) -> Any:
     """Return (X − shift) · gain, worked out in double precision and then cast. May be X itself."""
-    double = _double(piece)
-    dtype = double if dtype is None else dtype
+    double = np.complex128 if piece.dtype.kind == "c" else np.float64
     if is_sparse(piece):
-        return _shifted_sparse(piece.astype(double, copy=False), shift)
-    if gain is None and not shift.any():
-        suits_blas = piece.flags.aligned and min(piece.strides) == piece.itemsize
-        return piece if suits_blas and piece.dtype == dtype else piece.astype(dtype)
-    result = np.empty_like(piece, dtype)
-    for rows, columns in _strips(piece):
-        strip = piece[rows, columns].astype(double)
-        strip -= shift[columns]
-        if gain is not None:
-            strip *= gain[columns]
-        result[rows, columns] = strip
-    return result
+        piece = piece.astype(double, copy=False)
+        if not shift.any():
+            return piece
+        from scipy.sparse import csc_array
 
-
-def _shifted_sparse(piece: Any, shift: np.ndarray) -> Any:
-    from scipy import sparse
-
-    if not shift.any():
-        return piece
-    ones = sparse.csc_array(np.ones((piece.shape[0], 1)))
-    return piece - ones @ sparse.csc_array(shift[None, :])
+        return piece - csc_array(np.ones((piece.shape[0], 1))) @ csc_array(shift[None, :])
+    dtype = double if dtype is None else dtype
+    if gain is not None:
+        return (np.subtract(piece, shift, dtype=double) * gain).astype(dtype)
+    if shift.any():  # NumPy converts a buffer at a time, so there is no copy in double precision.
+        return np.subtract(piece, shift, out=np.empty_like(piece, dtype), dtype=double)
+    suits_blas = piece.flags.aligned and min(piece.strides) == piece.itemsize
+    return piece if suits_blas and piece.dtype == dtype else piece.astype(dtype)
 
 
 def column_sums(shift: np.ndarray, piece: Any) -> np.ndarray:

@@ -46,12 +46,12 @@ def _refine(M: np.ndarray, support: np.ndarray, x: np.ndarray, g: np.ndarray, sw
 
 @kernel(**SUBROUTINE)
 def _add(M: np.ndarray, j: int, value: float, x: np.ndarray, slot: int, g: np.ndarray) -> float:
-    """Give variable j the empty ``slot`` of x, at the best angle, and keep g = xᴴM."""
+    """Give variable j the next ``slot`` of x, at the best angle, and keep g = xᴴM."""
     coupling = abs(g[j])
     angle = 0.5 * np.arctan2(2.0 * coupling, value - M[j, j].real)
     a, b = np.cos(angle), np.sin(angle)
     entry = b * g[j].conjugate() / coupling if coupling > 0.0 else b + 0.0 * g[j]
-    for i in range(len(x)):
+    for i in range(slot):
         x[i] *= a
     x[slot] = entry
     row = M[j]
@@ -60,30 +60,18 @@ def _add(M: np.ndarray, j: int, value: float, x: np.ndarray, slot: int, g: np.nd
     return a * a * value + 2.0 * a * b * coupling + b * b * M[j, j].real
 
 
+@kernel()
 def climb(M: np.ndarray, support: np.ndarray, n_given: int, n_fixed: int, max_swaps: int) -> float:
     """Grow ``support[:n_given]`` to its full length, then swap all but the first ``n_fixed``.
 
     Return an estimate from below of its eigenvalue. M's entries must be of order 1.
     """
-    x, weight = np.zeros(len(support), M.dtype), np.ones(len(M))  # 0 inside the support.
-    x[0], weight[support[0]] = 1.0, 0.0
-    g, diagonal = M[support[0]].copy(), M.diagonal().real.copy()
-    return _climb(M, diagonal, support, x, g, weight, n_given, n_fixed, max_swaps)
-
-
-@kernel(_nrt=False)
-def _climb(
-    M: np.ndarray,
-    diagonal: np.ndarray,
-    support: np.ndarray,
-    x: np.ndarray,
-    g: np.ndarray,
-    weight: np.ndarray,
-    n_given: int,
-    n_fixed: int,
-    max_swaps: int,
-) -> float:
-    size, k, value = len(M), len(support), diagonal[support[0]]
+    size, k = len(M), len(support)
+    x, g = np.empty(k, M.dtype), np.empty(size, M.dtype)
+    diagonal, weight = np.empty(size), np.empty(size)  # The weight is 0 inside the support.
+    for j in range(size):
+        diagonal[j], weight[j], g[j] = M[j, j].real, j != support[0], M[support[0], j]
+    x[0], value = 1.0, diagonal[support[0]]
     for slot in range(1, k):
         if slot >= n_given:
             best = -1e300

@@ -9,8 +9,7 @@ import numpy as np
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix, build_covariance, gram
 from sparsecert.covariance.passes._moments import HUGE, MEAN_SHARE, MOST_SHIFTS, measure
-from sparsecert.covariance.passes._open import open_data
-from sparsecert.covariance.passes._plan import make_plan
+from sparsecert.covariance.passes._plan import make_plan, open_data
 from sparsecert.covariance.passes._samples import Job, Samples, split
 from sparsecert.covariance.passes._terms import TINY, shifted
 from sparsecert.inputs._arrays import dense, is_dask, is_sparse
