@@ -6,8 +6,10 @@ BOUNDS, ROUNDING = "tests/subset/test_bounds.py", "tests/subset/test_rounding.py
 FUNCTIONS = "tests/subset/test_functions.py"
 DEPENDENCE = "tests/subset/test_dependence.py"
 BLOCKS = "tests/subset/test_blocks.py"
+CUTOFF = "branching/_incumbent.py"
 PLAIN = "-p tests.mutants._interpreted"
 TREE = f"{PLAIN} {BOUNDS} -k 'tree or circuit'"
+FACTORS = f"{PLAIN} {BLOCKS} -k 'not wide and not keep'"
 
 
 def _in(file, tests, *edits):
@@ -16,76 +18,73 @@ def _in(file, tests, *edits):
 
 MUTANTS = [
     *_in(
-        "kernels/_blocks.py",
-        f"{PLAIN} {BLOCKS} -k 'not wide and not keep'",
-        (
-            "cost of a block",
-            "stack.costs[g] > level - full_fit",
-            "stack.costs[g] > 0.99 * (level - full_fit)",
-        ),
-        ("gain of a block", "FIT, g) < need", "FIT, g) < 1.001 * need"),
-        ("entries within a block", "pairs[m] -= row", "pairs[m] -= 0 * row"),
-        ("pivot within a block", "pivot -= square(weight)", "pass"),
-        ("rank of a block", " and path.pivots[depth, FIT, j] > frame.least_pivot", ""),
-        ("too few blocks", "k + n_free < layout.smallest", "k + n_free <= layout.smallest"),
+        "kernels/_descend.py",
+        FACTORS,
+        ("cost of a block", "costs[g] > level - full_fit", "costs[g] > 0.99 * (level - full_fit)"),
+        ("gain of a block", "gains[g] < need", "gains[g] < 1.001 * need"),
+        ("too few blocks", "n_free < layout.smallest", "n_free <= layout.smallest"),
         (
             "support of blocks",
-            "residuals[depth, FIT] > level",
-            "residuals[depth, FIT] > 0.999 * level",
+            "fit.residuals[depth] > level",
+            "fit.residuals[depth] > 0.999 * level",
         ),
+        ("last block", "depth + 2, rank + 2)", "depth + 3, rank + 3)"),
+    ),
+    *_in("kernels/_gains.py", FACTORS, ("pivot within a block", "pivot -= square(weight)", "pass")),
+    *_in(
+        "kernels/_node.py",
+        FACTORS,
+        ("entries within a block", "pairs[depth, m] -= row", "pairs[depth, m] -= 0 * row"),
         (
-            "last block",
-            "_level(levels, k + 2, stack.ranks[k] + 2)",
-            "_level(levels, k + 3, stack.ranks[k] + 3)",
+            "rank of a block",
+            "        else:\n            fit.piv",
+            "        else:\n            added += 1\n            fit.piv",
         ),
     ),
     *_in(
-        "_roots.py",
-        f"{PLAIN} {BLOCKS} -k 'not wide and not keep'",
-        ("rank of coarse columns", " or self._regression.has_coarse", ""),
-        ("rank of a projected basis", "ranks[0] = rank", "ranks[0] = len(taken) + 1"),
-    ),
-    *_in(
-        "_goal.py",
-        BLOCKS,
-        ("levels of larger supports", "reversed(range(sizes[-1]))", "()"),
-        ("charge for the size", "(by_size - by_size[0])", "1.01 * (by_size - by_size[0])"),
+        "_tree.py",
+        FACTORS,
+        ("rank of coarse columns", "is_coarse = self._regression.has_coarse", "is_coarse = False"),
+        ("rank of a projected basis", "rank=rank)", "rank=len(taken) + 1)"),
     ),
     *_in(
         "_incumbent.py",
         BLOCKS,
+        ("levels of larger supports", "reversed(range(sizes[-1]))", "()"),
+        ("charge for the size", "(by_size - by_size[0])", "1.01 * (by_size - by_size[0])"),
         ("coefficients of included columns", "k - len(self.include) + self._n_included", "k"),
     ),
     *_in(
         "kernels/_descend.py",
         TREE,
-        ("full fit", "if slack < 0.0:", "if slack < 0.01:"),
-        ("costs", "n_forced > r or", "n_forced >= r or"),
-        ("too few free", "n_free < r:", "n_free <= r:"),
-        ("leaf", "FIT] > level:", "FIT] > 0.999 * level:"),
-        ("signed leaf", "path.taken) > level", "path.taken) > 0.9 * level"),
+        ("full fit", "level < full_fit:  # This", "level < full_fit + 0.01:  # This"),
+        ("costs", "size + max(n_forced, 1)", "size + n_forced + 1"),
+        ("signed leaf", "columns[:depth]) > level", "columns[:depth]) > 0.9 * level"),
     ),
     *_in(
-        "kernels/_steps.py",
+        "kernels/_gains.py",
         TREE,
-        ("singles", "gain[j] < need", "gain[j] < 1.001 * need"),
-        ("singles' pivot", "pivots[j] > 0.0 and ", ""),
-        ("pairs", "scale = 1.0 / np.sqrt(need)", "scale = 0.999 / np.sqrt(need)"),
+        ("singles' pivot", "if pivots[i] > 0.0 else np.nan", ""),
+        ("pairs", "1.0 / np.sqrt(need)", "0.999 / np.sqrt(need)"),
         ("sign of a single", "entries[i].real < 0", "entries[i].real < 0.3"),
     ),
     *_in(
         "kernels/_node.py",
         TREE,
-        ("cost", "COST] += cost", "COST] += 2 * cost"),
+        ("cost", "residuals[depth] += _step", "residuals[depth] += 2 * _step"),
         ("circuit", "if has_last and n_missing == 0", "if n_missing == 0"),
-        ("small pivot", "is_accurate = _completes_circuit(circuits, path.taken[:child])", "pass"),
+        ("small pivot", "is_accurate &= _completes", "is_accurate |= _completes"),
     ),
     *_in(
         "kernels/_full_fit.py",
         TREE,
         ("tilt", "max(-tilt[j], -coefficient / spread)", "-coefficient / spread"),
         ("sign of a stand-in", "j, not stands_in", "j, True"),
-        ("cost of a stand-in", "and wanted == TAKEN)", "and wanted == state[j])"),
+        (
+            "cost of a stand-in",
+            "TAKEN if frame.is_basic[j]",
+            "state[variable_of[j]] if frame.is_basic[j]",
+        ),
     ),
     *_in(
         "_frames.py",
@@ -101,24 +100,26 @@ MUTANTS = [
         ("node given up", "give_up(range(size,", "give_up(range(most + 1,"),
     ),
     *_in(
-        "_roots.py", TREE, ("root's full fit", "max(0.0, float(path", "max(0.0, 1.01 * float(path")
+        "_tree.py", TREE, ("root's full fit", "max(0.0, float(path", "max(0.0, 1.01 * float(path")
     ),
     *_in(
         "_search.py",
         BOUNDS,
         ("exact fit", "_LARGEST_EXACT = 1e3", "_LARGEST_EXACT = 1e13"),
-        ("refitted support", "self.incumbent.bound)", "self.incumbent.best.value)"),
-        ("unranked support", "self.incumbent.unranked_bound, ", ""),
     ),
+    Mutant(
+        "refitted support",
+        CUTOFF,
+        "* self.incumbent.bound)",
+        "* self.incumbent.best.value)",
+        BOUNDS,
+    ),
+    Mutant("unranked support", CUTOFF, "self.incumbent.unranked_bound, ", "", BOUNDS),
     *_in(
         "_dependence.py",
         DEPENDENCE,
         ("stand-in within rounding", "if inexact is None or", "if by_span or"),
         ("too many parts", "not pending, not seen", "True, not seen"),
-    ),
-    *_in(
-        "_exact.py",
-        DEPENDENCE,
         ("unchecked relation", "dtype=object)).any()", "dtype=object)).all()"),
         ("relation's sum", "if sum_to_one:", "if False:"),
     ),
@@ -133,7 +134,7 @@ MUTANTS = [
         ("one part of a node", "for part in found.parts)", "for part in found.parts[:1])"),
     ),
     *_in(
-        "_level.py",
+        "_weak.py",
         DEPENDENCE,
         ("inexact copy", "if is_exact and pair", "if pair"),
         ("coarser copy", "np.argsort(relative,", "np.argsort(-relative,"),
@@ -176,15 +177,15 @@ MUTANTS = [
         ("one cone for all targets", "lowers.min(axis=0)", "lowers[lowers.sum(axis=1).argmin()]"),
     ),
     *_in(
-        "_level.py",
+        "_weak.py",
         f"{BOUNDS} -k level",
         ("level's gain", "regression.total - level -", "1.01 * regression.total - level -"),
         ("error of b", "self._error = self._regression.error +", "self._error ="),
         ("circuit in a ranking", "found and incumbent.n_best == 1:", "found:"),
-        ("circuit with signs", " or regression.positive or", " or"),
+        ("circuit with signs", " or regression.positive:", ":"),
     ),
     *_in(
-        "_dominance.py",
+        "_weak.py",
         f"{BOUNDS} -k dominance",
         ("caps", "np.divide(gains, room,", "np.divide(0.999 * gains, room,"),
         ("radii", "radii += moves", "radii *= 0.9 + moves"),

@@ -104,7 +104,7 @@ def _block_case(rng):
 
 def check_blocks(rng):
     X, y, k, options = _block_case(rng)
-    with forced("blocks", poor=rng.random() < 0.7, ladder=rng.random() < 0.2):
+    with forced("tree", poor=rng.random() < 0.7, ladder=rng.random() < 0.2):
         assert_sound(X, y, k, **options)
 
 
@@ -114,7 +114,7 @@ def check_criteria(rng):
     bounds = ["tree", "level" if y.ndim == 1 else "dominance"]
     options = {"max_nonzero": k, **options} if rng.random() < 0.5 else options
     with forced(
-        "blocks" if has_blocks else rng.choice(bounds), rng.random() < 0.6, rng.random() < 0.2
+        "tree" if has_blocks else rng.choice(bounds), rng.random() < 0.6, rng.random() < 0.2
     ):
         assert_criterion_sound(X, y, str(name), **{"node_limit": 500, **options})
 

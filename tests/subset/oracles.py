@@ -15,14 +15,11 @@ import numpy as np
 import sparsecert as sc
 from sparsecert.branching._ladder import Ladder
 from sparsecert.subset import prepare
-from sparsecert.subset.squares._bounds import BlockBounds, SizeBounds
-from sparsecert.subset.squares._dominance import Dominance
-from sparsecert.subset.squares._level import LevelTest
-from sparsecert.subset.squares._perspective import Perspective, RelaxedRows
-from sparsecert.subset.squares._roots import BlockRoot, SubsetRoot
+from sparsecert.subset.squares import _starts
+from sparsecert.subset.squares._perspective import Perspective
 from sparsecert.subset.squares._search import SubsetSearch
-from sparsecert.subset.squares._starts import LocalSearch
 from sparsecert.subset.squares._tree import SubsetTree
+from sparsecert.subset.squares._weak import Dominance, LevelTest
 from tests.soak.exact import subsets, widen
 
 
@@ -258,18 +255,15 @@ def assert_criterion_sound(X, y, name, **options):
 
 def _poor_start(search, given, budget):
     """Take the given support as it is, or else the first k variables."""
-    incumbent = search._incumbent
+    incumbent = search.incumbent
     incumbent.offer(search._complete(given[0] if given else incumbent.include))
 
 
 _PROOFS = {
-    "blocks": lambda incumbent, k: partial(SubsetTree, BlockRoot(incumbent)),
-    "tree": lambda incumbent, k: partial(SubsetTree, SubsetRoot(incumbent, k)),
-    "level": lambda incumbent, k: partial(LevelTest, incumbent, k),
-    "dominance": lambda incumbent, k: partial(Dominance, incumbent, k),
-    "perspective": lambda incumbent, k: partial(
-        Perspective, incumbent, k, RelaxedRows(incumbent.regression, k), lambda *_: None
-    ),
+    "tree": lambda search, sizes: SubsetTree(search.incumbent, sizes, search._root),
+    "level": lambda search, sizes: LevelTest(search.incumbent, *sizes),
+    "dominance": lambda search, sizes: Dominance(search.incumbent, *sizes),
+    "perspective": lambda search, sizes: Perspective(search.incumbent, *sizes, lambda *_: None),
 }
 
 
@@ -277,20 +271,20 @@ _PROOFS = {
 def forced(bound, poor=True, ladder=False):
     """Use one bound alone, perhaps from a poor start or with rungs from the start."""
 
-    def choose(bounds, budget):
-        begin = _PROOFS[bound](bounds._incumbent, bounds.k)
+    def choose(search, bounds, budget):
+        begin = partial(_PROOFS[bound], search, bounds.sizes)
         head_start = -1.0 if ladder and bound != "perspective" else np.inf
-        return {Ladder(begin, sign=-1, head_start=head_start, trivial_work=1e3): 1.0}
+        bounds.shares = {Ladder(begin, sign=-1, head_start=head_start, trivial_work=1e3): 1.0}
 
     with ExitStack() as patches:
 
         def patch(*what):
             patches.enter_context(mock.patch.object(*what))
 
-        patch(BlockBounds if bound == "blocks" else SizeBounds, "_choose", choose)
+        patch(SubsetSearch, "_choose", choose)
         if poor:
-            patch(LocalSearch, "start", _poor_start)
-            patch(SubsetSearch, "_restart_share", lambda *_: 0.0)
+            patch(_starts.LocalSearch, "_start", _poor_start)
+            patch(_starts, "_START_WORK", np.inf)
         if ladder:
             patch(
                 Ladder,

@@ -5,14 +5,12 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
-from sparsecert.branching._nodes import TAKEN
+from sparsecert.branching._nodes import FREE, TAKEN
 from sparsecert.subset import prepare
-from sparsecert.subset._objective import SubsetGoal
-from sparsecert.subset.squares._goal import SearchGoal
 from sparsecert.subset.squares._refit import refit
-from sparsecert.subset.squares._roots import BlockRoot
-from sparsecert.subset.squares._tree import SubsetTree
-from sparsecert.subset.squares.kernels._node import COST, FIT
+from sparsecert.subset.squares._tree import SubsetTree, TreeRoot
+from sparsecert.subset.squares.kernels._descend import descend
+from sparsecert.subset.squares.kernels._node import allocate
 from tests.soak.exact import WIDE, subsets
 from tests.subset.oracles import (
     assert_criterion_sound,
@@ -26,7 +24,7 @@ from tests.subset.oracles import (
 CRITERIA = ["aic", "bic", "ebic"]
 
 
-def _proved(X, y, goal, bound="blocks", **options):
+def _proved(X, y, goal, bound="tree", **options):
     with forced(bound):
         found = (assert_criterion_sound if goal in CRITERIA else assert_sound)(
             X, y, goal, **options
@@ -60,25 +58,24 @@ def test_blocks_that_barely_pay_for_their_coefficients_are_told_apart(widths, ma
     """Leaving any one out multiplies the residual by about what AIC charges for it."""
     gains = np.expm1(2 * np.array(widths) / 40 * (1 + margin))
     X, y, blocks = _near_ties(rng, gains, widths)
-    bound = "blocks" if max(widths) > 1 else "tree"
     for start in ([], np.flatnonzero(blocks < 4)):
-        _proved(X, y, "aic", bound, blocks=blocks, start=start)
+        _proved(X, y, "aic", blocks=blocks, start=start)
 
 
 def test_leaving_blocks_out_gives_the_fit_and_the_inverse_of_the_rest(rng):
     X, y = draw(rng, "correlated", 30, 12)
     search = prepare(X, y, blocks=np.arange(12) // 2).begin(3, Budget())
-    root, regression = BlockRoot(search.incumbent), search.incumbent.regression
-    descend, path = root.launch(root.circuits(), 0.999 * search.incumbent.best.residual)
-    descend(root.state, *np.empty((2, 40, 16), np.int8), 10**9, 10**9)
-    stack = descend.args[3]
-    kept = root.order[path.pivots[0, FIT, :12] < np.inf]
+    root, regression = TreeRoot(search.incumbent), search.incumbent.regression
+    layout = root.layout._replace(levels=np.full((4, 1), 0.999 * search.incumbent.best.residual))
+    path, nodes = allocate(root.frame, layout), np.empty((2, 40, len(root.state)), np.int8)
+    descend(root.frame, layout, path, root.state, *nodes, 10**9, 10**9)
+    is_kept = path.states[0, :6] == FREE
+    kept = root.order[np.repeat(is_kept, 2)]
     full = refit(regression, np.sort(kept)).residual
     assert len(kept) < 12
-    assert path.residuals[0, COST] == pytest.approx(full)
+    assert path.cost.residuals[0] == pytest.approx(full)
     inverse = np.linalg.inv(regression.matrix.block(kept))
-    is_kept = path.pivots[0, FIT, :12:2] < np.inf
-    np.testing.assert_allclose(stack.pairs[0, COST, is_kept], inverse.diagonal(1)[::2], rtol=1e-6)
+    np.testing.assert_allclose(path.cost.pairs[0, is_kept], inverse.diagonal(1)[::2], rtol=1e-6)
 
 
 def test_the_best_blocks_are_found_from_the_runner_up(rng):
@@ -168,7 +165,7 @@ def test_a_criterion_counts_only_free_coefficients(constraint, rng):
 def test_an_exact_or_nearly_exact_fit_takes_no_spare_variable(blocks, noise, rng):
     X = rng.standard_normal((200, 7))
     y = X[:, [2, 5]] @ [3.0, -1.0] + noise * rng.standard_normal(200)
-    found = _proved(X, y, "ebic", "blocks" if blocks else "tree", blocks=blocks)
+    found = _proved(X, y, "ebic", blocks=blocks)
     assert found.support.tolist() == [2, 5]
 
 
@@ -179,7 +176,7 @@ def test_an_early_stop_leaves_a_valid_bound_that_rises(goal, rng):
         assert_sound if goal == 3 else assert_criterion_sound,
         [0, 0, 1, 2, 2, 3, 4, 5, 6],
     )
-    with forced("blocks", ladder=True):
+    with forced("tree", ladder=True):
         stops = [check(X, y, goal, blocks=blocks, node_limit=n).certificate for n in (0, 3, 60)]
     assert stops[1].status == "node_limit"
     assert stops[0].bound < stops[1].bound < stops[2].bound
@@ -204,31 +201,30 @@ def test_wide_data_are_proved_up_to_max_nonzero(rng):
 @pytest.mark.parametrize("unit", [1e-3, 1e20])
 def test_the_table_of_levels_covers_every_larger_support(name, unit, rng):
     """The extended BIC charges less for all 40 variables than for 39."""
-    X, y = draw(rng, "gaussian", 400, 40)
-    objective = prepare(X, unit * y, include=[0]).objective
-    goal = SearchGoal(objective.regression, range(1, 41), SubsetGoal(objective, range(1, 41), name))
-    table, value = goal.levels(0.9, 1), goal.value(0.9, 1, 1)
+    X, y = draw(rng, "gaussian", 400, 41)
+    problem = prepare(X, unit * y, include=[0], blocks=[*range(40), 39])
+    incumbent = problem.begin(name, Budget(time_limit=0)).incumbent
+    table, value = incumbent.levels(0.9, range(1, 41)), incumbent.value_of(0.9, 1, 1)
     for k, c in [(1, 1), (1, 5), (20, 22), (37, 37), (38, 38), (38, 39), (39, 39), (40, 40)]:
-        larger = [(j, d) for j in range(k, 41) for d in range(c + j - k, 41)]
-        needed = max(goal.residual_at(value, d, j) for j, d in larger)
+        larger = [(j, d) for j in range(k, 41) for d in range(c + j - k, 42)]
+        needed = max(incumbent.residual_at(value, d, j) for j, d in larger)
         assert needed <= table[k, c] <= needed * 1.02
 
 
 def test_a_criterion_is_rounded_down_in_a_bound(rng):
     """Its two terms cancel here, so its error is far above the rounding of the value."""
-    objective = prepare(*draw(rng, "gaussian", 5000, 2)).objective
-    regression = objective.regression
-    goal = SearchGoal(regression, range(3), SubsetGoal(objective, range(3), "aic"))
+    incumbent = prepare(*draw(rng, "gaussian", 5000, 2)).begin("aic", Budget()).incumbent
     for loss in (5000 * np.exp(-6 / 5000 + 1e-9 * rng.standard_normal(50))).tolist():
-        assert goal.rounded_down(goal.of_loss(loss, 2, 2)) <= 5000 * np.log(WIDE(loss) / 5000) + 6
+        value = incumbent.goal.value(loss, 2, 2)
+        assert value - incumbent.error(value) <= 5000 * np.log(WIDE(loss) / 5000) + 6
 
 
 def test_an_undecided_node_keeps_its_larger_supports(rng):
     search = prepare(*draw(rng, "gaussian", 20, 8), blocks=np.arange(8) // 2).begin("aic", Budget())
-    root = BlockRoot(search.incumbent)
     for n_taken in (1, 2, 3):
-        tree, state = SubsetTree(root), root.state.copy()
-        state[: 2 * n_taken] = TAKEN
+        tree = SubsetTree(search.incumbent, range(5), search._root)
+        state = search._root().state.copy()
+        state[:n_taken] = TAKEN
         tree._resolve(None, state)
         assert [len(each.frontier.nodes) for each in tree._subtrees] == [1]
 
@@ -249,7 +245,7 @@ def test_a_node_that_is_given_up_may_fit_exactly(rng):
     search = prepare(*draw(rng, "gaussian", 20, 8), blocks=np.arange(8) // 2).begin("aic", Budget())
     search.incumbent.give_up(range(2, 5), n_taken=2, rank=4)
     assert -search.bound <= search.incumbent.unranked_bound
-    assert search.incumbent.unranked_bound == pytest.approx(search.incumbent.goal.value(0.0, 4, 2))
+    assert search.incumbent.unranked_bound == pytest.approx(search.incumbent.value_of(0.0, 4, 2))
 
 
 @pytest.mark.parametrize("include", [[], [3]])

@@ -9,9 +9,9 @@ import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
 from sparsecert.subset import prepare
-from sparsecert.subset.squares import _bounds, _incumbent, _tree
+from sparsecert.subset.squares import _incumbent, _search, _tree
 from sparsecert.subset.squares._gram import Rescaled
-from sparsecert.subset.squares._perspective import Perspective, RelaxedRows, _Relaxed
+from sparsecert.subset.squares._perspective import Perspective, _Relaxed
 from sparsecert.subset.squares._regression import StandardForm
 from tests.subset.oracles import assert_sound, draw, enumerate_residuals, forced
 
@@ -114,9 +114,7 @@ def test_perspective_prices_survive_a_giant_column(seed):
 def test_perspective_forces_a_giant_in_by_the_prices_of_the_others(rng, level, is_forced):
     """Without variable 0 the bound is 1000 - 100 - 90. Beside its price that rounds to 1024."""
     search = prepare(*draw(rng, "gaussian", 20, 5), ridge=1.0).begin(2, Budget())
-    proof = Perspective(
-        search.incumbent, 2, RelaxedRows(search.incumbent.regression, 2), lambda seed, budget: None
-    )
+    proof = Perspective(search.incumbent, 2, lambda seed, budget: None)
     node, prices = proof._heap.pop()[2], np.array([1.5 * 2**60, 100, 90, 80, 70])
     proof._follow(node, _Relaxed(node.beta, np.ones(2), 0.0, 1000.0, prices), level, Budget())
     assert all(0 in child.taken for *_, child in proof._heap) == is_forced
@@ -154,7 +152,7 @@ def test_the_errors_of_the_sums_are_allowed_for(bound, rng, monkeypatch):
         C, lift = self.matrix, np.full(self.size, np.sqrt(error))
         store = Rescaled(C, np.ones(C.size), [(1, lift)], C.diagonal + error, C.dtype, error)
         self.matrix = Matrix(store)
-        self.rows, self.error = self.matrix.rows, error
+        self.error = error
         self.border, self.total = self.border - error, self.total + error
 
     monkeypatch.setattr(StandardForm, "__init__", blurred)
@@ -203,7 +201,7 @@ def test_tall_data_serve_the_perspective_bound_with_no_ridge(rng):
 
 def test_tall_data_that_are_too_wide_for_a_full_fit_are_proved(rng, monkeypatch):
     for name, value in (("WIDEST_COVER", 20), ("_NARROW", 10), ("_MANY_SUPPORTS", 1e9)):
-        monkeypatch.setattr(_bounds, name, value)
+        monkeypatch.setattr(_search, name, value)
     X = rng.standard_normal((600, 100))
     X += np.roll(X, 1, axis=1) + np.roll(X, 2, axis=1) / 2
     found = sc.best_subset(X, X[:, ::12].sum(axis=1) + rng.standard_normal(600), 9, node_limit=100)
@@ -225,7 +223,7 @@ def test_the_bound_on_the_rest_covers_supports_that_were_refitted_and_not_ranked
     def rounded_badly(regression, columns):
         fit = refit(regression, columns)
         loose[tuple(columns)] = fit.value
-        return fit._replace(value=1.1 * fit.value) if tuple(columns) == (2,) else fit
+        return fit._replace(loss=1.1 * fit.loss) if tuple(columns) == (2,) else fit
 
     with forced("tree"), mock.patch.object(_incumbent, "refit", rounded_badly):
         found = sc.best_subset(X, y, 1, fit_intercept=False, n_best=2)
@@ -246,7 +244,7 @@ def test_no_tolerance_tells_apart_what_rounding_cannot_explain(goal, rng):
 
 
 def test_several_targets_never_get_the_bound_for_one(rng, monkeypatch):
-    monkeypatch.setattr(_bounds, "_FEW_SUPPORTS", 0)
-    monkeypatch.setattr(_bounds, "LevelTest", None)
+    monkeypatch.setattr(_search, "_FEW_SUPPORTS", 0)
+    monkeypatch.setattr(_search, "LevelTest", None)
     X, Y = draw(rng, "gaussian", 60, 7, 3.0, n_targets=3)
     assert assert_sound(X, Y, 2).certificate.status == "optimal"

@@ -7,9 +7,9 @@ import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.subset import prepare
 from sparsecert.subset.squares import _dependence, _observations
-from sparsecert.subset.squares._exact import exact_relation
-from sparsecert.subset.squares._level import LevelTest, _LevelNode
+from sparsecert.subset.squares._dependence import exact_relation
 from sparsecert.subset.squares._refit import refit
+from sparsecert.subset.squares._weak import LevelTest, _LevelNode
 from tests.subset.oracles import assert_sound, draw, forced
 
 
@@ -134,7 +134,7 @@ def test_a_relation_is_checked_on_every_sample_that_counts(rng, monkeypatch):
 
     def prove(X, members, **options):
         regression = prepare(X, X[:, 0], **options).objective.regression
-        return regression.circuits.prove(np.array(members))
+        return regression.prove_circuit(np.array(members))
 
     assert (prove(X, [0, 1]), prove(X, [0, 2])) == ((0, 1), ())
     assert prove(X, [0, 2], sample_weight=weights) == (0, 2)

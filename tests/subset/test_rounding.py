@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sparsecert.branching._nodes import FREE
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
 from sparsecert.subset import prepare
 from sparsecert.subset.squares import _gram
@@ -11,8 +11,9 @@ from sparsecert.subset.squares._frames import rebased_frame, root_frame
 from sparsecert.subset.squares._gram import Rescaled, fewer_targets, least_eigenvalue
 from sparsecert.subset.squares._refit import _lower_bounds, refit
 from sparsecert.subset.squares._regression import StandardForm
+from sparsecert.subset.squares._tree import TreeRoot
 from sparsecert.subset.squares.kernels._descend import descend
-from sparsecert.subset.squares.kernels._node import COST, allocate
+from sparsecert.subset.squares.kernels._node import allocate
 from tests.covariance.oracles import check_lists
 from tests.soak.exact import WIDE, widen
 from tests.subset.oracles import draw, enumerate_residuals, stacked
@@ -71,16 +72,13 @@ def test_no_residual_is_below_its_frames(rng):
 
 
 def test_the_cost_side_overstates_the_inverse(rng):
-    frame = root_frame(
-        prepare(*draw(rng, "correlated", 30, 16)).objective.regression, 3, np.arange(16)
-    )
-    path, scratch = allocate(frame, 3)
-    state, nodes = np.full(16, FREE, np.int8), np.empty((2, 8, 16), np.int8)
-    descend(frame, path, scratch, np.empty((0, 1), np.int64), 1.0, state, *nodes, 1, 1)
-    R, Z = np.triu(widen(scratch.work[:16, :16])), np.eye(16, dtype=WIDE)
+    root = TreeRoot(prepare(*draw(rng, "correlated", 30, 16)).begin(3, Budget()).incumbent)
+    path = allocate(root.frame, root.layout)
+    descend(root.frame, root.layout, path, root.state, *np.empty((2, 8, 16), np.int8), 1, 1)
+    R, Z = np.triu(widen(path.scratch.work[:16, :16])), np.eye(16, dtype=WIDE)
     for i in range(16):
         Z[i] = (Z[i] - R[:i, i] @ Z[:i]) / R[i, i]
-    np.testing.assert_array_less((Z**2).sum(axis=0), path.pivots[0, COST])
+    np.testing.assert_array_less((Z**2).sum(axis=0), path.cost.pivots[0])
 
 
 @pytest.mark.parametrize("noise", [1.0, 1e-10])
@@ -115,9 +113,9 @@ def test_a_rebased_frame_allows_for_the_errors_of_its_columns(rng, monkeypatch):
     monkeypatch.setattr(StandardForm, "factor", blurred)
     monkeypatch.setattr(StandardForm, "mixing_error", lambda _, weights: np.full(5, error))
     for _ in range(10):
-        frame, unit = rebased_frame(regression, 2, np.arange(5), np.arange(1), np.arange(1, 5))
+        frame = rebased_frame(regression, 2, np.arange(5), np.arange(1), np.arange(1, 5))
         for support, truth in enumerate_residuals(X, y, 2, include=[0]).items():
-            assert _residual(frame, support) * unit * regression.unit**2 < truth
+            assert _residual(frame, support) * frame.unit * regression.unit**2 < truth
 
 
 @pytest.mark.parametrize("error", [0.0, 1e-3])

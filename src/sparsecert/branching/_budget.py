@@ -22,14 +22,13 @@ class Budget:
 
     def __init__(
         self,
-        *,
         gap_tol: float = 1e-6,
         time_limit: float | None = 60.0,
         node_limit: int | None = None,
-        memory_limit: float | str | None = None,
         n_threads: int | None = None,
         progress: bool = False,
         callback: Callable[[Any], bool | None] | None = None,
+        memory_limit: float | str | None = None,
     ) -> None:
         if callback is not None and not callable(callback):
             raise TypeError("callback cannot be called; pass a function of the result so far.")
@@ -37,16 +36,13 @@ class Budget:
         self.memory_limit = parse_limit(memory_limit)
         if n_threads is not None:
             self.n_threads = resolve_threads(n_threads)
-        self.progress = bool(progress)
-        self.callback = callback
-        self.seconds = math.inf
+        self.progress, self.callback = bool(progress), callback
+        self.seconds = self.max_nodes = math.inf
         if time_limit is not None:
             self.seconds = check_amount(time_limit, "time_limit", allow_infinite=True)
-        self.max_nodes = (
-            math.inf if node_limit is None else check_count(node_limit, "node_limit", 0)
-        )
-        self.n_nodes = 0
-        self._cancelled = False
+        if node_limit is not None:
+            self.max_nodes = check_count(node_limit, "node_limit", 0)
+        self.n_nodes, self._cancelled = 0, False
         self._ancestors: list[Budget] = []
         self._clock, self._started = Clock(process_clock.now), 0.0
 

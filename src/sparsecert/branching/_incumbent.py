@@ -147,7 +147,8 @@ class CutoffSolver(Solver, Generic[_Fit]):
     @property
     def runners_up_bound(self) -> float:
         """No support beats this but those that are ranked. It is in the objective's own sign."""
-        bounds = self.proved, self.incumbent.unranked_bound, self.incumbent.fits[-1].value
+        ranked = [fit.value for fit in self.incumbent.fits if math.isfinite(fit.value)]
+        bounds = self.proved, self.incumbent.unranked_bound, *ranked[-1:]
         return self._sign * (max(self._sign * each for each in bounds) + self.allowance)
 
     def target(self, gap_tol: float) -> float:

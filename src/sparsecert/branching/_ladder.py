@@ -83,9 +83,11 @@ class Ladder(Generic[_Proof]):
         self._begin, self._sign, self._head_start = begin, sign, head_start
         self._side_by_side = side_by_side
         self.main = self.last = begin()
-        self._strides, self._rung_work = _Strides(trivial_work), 0.0
         self._rung: _Proof | None = None
-        self._level = math.inf  # The rung's, times ``sign``.
+        self._level = self._stride = math.inf  # The rung's, times ``sign``, and its gain.
+        self._rung_work = 0.0  # Of all rungs.
+        self._last_work = self._trivial_work = trivial_work  # What the last rung cost.
+        self._slope = 0.0  # The rise of log(work) for a unit fall of the level.
 
     @property
     def work(self) -> float:
@@ -118,13 +120,14 @@ class Ladder(Generic[_Proof]):
         """
         needed = math.log(self.main.projected)
         if math.isinf(needed):
-            needed = self._strides.log_work_at(self._sign * (proved - target))
+            rise = self._slope * self._sign * (proved - target) if self._slope else 0.0
+            needed = math.log(self._last_work) + rise
         outlook = needed - math.log(max(self.work, 1))
         return 0.05 if outlook < math.log(10) else 0.3 if outlook < math.log(100) else 3.0
 
     def _step_rung(self, target: float, proved: float, budget: Budget, pool: Workers) -> float:
         if self._rung is None or not target < self._level < proved:
-            self._rung, self._level = self._begin(), self._strides.next_level(target, proved)
+            self._rung, self._level = self._begin(), self._next_level(target, proved)
         rung = self.last = self._rung
         before = rung.work
 
@@ -136,44 +139,19 @@ class Ladder(Generic[_Proof]):
         else:
             step(rung)
         self._rung_work += rung.work - before
-        if rung.done:
-            self._strides.finished(rung.work)
-            self._rung = None
+        if rung.done:  # The cost grows about exponentially, so this one's sets the next stride.
+            work = max(rung.work, self._trivial_work)
+            rise = math.log(max(work / self._last_work, 1.0))
+            self._rung, self._last_work, self._slope = None, work, rise / self._stride
+            self._stride *= min(2.0, max(0.3, math.log(_GROWTH) / max(rise, 1e-3)))
             return self._level
-        if rung.projected > 4 * self.work and self._strides.overran(rung.work):
-            self._level = max(self._level, self._strides.next_level(target, proved))
+        if rung.projected > 4 * self.work and rung.work >= _OVERRUN * _GROWTH * self._last_work:
+            self._stride /= 3
+            self._last_work *= _GROWTH  # Raise the limit, so that a hard level does finish.
+            self._level = max(self._level, self._next_level(target, proved))
         return proved
 
-
-class _Strides:
-    """Spaces the rungs by the cost of the last ones, which grows about exponentially."""
-
-    def __init__(self, trivial_work: float) -> None:
-        self._stride = math.inf
-        self._work = self._trivial_work = trivial_work
-        self._slope = 0.0  # The rise of log(work) for a unit fall of the level.
-
-    def next_level(self, target: float, proved: float) -> float:
+    def _next_level(self, target: float, proved: float) -> float:
         """Return the level to prove next, at most half way from ``proved`` down to ``target``."""
         self._stride = min(self._stride, (proved - target) / 2)
         return proved - self._stride
-
-    def finished(self, work: float) -> None:
-        """Record that the last level was proved with this much work."""
-        work = max(work, self._trivial_work)
-        rise = math.log(max(work / self._work, 1.0))
-        self._slope = rise / self._stride
-        self._stride *= min(2.0, max(0.3, math.log(_GROWTH) / max(rise, 1e-3)))
-        self._work = work
-
-    def overran(self, work: float) -> bool:
-        """Return whether a rung has cost far more than planned, and if so shorten the stride."""
-        if work < _OVERRUN * _GROWTH * self._work:
-            return False
-        self._stride /= 3
-        self._work *= _GROWTH  # Raise the work limit, so that a hard level is eventually finished.
-        return True
-
-    def log_work_at(self, distance: float) -> float:
-        """Estimate the logarithm of the work for a level ``distance`` below the last rung."""
-        return math.log(self._work) + (self._slope * distance if self._slope else 0.0)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,14 +11,8 @@ from sparsecert.branching._driver import Solver
 
 _MOST_PAUSED = 4  # Tuning: a paused search holds its memory, so larger sizes begin again instead.
 
-
-class HasSupport(Protocol):
-    @property
-    def support(self) -> np.ndarray: ...
-
-
 _Search = TypeVar("_Search", bound=Solver)
-_Result = TypeVar("_Result", bound=HasSupport)
+_Result = TypeVar("_Result")
 
 
 def solve_path(
@@ -40,10 +34,10 @@ def solve_path(
         ``begin(k, budget, starts)`` returns a search that is no worse than any of ``starts``,
         which are supports of at most k variables from earlier results.
     finish
-        ``finish(search, budget)`` certifies the search. It may be called again to resume it.
+        ``finish(search, budget)`` returns a result with a ``support``. Another call resumes.
     """
     rising = sorted(set(sizes))
-    found: dict[int, _Result] = {}
+    found: dict[int, Any] = {}
     values: dict[int, float] = {}
     unproved: dict[int, float] = {}  # The bound so far.
     paused: dict[int, _Search] = {}

@@ -38,10 +38,7 @@ def resample(
     allowed, began = budget.seconds_left, process_clock.now()
     with progress_bar(budget.progress, "Resampling", n_resamples) as show:
         for done in range(n_resamples):
-            seconds_left, n_left = (
-                max(allowed - (process_clock.now() - began), 0),
-                n_resamples - done,
-            )
+            seconds_left = max(allowed - (process_clock.now() - began), 0)
             if done and budget.stop == "stopped":
                 return
             if done and not seconds_left:
@@ -52,6 +49,7 @@ def resample(
                 rows = rng.integers(n_samples, size=n_samples)
             else:
                 rows = rng.permutation(n_samples)[: (n_samples + 1) // 2]
+            n_left = n_resamples - done
             seconds = min(max(seconds_left / n_left, allowed / _MOST_PARTS), seconds_left)
             part = budget.share(seconds=seconds, nodes=budget.nodes_left / n_left)
             part.progress = False

@@ -21,7 +21,7 @@ from sparsecert.messages._wording import counted
 from sparsecert.runtime._memory import require_memory
 from sparsecert.subset._objective import CRITERIA, Design, Objective, SubsetGoal, SubsetSolver
 from sparsecert.subset._results import Subset, mean_of
-from sparsecert.subset.squares import LeastSquares
+from sparsecert.subset.squares._search import LeastSquares
 
 Goal = int | str  # A size, or the name of a criterion.
 

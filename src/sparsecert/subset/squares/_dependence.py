@@ -10,31 +10,27 @@ columns that are far from each other. So some columns stand in for another only 
 is proved exact. Any other dependent set tells only that each independent part omits a member.
 """
 
+import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.subset.squares._regression import StandardForm
-
 # Tuning: the least weight that suggests a column's part in a dependence, and the most sets of
 # columns that are examined in a search for independent parts.
 _LEAST_WEIGHT, _MOST_SETS = 1e-7, 128
+_LARGEST_DENOMINATOR = 10**5  # Tuning: of a weight in an exact relation.
 
 
 class Parts(NamedTuple):
-    """Independent parts of some columns, as positions among them.
-
-    If ``is_complete``, they cover every independent part. With ``spans_all`` there is one, whose
-    span holds all the columns exactly. ``dependent`` is a small dependent set, or empty if the
-    columns are independent, and ``involved`` holds all that seem to be in a dependence.
-    """
+    """Independent parts of some columns, as positions among them."""
 
     parts: list[np.ndarray]
-    is_complete: bool
-    spans_all: bool
-    dependent: np.ndarray
-    involved: np.ndarray
+    is_complete: bool  # Whether they cover every independent part.
+    spans_all: bool  # Whether there is one, whose span holds all the columns exactly.
+    dependent: np.ndarray  # A small dependent set, or empty if the columns are independent.
+    involved: np.ndarray  # All that seem to be in a dependence.
 
 
 class DependenceRule:
@@ -96,9 +92,8 @@ class DependenceRule:
             sets = sorted(self.dependences(members, basis), key=len)
             if not seen:
                 first, involved = self._dependent_set(sets[0], members), np.concatenate(sets)
-            inexact = next(
-                (each for each in sets if not (by_span and self.exact_circuit(each))), None
-            )
+            unproved = (each for each in sets if not (by_span and self.exact_circuit(each)))
+            inexact = next(unproved, None)
             if inexact is None or (by_span and len(basis) >= self._most_rank):
                 parts.append(basis)
                 continue
@@ -106,24 +101,37 @@ class DependenceRule:
                 if (fewer := members[members != j]).tobytes() not in seen:
                     seen.add(fewer.tobytes())
                     pending.append(fewer)
-        return Parts(
-            [self.basis(everything)] if pending else parts, not pending, not seen, first, involved
-        )
+        parts = [self.basis(everything)] if pending else parts
+        return Parts(parts, not pending, not seen, first, involved)
 
     def _dependent_set(self, likely: np.ndarray, certain: np.ndarray) -> np.ndarray:
         return certain if self.is_independent(likely := np.sort(likely)) else likely
 
 
-class FactoredColumns(DependenceRule):
-    """The sorted columns ``index`` of a standard form. ``R`` is their factor, with the targets'."""
+def exact_relation(rows: np.ndarray, has_intercept: bool, sum_to_one: bool = False) -> list[int]:
+    """Return the last column with those that it is exactly a real combination of, or [].
 
-    def __init__(self, regression: StandardForm, index: np.ndarray) -> None:
-        self._regression, self.index, self.R = regression, index, regression.factor(index)
-        super().__init__(
-            self.R[:, : len(index)], regression.resolution[index], regression.most_rank
-        )
-
-    def exact_circuit(self, members: np.ndarray) -> tuple[int, ...]:
-        """Return the standard form's columns in a circuit that holds the last member, or ()."""
-        regression = self._regression
-        return () if regression.ridge else regression.circuits.prove(self.index[members])
+    Every float is an integer times a power of two, so a relation with rational weights can be
+    checked with no rounding at all. The weights are guessed in floating point. A wrong guess only
+    leaves the dependence unproved, which costs time and never soundness.
+    """
+    floats = np.array([rows.real, rows.imag] if np.iscomplexobj(rows) else [rows])
+    fractions, exponents = np.frexp(floats)
+    integers = np.ldexp(fractions, 53).astype(np.int64).astype(object)
+    integers <<= (exponents - exponents.min()).astype(object)
+    if has_intercept:
+        integers = integers - integers[:, :1]
+    whole = np.vstack(list(integers))
+    if sum_to_one:  # The columns y − xⱼ cancel only if the weights sum to zero.
+        whole = np.vstack([whole, np.ones(rows.shape[1], dtype=object)])
+    whole //= np.maximum(np.gcd.reduce(whole), 1)  # Standardised dummies become 0 and ±1.
+    sizes = np.maximum(np.abs(whole).max(axis=0), 1)
+    if sizes.max() > 2**500:
+        return []
+    scaled, sizes = whole.astype(float) / sizes.astype(float), sizes.astype(float)
+    guess = np.linalg.lstsq(scaled[:, :-1], scaled[:, -1])[0] * sizes[-1] / sizes[:-1]
+    weights = [Fraction(each).limit_denominator(_LARGEST_DENOMINATOR) for each in [*guess, -1]]
+    common = math.lcm(*(each.denominator for each in weights))
+    if (whole @ np.array([int(each * common) for each in weights], dtype=object)).any():
+        return []
+    return [j for j, weight in enumerate(weights) if weight]

@@ -24,8 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
-from sparsecert.subset.squares._dependence import FactoredColumns
-from sparsecert.subset.squares._refit import sensitivity
+from sparsecert.subset.squares._refit import FactoredColumns, sensitivity
 from sparsecert.subset.squares._regression import StandardForm
 from sparsecert.subset.squares.kernels._node import Frame
 from sparsecert.subset.squares.kernels._steps import LANES
@@ -37,18 +36,16 @@ _LEAST_PIVOT, _LEAST_RESIDUAL = 16, 1e5
 _LARGEST_ERROR = 0.01  # Tuning: the relative error beyond which a new frame is of no use.
 _MOST_INEXACT = 16  # Tuning: the dependences that may prove inexact before the rest go untried.
 
+_Bordered = tuple[np.ndarray, np.ndarray, float]
+_Groups = tuple[np.ndarray, np.ndarray]
+
 
 class DependentGroups(NamedTuple):
-    """The exact dependences among all the columns.
+    """The exact dependences among all the columns."""
 
-    Those that share one have the same ``label``, and the others have -1. A group's basic members
-    span it. A redundant column is in the span of others of its block, so these have a group with
-    no basis.
-    """
-
-    label: np.ndarray
-    is_basic: np.ndarray
-    is_redundant: np.ndarray
+    label: np.ndarray  # The same for those that share one, and -1 for those in none.
+    is_basic: np.ndarray  # A group's basic members span it.
+    is_redundant: np.ndarray  # In the span of others of its block. Their group has no basis.
 
 
 def allowance(error: float, n_nonzero: int, depth: int) -> float:
@@ -61,15 +58,10 @@ def allowance(error: float, n_nonzero: int, depth: int) -> float:
 
 
 def _frame(
-    regression: StandardForm,
-    k: int,
-    bordered: tuple[np.ndarray, np.ndarray, float],
-    error: float,
-    groups: tuple[np.ndarray, np.ndarray] | None = None,
+    regression: StandardForm, k: int, gram: _Bordered, error: float, groups: _Groups | None = None
 ) -> Frame:
     """Take the allowances from (C, b, ‖y‖²), whose entries are at most 1 and err by ``error``."""
-    matrix, border, total = bordered
-    size = len(matrix)
+    (matrix, border, total), size = gram, len(gram[0])
     group, is_basic = groups or (np.full(size, -1), np.zeros(size, dtype=bool))
     widest = min(WIDEST_COVER, size if groups else regression.most_rank)
     depth = max(widest, k) + regression.n_targets
@@ -136,27 +128,25 @@ def find_groups(regression: StandardForm) -> DependentGroups | None:
 
     label, is_redundant = np.full(regression.size, -1), np.zeros(regression.size, dtype=bool)
     for variable in np.flatnonzero(regression.widths > 1):
-        if not factored.is_independent(
-            members := np.flatnonzero(regression.variable_of == variable)
-        ):
+        members = regression.columns_of(np.array([variable]))
+        if not factored.is_independent(members):
             is_redundant[[j for j, _ in exact_circuits(members, factored.basis(members))]] = True
     basis = factored.basis(members := np.flatnonzero(~is_redundant))
     for j, circuit in exact_circuits(members, basis):
         label[np.isin(label, label[circuit]) & (label >= 0)] = label[circuit] = j
     is_basic = (label >= 0) & np.isin(factored.index, basis)
     label[is_redundant] = regression.size
-    return DependentGroups(
-        np.unique(np.append(label, -1), return_inverse=True)[1][:-1] - 1, is_basic, is_redundant
-    )
+    label = np.unique(np.append(label, -1), return_inverse=True)[1][:-1] - 1
+    return DependentGroups(label, is_basic, is_redundant)
 
 
 def rebased_frame(
     regression: StandardForm, k: int, order: np.ndarray, basis: np.ndarray, free: np.ndarray
-) -> tuple[Frame, float] | None:
+) -> Frame | None:
     """Project the independent variables ``basis`` out of the data, and frame the ``free`` ones.
 
     This restores the precision that a nearly exact fit or nearly dependent variables have cost.
-    Return the frame with the unit of its residuals, or None if rounding errors are too large.
+    Return None if rounding errors are too large.
 
     Each new column is a free one or a target, less a combination of the basis, formed with an
     error e. The factor's last block is then exact for a basis that errs by θ, and for columns that
@@ -169,8 +159,8 @@ def rebased_frame(
     mix[np.searchsorted(index, np.append(basis, free)), np.arange(len(index))] = 1
     R = regression.factor(index, mix)
     mix[first, n:] = -(weights := np.linalg.solve(R[:n, :n], R[:n, n:]))
-    R, error = regression.factor(index, mix), regression.factor_error(len(index))
-    theta = sensitivity(R[:n, :n], regression.factor_error(n))
+    R, error = regression.factor(index, mix), regression.observations.factor_error(len(index))
+    theta = sensitivity(R[:n, :n], regression.observations.factor_error(n))
     if not theta < _LARGEST_ERROR:
         return None
     errors = regression.mixing_error(weights) + error * np.linalg.norm(R[:, n:], axis=0)
@@ -190,4 +180,4 @@ def rebased_frame(
     matrix[np.ix_(at, at)] = shrink * columns.T.conj() @ columns - np.diag(losses[:-1])
     border[at] = shrink * columns.T.conj() @ target / unit
     bordered = matrix, border, float(shrink - losses[-1])
-    return _frame(regression, k, bordered, 2 * (len(columns) + 8) * EPS), unit**2
+    return _frame(regression, k, bordered, 2 * (len(columns) + 8) * EPS)._replace(unit=unit**2)

@@ -74,15 +74,6 @@ class Rescaled(Store):
         is_read[np.argsort(-moves, kind="stable")[:_ROWS_READ]] = True
         return mend_lists(self, lists, kept, is_read, moves)
 
-    def multiply(self, vectors: np.ndarray) -> np.ndarray:
-        scale = self._scale[:, None]
-        product = scale * self._base.multiply(scale * vectors)
-        own = self._scale**2 * self._base.diagonal
-        for sign, u in self._terms:
-            product = product + sign * np.outer(u.conj(), u @ vectors)
-            own = own + sign * abs(u) ** 2
-        return product + (self.diagonal - own)[:, None] * vectors
-
 
 def least_eigenvalue(K: np.ndarray, error: float) -> float:
     """Bound the least eigenvalue of a semidefinite matrix from below.

@@ -1,4 +1,4 @@
-"""The best supports found so far."""
+"""What a search minimises, the best supports so far, and how a proof adds to them."""
 
 import math
 from functools import cached_property
@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from sparsecert.branching._incumbent import Incumbent, Support
-from sparsecert.subset.squares._goal import SearchGoal
+from sparsecert.branching._ladder import LevelProof
+from sparsecert.inputs._checks import EPS
+from sparsecert.subset._objective import SubsetGoal
 from sparsecert.subset.squares._refit import SupportFit, refit
 from sparsecert.subset.squares._regression import StandardForm
 
@@ -19,30 +21,64 @@ def top(values: np.ndarray, count: int) -> np.ndarray:
 
 
 class SubsetIncumbent(Incumbent[SupportFit]):
-    """The ``n_best`` supports of a goal's sizes that hold ``include``, each fitted to the data.
+    """The ``n_best`` supports of a goal, each fitted to the data.
 
-    Attributes
-    ----------
-    most_columns
-        The most that a support can have.
-    dependent_sets
-        The small dependent sets of columns that the fits have met.
-    work
-        What the fits have cost, in about nanoseconds.
+    It also converts between residuals, which are in standard units, and the goal's values.
     """
 
-    def __init__(
-        self, regression: StandardForm, goal: SearchGoal, include: np.ndarray, n_best: int
-    ) -> None:
-        self.regression, self.goal, self.include = regression, goal, include
+    def __init__(self, regression: StandardForm, goal: SubsetGoal, n_best: int) -> None:
+        self.regression, self.goal, self.include = regression, goal, regression.design.required
         n_supports = sum(map(self.n_supports, goal.sizes[:n_best]))
         super().__init__(self._fit, min(n_best, n_supports), sign=-1)
         self.most_columns = int(np.sort(regression.widths)[::-1][: goal.sizes[-1]].sum())
-        self.dependent_sets: set[Support] = set()
-        self.work = 0.0
+        self.dependent_sets: set[Support] = set()  # The small ones that the fits have met.
+        self.work = 0.0  # Of the fits.
+
+    def value_of(self, residual: float, n_coefficients: int, size: int) -> float:
+        return self.goal.value(self.regression.in_user_units(residual), n_coefficients, size)
+
+    def bound_of(self, residual: float, n_coefficients: int, size: int) -> float:
+        """Return the value rounded down."""
+        value = self.goal.value(self.regression.lower_in_user_units(residual), n_coefficients, size)
+        return value - self.error(value)
+
+    def residual_at(self, value: float, n_coefficients: int, size: int) -> float:
+        """Invert :meth:`value_of`."""
+        return self.regression.in_standard_units(self.goal.loss_at(value, n_coefficients, size))
+
+    def error(self, value: float) -> float:
+        """Bound the rounding error of a criterion."""
+        # Proof: each term errs by a few EPS of its size, and the logarithm by a few EPS times n. No
+        # penalty is above 100 n, so no term is larger than the value and that.
+        n = self.goal.gap_unit
+        return 16 * EPS * (abs(value) + 100 * n) if n and value < math.inf else 0.0
+
+    def levels(self, residual: float, sizes: range) -> np.ndarray:
+        """Tabulate the residuals that match the smallest support's value at ``residual``.
+
+        No support with at least k variables and c coefficients beats that value unless its residual
+        is below entry [k, c], given that each further variable adds a coefficient. The last column
+        stands for any greater c.
+        """
+        goal, regression, smallest = self.goal, self.regression, sizes[0]
+        if not (goal.criterion and regression.has_blocks):
+            return np.full((sizes.stop, 1), residual)
+        value = self.value_of(residual, self.coefficient_range(smallest)[0], smallest)
+        value += 2 * self.error(value)
+        counts = range(regression.most_rank + 1)
+        multipliers, units = np.array([goal.logarithm(c) for c in counts]).T
+        by_count = np.array([goal.penalty(c, smallest) for c in counts])
+        by_size = np.array([goal.penalty(0, max(k, smallest)) for k in range(sizes.stop)])
+        exponents = (value - by_count - (by_size - by_size[0])[:, None]) / multipliers
+        table = np.exp(np.minimum(exponents + np.log(units / regression.unit**2), 1.0))
+        table[table * regression.unit**2 < goal.objective.exact_loss * (1 - 1e-12)] = 0
+        table = np.maximum.accumulate(table[:, ::-1], axis=1)[:, ::-1] * (1 + 4096 * EPS)
+        for k in reversed(range(sizes[-1])):
+            table[k] = np.maximum(table[k], np.append(table[k + 1, 1:], table[k + 1, -1]))
+        return table
 
     def n_supports(self, k: int) -> int:
-        return math.comb(self.regression.n_variables - len(self.include), k - len(self.include))
+        return math.comb(len(self.regression.widths) - len(self.include), k - len(self.include))
 
     def coefficient_range(self, k: int) -> tuple[int, int]:
         """Bound the coefficients of k single columns, if each that is not included adds one.
@@ -69,15 +105,14 @@ class SubsetIncumbent(Incumbent[SupportFit]):
 
         Its supports have these sizes, and hold ``n_taken`` variables whose columns have this rank.
         """
+        has_blocks = self.regression.has_blocks
         for k in sizes:
-            least = (
-                rank + k - n_taken if self.regression.has_blocks else self.coefficient_range(k)[0]
-            )
-            self.unranked_bound = min(self.unranked_bound, self.goal.bound(0.0, least, k))
+            least = rank + k - n_taken if has_blocks else self.coefficient_range(k)[0]
+            self.unranked_bound = min(self.unranked_bound, self.bound_of(0.0, least, k))
 
     def _refit(self, support: np.ndarray) -> SupportFit:
         fit = refit(self.regression, self.regression.columns_of(support))
-        self.work += 4e5 + 4 * self.regression.observations.n_samples * (len(fit.columns) + 4) ** 2
+        self.work += 4e5 + 4 * self.regression.design.n_samples * (len(fit.columns) + 4) ** 2
         if len(fit.dependent):
             self.dependent_sets.add(tuple(fit.dependent.tolist()))
         return fit
@@ -85,13 +120,31 @@ class SubsetIncumbent(Incumbent[SupportFit]):
     def _fit(self, support: Support) -> SupportFit:
         goal, variables = self.goal, np.array(support, dtype=np.intp)
         fit = self._refit(variables)
-        if goal.criterion is None:
-            return fit
-        needed = np.append(self.regression.variable_of[fit.columns[fit.is_needed]], self.include)
-        for j in np.setdiff1d(variables, needed) if len(support) > goal.sizes[0] else ():
-            if self._refit(fewer := variables[variables != j]).n_coefficients == fit.n_coefficients:
-                self.offer(tuple(fewer.tolist()))  # That takes this support's place.
-                return fit._replace(value=math.inf, bound=math.inf)
+        if len(support) > goal.sizes[0]:
+            needed = self.regression.variable_of[fit.columns[fit.is_needed]]
+            for j in np.setdiff1d(variables, np.append(needed, self.include)):
+                fewer = variables[variables != j]
+                if self._refit(fewer).n_coefficients == fit.n_coefficients:
+                    self.offer(tuple(fewer.tolist()))  # That takes this support's place.
+                    return fit._replace(value=math.inf, bound=math.inf)
         counts = fit.n_coefficients, len(support)
-        bound = goal.rounded_down(goal.of_loss(fit.bound, *counts))
-        return fit._replace(value=goal.of_loss(fit.loss, *counts), bound=bound)
+        value, bound = goal.value(fit.loss, *counts), goal.value(fit.bound, *counts)
+        return fit._replace(value=value, bound=bound - self.error(bound))
+
+
+class ResidualProof(LevelProof):
+    """A proof in progress that the supports of size k have residuals above a level.
+
+    It leaves out those that it gives the incumbent. ``proved`` is the highest level so far.
+    """
+
+    proved = 0.0
+
+    def __init__(self, incumbent: SubsetIncumbent, k: int) -> None:
+        self._incumbent, self._regression, self._k = incumbent, incumbent.regression, k
+
+    def _refit(self, chosen: np.ndarray, size: int | None = None) -> None:
+        """Give the incumbent a support that cannot be pruned, of k variables by default."""
+        before = self._incumbent.work
+        self._incumbent.offer(self._incumbent.complete(chosen, self._k if size is None else size))
+        self.work += 1e4 + self._incumbent.work - before

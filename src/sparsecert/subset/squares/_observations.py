@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,17 +10,19 @@ from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix, build_covariance, gram
 from sparsecert.covariance.passes._moments import HUGE, MEAN_SHARE, MOST_SHIFTS, measure
 from sparsecert.covariance.passes._plan import make_plan, open_data
-from sparsecert.covariance.passes._samples import Job, Samples, split
+from sparsecert.covariance.passes._samples import Job, LocalSamples, Samples, split
 from sparsecert.covariance.passes._terms import TINY, shifted
 from sparsecert.inputs._arrays import dense, is_dask, is_sparse
 from sparsecert.inputs._checks import EPS
-from sparsecert.inputs._variables import Names
 from sparsecert.messages._errors import phrase
 from sparsecert.runtime._memory import require_memory
+from sparsecert.subset._objective import Design
 
 # Tuning: the samples in one QR factorisation, and the panel whose bands are about as tall.
 _STRIP_ROWS, _LEAST_SIDE = 1024, 512
 _DISTINCT_BYTES = 2**21  # Tuning: the distinct rows that are worth exact arithmetic.
+
+_Pair = tuple[np.ndarray, np.ndarray]  # For X and for Y.
 
 
 class Sums(NamedTuple):
@@ -34,6 +36,9 @@ class Sums(NamedTuple):
     linear: np.ndarray
     squares: np.ndarray
     cross: np.ndarray
+    mean: np.ndarray  # What centring subtracts from X.
+    centred: np.ndarray  # The squares that it leaves.
+    raw_norms: np.ndarray  # Bounds on the norms as the user gave them, which rounding follows.
 
 
 def _sums(shift: np.ndarray, y_shift: np.ndarray, weighted: bool, piece: Any, rest: Any) -> Any:
@@ -46,28 +51,18 @@ def _sums(shift: np.ndarray, y_shift: np.ndarray, weighted: bool, piece: Any, re
         return np.column_stack([weights @ squares, A.T.conj() @ sides])
 
 
-def triangular_factor(columns: np.ndarray) -> np.ndarray:
-    """Return the R of a QR factorisation."""
-    return cast(np.ndarray, np.linalg.qr(columns, mode="r"))
-
-
 class _Triangle:
     """The R of a QR factorisation. Adding two gives that of their samples together."""
 
     def __init__(self, rows: np.ndarray) -> None:
-        self.R = triangular_factor(rows)
+        self.R = np.asarray(np.linalg.qr(rows, mode="r"))
 
     def __add__(self, other: "_Triangle") -> "_Triangle":
         return _Triangle(np.vstack([self.R, other.R]))
 
 
 def _triangle(
-    shifts: tuple[np.ndarray, np.ndarray],
-    mixes: tuple[np.ndarray, np.ndarray],
-    has_intercept: bool,
-    weighted: bool,
-    piece: Any,
-    rest: np.ndarray,
+    shifts: _Pair, mixes: _Pair, has_intercept: bool, weighted: bool, piece: Any, rest: np.ndarray
 ) -> _Triangle:
     """Factorise a band of the mixed columns, after a column of ones if there is an intercept."""
     piece, (mix, y_mix) = piece.tocsr() if is_sparse(piece) else piece, mixes
@@ -83,17 +78,14 @@ def _triangle(
     return triangle
 
 
-class _Distinct:
-    """The distinct rows of some columns, as bytes, or None if there are too many to keep."""
-
-    def __init__(self, rows: set[bytes] | None) -> None:
-        is_few = rows is not None and len(rows) * len(next(iter(rows), b"")) <= _DISTINCT_BYTES
-        self.rows = rows if is_few else None
+class _Distinct(frozenset[bytes]):
+    """The distinct rows of some columns. Once they are too many, adding others changes nothing."""
 
     def __add__(self, other: "_Distinct") -> "_Distinct":
-        return _Distinct(
-            None if self.rows is None or other.rows is None else self.rows | other.rows
-        )
+        return self if self.is_too_large() else _Distinct(self | other)
+
+    def is_too_large(self) -> bool:
+        return len(self) * len(next(iter(self), b"")) > _DISTINCT_BYTES
 
 
 def _distinct(dtype: np.dtype, weighted: bool, piece: Any, rest: np.ndarray) -> _Distinct:
@@ -101,60 +93,38 @@ def _distinct(dtype: np.dtype, weighted: bool, piece: Any, rest: np.ndarray) -> 
     rows = np.ascontiguousarray(dense(piece)[rest[:, -1] != 0 if weighted else ...], dtype)
     if (rows == rows[:, :1]).all() and (rows != rows[:1]).any():  # Two rows span those of copies.
         rows = np.outer([0, 1], np.ones(rows.shape[1], dtype))
-    return _Distinct(set(rows.view(f"V{rows.shape[1] * dtype.itemsize}").ravel().tolist()))
+    return _Distinct(rows.view(f"V{rows.shape[1] * dtype.itemsize}").ravel().tolist())
 
 
 class Observations:
-    """Checked X, Y and weights, of which only the sorted ``rows`` count if they are given.
+    """The sums ``x`` and ``y`` over a design's samples, whose weights add up to ``weight``.
 
-    Attributes
-    ----------
-    x, y
-        The sums over the columns of X and of Y.
-    weight
-        The sum of the weights.
-    error
-        A sum of products of two shifted columns errs by at most this times their two norms.
+    A sum of products of two shifted columns errs by at most ``error`` times their two norms.
     """
 
-    def __init__(
-        self,
-        X: Any,
-        names: Names,
-        Y: np.ndarray,
-        weights: np.ndarray | None,
-        has_intercept: bool,
-        budget: Budget,
-        rows: np.ndarray | None = None,
-    ) -> None:
-        if rows is not None:
-            Y, weights = Y[rows], None if weights is None else weights[rows]
-        self._X, self._rows, self._weights, self._budget = X, rows, weights, budget
+    def __init__(self, design: Design, budget: Budget) -> None:
+        rows = slice(None) if design.rows is None else design.rows
+        Y = design.y.reshape(len(design.y), -1)[rows]
+        self._design, self._budget = design, budget
+        self._weights = weights = None if design.weights is None else design.weights[rows]
         self._per_sample = Y if weights is None else np.column_stack([Y, weights])
-        self.has_intercept = has_intercept
-        self.n_samples = len(Y) if weights is None else int(np.count_nonzero(weights))
         self.weight = float(len(Y) if weights is None else weights.sum())
-        self._samples = self._open(X, "X", rows)
-        self._samples.names = names
-        targets = self._open(Y, "y", None)
+        limit = budget.memory_limit
+        self._samples = open_data(design.X, "X", rows=design.rows, limit=limit, allow_complex=True)
+        self._samples.names, targets = design.names, LocalSamples(Y, "y", None)
+        side = make_plan(self._samples, budget).side
+        for each in self._samples, targets:
+            # Bands are as short as panels are narrow, which only a memory limit makes worth it.
+            each.cut(side if limit else max(side, _LEAST_SIDE))
         self.dtype = np.result_type(self._samples.dtype, targets.dtype)
-        with budget.paused():
-            self.y = self._measure(targets, np.empty(0))
-            self.x = self._measure(self._samples, self.y.shift)
+        self.y = self._measure(targets, np.empty(0))
+        self.x = self._measure(self._samples, self.y.shift)
         if self.y.squares.sum() < TINY and 0 < np.abs(Y).max() < TINY**0.4:
             fault = "is too small to square in double precision; multiply it by a constant first"
             raise ValueError(phrase("{y} {}.", fault))
         # Proof: as in the covariance pass, a term meets `depth` additions and a few more roundings
         # of EPS / 2 each. Twice that covers complex products.
         self.error = (max(self._samples.depth, targets.depth) + 8) * 2 * EPS
-
-    def _open(self, array: Any, name: str, rows: np.ndarray | None) -> Samples:
-        limit = self._budget.memory_limit
-        samples = open_data(array, name, rows=rows, limit=limit, allow_complex=True)
-        side = make_plan(samples, self._budget).side
-        # Bands are as short as panels are narrow, which only a memory limit makes worth its cost.
-        samples.cut(side if limit else max(side, _LEAST_SIDE))
-        return samples
 
     def _run(self, samples: Samples, panels: list[np.ndarray], term: Any) -> list[Any]:
         """Sum ``term(panel)`` over the bands, for each panel of columns."""
@@ -174,7 +144,7 @@ class Observations:
                 samples, panels, lambda at: partial(_sums, shift[at], y_shift, weighted)
             )
             sums[columns] = np.vstack(parts)
-            squares, linear = sums[:, 0].real, sums[:, 1].conj() * self.has_intercept
+            squares, linear = sums[:, 0].real, sums[:, 1].conj() * self._design.fit_intercept
             if not squares.max() < HUGE:
                 measure(samples, False, self._budget.n_threads)  # It names the columns at fault.
                 raise ValueError(phrase("{sample_weight} is too large; divide it by a constant."))
@@ -183,41 +153,30 @@ class Observations:
             if not len(columns) or not shifts_left:
                 break
             shift[columns] += (mean if shift.dtype.kind == "c" else mean.real)[columns]
-        return Sums(shift, linear, squares, sums[:, 2:])
-
-    def mean(self, sums: Sums) -> np.ndarray:
-        """Return what centring subtracts from the columns of X or of Y."""
-        return sums.shift + sums.linear / self.weight
-
-    def centred_squares(self, sums: Sums) -> np.ndarray:
-        return np.maximum(sums.squares - np.abs(sums.linear) ** 2 / self.weight, 0)
-
-    def raw_norms(self, sums: Sums) -> np.ndarray:
-        """Bound the columns' norms as the user gave them, which the rounding of entries follows.
-
-        The intercept absorbs the heaviest sample's rounding, at the cost of doubling the others'.
-        """
+        centred = np.maximum(squares - np.abs(linear) ** 2 / self.weight, 0)
+        # The intercept absorbs the heaviest sample's rounding, at the cost of doubling the others'.
         heaviest = 1.0 if self._weights is None else self._weights.max()
         weight = min(self.weight, 4 * (self.weight - heaviest))
-        return np.sqrt(sums.squares) + math.sqrt(weight) * np.abs(sums.shift)
+        raw_norms = np.sqrt(squares) + math.sqrt(weight) * np.abs(shift)
+        return Sums(shift, linear, squares, sums[:, 2:], shift + mean, centred, raw_norms)
 
     def unit_gram(self) -> tuple[Matrix, bool]:
         """Return the Gram matrix of X's columns at unit length, and whether they are centred.
 
         The covariance pass centres only real data with no weights. Any other is just shifted.
         """
-        X, budget, is_real = self._X, self._budget, self._samples.dtype.kind == "f"
-        if self._weights is None and is_real and self.n_samples > 1:
-            center, rows = self.has_intercept, self._rows
+        design, budget, X = self._design, self._budget, self._design.X
+        if self._weights is None and self._samples.dtype.kind == "f" and design.n_samples > 1:
+            center, rows = design.fit_intercept, design.rows
             built = build_covariance(
                 X, precomputed=False, center=center, scale=True, budget=budget, rows=rows
             )
             return built.matrix, True
-        return gram(self._shifted_and_weighted(), normalize=True, budget=budget, name="X"), False
+        X = X.tocsr() if is_sparse(X) else X
+        X = self._shifted_and_weighted(X if design.rows is None else X[design.rows])
+        return gram(X, normalize=True, budget=budget, name="X"), False
 
-    def _shifted_and_weighted(self) -> Any:
-        X = self._X.tocsr() if is_sparse(self._X) else self._X
-        X = X if self._rows is None else X[self._rows]
+    def _shifted_and_weighted(self, X: Any) -> Any:
         if self._weights is None and not self.x.shift.any():
             return X
         roots = np.sqrt(np.ones(X.shape[0]) if self._weights is None else self._weights)[:, None]
@@ -236,20 +195,21 @@ class Observations:
         """
         if not len(index):  # A pass needs a column, so read one and give it no weight.
             index, mix = np.zeros(1, np.intp), np.zeros((1, mix.shape[1]), mix.dtype)
-        shifts, weighted = (self.x.shift[index], self.y.shift), self._weights is not None
-        term = partial(_triangle, shifts, (mix, y_mix), self.has_intercept, weighted)
-        first = int(self.has_intercept)
+        shifts, first = (self.x.shift[index], self.y.shift), int(self._design.fit_intercept)
+        term = partial(_triangle, shifts, (mix, y_mix), bool(first), self._weights is not None)
         return self._run(self._samples, [index], lambda _: term)[0].R[first:, first:]
 
     def distinct_rows(self, index: np.ndarray) -> np.ndarray | None:
         """Return rows that satisfy no linear relation unless all of X[:, index] do, or None.
 
-        They hold the user's exact numbers. ``index`` is sorted.
+        They hold the user's exact numbers.
         """
         term = partial(_distinct, self._samples.dtype, self._weights is not None)
-        if (rows := self._run(self._samples, [index], lambda _: term)[0].rows) is None:
+        (rows,) = self._run(self._samples, [np.sort(index)], lambda _: term)
+        if rows.is_too_large():
             return None
-        return np.frombuffer(b"".join(sorted(rows)), self._samples.dtype).reshape(len(rows), -1)
+        table = np.frombuffer(b"".join(sorted(rows)), self._samples.dtype).reshape(len(rows), -1)
+        return table[:, np.argsort(np.argsort(index))]
 
     def factor_error(self, n_columns: int) -> float:
         """Return η: a factor of so many columns and Y is exact for some within η of their norms.

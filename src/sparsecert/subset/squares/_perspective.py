@@ -19,9 +19,7 @@ from sparsecert.branching._budget import Budget
 from sparsecert.covariance import RowCache
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import Workers
-from sparsecert.subset.squares._incumbent import SubsetIncumbent, top
-from sparsecert.subset.squares._proof import ResidualProof
-from sparsecert.subset.squares._regression import StandardForm
+from sparsecert.subset.squares._incumbent import ResidualProof, SubsetIncumbent, top
 from sparsecert.subset.squares.kernels._relax import combine_rows, relax
 
 # Tuning: the nodes in a round; the most variables in a relaxation, and the fewest that may join it
@@ -50,40 +48,19 @@ class _Relaxed(NamedTuple):
     prices: np.ndarray
 
 
-class RelaxedRows:
-    """The latest rows of K, for relaxations of at most ``widest`` variables. Sizes share them."""
-
-    def __init__(self, regression: StandardForm, k: int) -> None:
-        self._regression, size = regression, regression.size
-        n_bytes = min(regression.matrix.spare_bytes / 2, 2**29)
-        held = min(_ROUND * _WIDEST, n_bytes / (size * regression.dtype.itemsize))
-        self.widest = max(int(held / _ROUND), 2 * k)
-        self.cache = RowCache(
-            self._fetch, (size, size), regression.dtype, n_bytes, _ROUND * self.widest
-        )
-
-    def _fetch(self, index: np.ndarray) -> np.ndarray:
-        regression, rows = self._regression, self._regression.matrix.rows(index)
-        rows[np.arange(len(index)), index] = (
-            regression.diagonal[index] - regression.all_ridges[index]
-        )
-        return rows
-
-
 class Perspective(ResidualProof):
     """Its level rises with every round. ``polish`` is given the relaxations' likeliest supports."""
 
     def __init__(
-        self,
-        incumbent: SubsetIncumbent,
-        k: int,
-        rows: RelaxedRows,
-        polish: Callable[[np.ndarray, Budget], None],
+        self, incumbent: SubsetIncumbent, k: int, polish: Callable[[np.ndarray, Budget], None]
     ) -> None:
         super().__init__(incumbent, k)
-        regression, include = self._regression, incumbent.include
-        self._polish, self._ridges, size = polish, regression.all_ridges, regression.size
-        self._rows, self._widest = rows.cache, rows.widest
+        regression, include, size = self._regression, incumbent.include, self._regression.size
+        self._polish, self._ridges, self._rows = polish, regression.all_ridges, regression.cache
+        if len(self._rows.store) < (fewest := min(size, _ROUND * 2 * k)):
+            self._rows = RowCache(regression.matrix.rows, (size, size), regression.dtype, 0, fewest)
+        held = len(self._rows.store)
+        self._widest = min(size if held == size else held // _ROUND, max(_WIDEST, 2 * k))
         free = np.ones(size, dtype=bool)
         free[include] = False
         active = np.union1d(include, incumbent.best.columns[:k])
@@ -122,6 +99,7 @@ class Perspective(ResidualProof):
         regression, active, n_taken = self._regression, node.active, len(node.taken)
         slots, ridges = self._rows.slot[active], self._ridges[active]
         K = self._rows.store.take(slots[:, None] * regression.size + active)
+        np.fill_diagonal(K, regression.diagonal[active] - ridges)
         border, positive = regression.border[active].T.copy(), regression.positive
         beta, shares, r = node.beta.copy(), np.ones(len(active)), self._k - n_taken
         relax(K, border, ridges, _curvature(K), n_taken, r, positive, _N_STEPS, beta, shares)
@@ -129,6 +107,7 @@ class Perspective(ResidualProof):
             beta[:] = 0
         product = np.empty((len(beta), regression.size), regression.dtype)
         combine_rows(self._rows.store, slots, beta, product)
+        product[:, active] = beta @ K.conj()  # Only here does K differ from the rows of C.
         energy = np.vdot(beta, product[:, active]).real
         penalty = ridges @ ((np.abs(beta) ** 2).sum(axis=0) / np.maximum(shares, 1e-300))
         value = regression.total - 2 * np.vdot(beta, border).real + energy + penalty

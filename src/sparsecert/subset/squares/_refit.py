@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.inputs._checks import EPS
-from sparsecert.subset.squares._dependence import FactoredColumns, Parts
-from sparsecert.subset.squares._observations import triangular_factor
+from sparsecert.subset.squares._dependence import DependenceRule, Parts
 from sparsecert.subset.squares._regression import StandardForm
 
 _LOOSE = 1e-8  # Tuning: the relative uncertainty that is worth a second pass over the data.
@@ -16,24 +15,29 @@ _SATURATED = 0.999
 
 
 class SupportFit(NamedTuple):
-    """The best coefficients on some sorted columns, in standard units.
-
-    They attain ``residual``, which is the penalised ``loss`` in the user's units. ``value`` is
-    that too, unless the incumbent puts a criterion there. No independent part of the columns has a
-    value below ``bound``. ``dependent`` is a small dependent set among the
-    columns, or empty if they are independent. ``is_needed`` marks those that surely add one to
-    ``n_coefficients``, which counts as an ``Estimate`` does.
-    """
+    """The best coefficients on some sorted columns, in standard units."""
 
     columns: np.ndarray
     coefficients: np.ndarray
     residual: float
-    loss: float
-    value: float
-    bound: float
-    dependent: np.ndarray
-    n_coefficients: int
-    is_needed: np.ndarray
+    loss: float  # The same in the user's units, with the ridge's penalty.
+    value: float  # The loss, unless the incumbent puts a criterion here.
+    bound: float  # No independent part of the columns has a lower value.
+    dependent: np.ndarray  # A small dependent set among the columns, or empty if there is none.
+    n_coefficients: int  # As an ``Estimate`` counts them.
+    is_needed: np.ndarray  # Whether each column surely adds one to those.
+
+
+class FactoredColumns(DependenceRule):
+    """The sorted columns ``index`` of a standard form. ``R`` is their factor, with the targets'."""
+
+    def __init__(self, regression: StandardForm, index: np.ndarray) -> None:
+        self.regression, self.index, self.R = regression, index, regression.factor(index)
+        resolution = regression.resolution[index]
+        super().__init__(self.R[:, : len(index)], resolution, regression.most_rank)
+
+    def exact_circuit(self, members: np.ndarray) -> tuple[int, ...]:
+        return self.regression.prove_circuit(self.index[members])
 
 
 class _ByTarget(NamedTuple):
@@ -63,11 +67,7 @@ def _solve(R: np.ndarray, size: int, positive: bool) -> np.ndarray:
 
 
 def _lower_bounds(
-    triangle: np.ndarray,
-    left: np.ndarray,
-    at_zero: np.ndarray,
-    error: float,
-    left_error: np.ndarray,
+    triangle: np.ndarray, left: np.ndarray, at_zero: np.ndarray, error: float, e: np.ndarray
 ) -> np.ndarray:
     """Bound each target's ‖r − AΔ‖² from below, over the Δ that do not fall where ``at_zero``.
 
@@ -83,26 +83,22 @@ def _lower_bounds(
     gradient[at_zero & (gradient.real < 0)] = 0
     v = np.linalg.norm(np.linalg.solve(triangle.T.conj(), gradient), axis=0)
     v = (1 + theta) * v + theta * norms
-    roots = np.sqrt(np.maximum(0.0, norms**2 - v**2) * (1 - theta**2)) - theta * v - left_error
+    roots = np.sqrt(np.maximum(0.0, norms**2 - v**2) * (1 - theta**2)) - theta * v - e
     return np.maximum(0.0, roots) ** 2
 
 
-def _fit_part(
-    regression: StandardForm, factored: FactoredColumns, basis: np.ndarray, positive: bool
-) -> _ByTarget:
+def _fit_part(factored: FactoredColumns, basis: np.ndarray, positive: bool) -> _ByTarget:
     """Fit the independent columns at the positions ``basis``."""
-    support, R = factored.index, factored.R
+    regression, support, R = factored.regression, factored.index, factored.R
     size, width = len(basis), len(support)
     if size < width:
-        R = triangular_factor(np.hstack([R[:, basis], R[:, width:]]))
-    beta, error = _solve(R, size, positive), regression.factor_error(width)
+        R = np.asarray(np.linalg.qr(np.hstack([R[:, basis], R[:, width:]]), mode="r"))
+    beta, error = _solve(R, size, positive), regression.observations.factor_error(width)
     left = R[:, size:] - R[:, :size] @ beta
     left_error = error * (1 + np.abs(beta).sum(axis=0))
     coefficients = np.zeros((width, regression.n_targets), regression.dtype)
     coefficients[basis] = beta
-    if np.linalg.norm(left_error) > _LOOSE * np.linalg.norm(
-        left
-    ):  # Factorise the residual instead.
+    if np.linalg.norm(left_error) > _LOOSE * np.linalg.norm(left):  # Factorise the residual itself.
         R = regression.factor(support, np.hstack([np.eye(width)[:, basis], -coefficients]))
         left = R[:, size:]
         left_error = regression.mixing_error(beta) + error * np.linalg.norm(left, axis=0)
@@ -113,14 +109,14 @@ def _fit_part(
     return _ByTarget(coefficients, np.linalg.norm(left, axis=0) ** 2, lower, is_used)
 
 
-def _fit_span(regression: StandardForm, factored: FactoredColumns, found: Parts) -> _ByTarget:
+def _fit_span(factored: FactoredColumns, found: Parts) -> _ByTarget:
     """Fit the best independent part, with no constraint on the signs."""
-    fits = [_fit_part(regression, factored, part, positive=False) for part in found.parts]
+    fits = [_fit_part(factored, part, positive=False) for part in found.parts]
     lower = min((fit.lower for fit in fits), key=np.sum)
     return min(fits, key=lambda fit: fit.residual.sum())._replace(lower=lower * found.is_complete)
 
 
-def _fit_cone(regression: StandardForm, factored: FactoredColumns, found: Parts) -> _ByTarget:
+def _fit_cone(factored: FactoredColumns, found: Parts) -> _ByTarget:
     """Fit with no negative coefficients.
 
     The columns' cone is the union of those of their independent parts (Carathéodory), and each
@@ -131,11 +127,11 @@ def _fit_cone(regression: StandardForm, factored: FactoredColumns, found: Parts)
     if not found.is_complete:
         used = _solve(factored.R, len(factored.index), positive=True).T
         parts = [factored.basis(np.flatnonzero(each)) for each in np.unique(used > 0, axis=0)]
-    fits = [_fit_part(regression, factored, part, positive=True) for part in parts]
+    fits = [_fit_part(factored, part, positive=True) for part in parts]
     coefficients, residuals, lowers, _ = map(np.array, zip(*fits, strict=True))
-    best = coefficients[residuals.argmin(axis=0), :, np.arange(regression.n_targets)].T
+    best = coefficients[residuals.argmin(axis=0), :, np.arange(residuals.shape[1])].T
     if not found.is_complete:
-        lowers = _fit_span(regression, factored, factored.independent_parts()).lower[None]
+        lowers = _fit_span(factored, factored.independent_parts()).lower[None]
     return _ByTarget(best, residuals.min(axis=0), lowers.min(axis=0), np.asarray(best.any(axis=1)))
 
 
@@ -144,7 +140,7 @@ def refit(regression: StandardForm, columns: np.ndarray) -> SupportFit:
     factored = FactoredColumns(regression, columns)
     found = factored.independent_parts(by_span=not regression.positive)
     fit = _fit_cone if regression.positive else _fit_span
-    coefficients, residuals, lowers, is_used = fit(regression, factored, found)
+    coefficients, residuals, lowers, is_used = fit(factored, found)
     residual = float(residuals.sum())
     value = regression.in_user_units(residual) if len(columns) else regression.null_loss
     if regression.sum_to_one and residual > _SATURATED:  # Scale the fit to a sum of one instead.

@@ -17,28 +17,28 @@ from functools import cached_property
 
 import numpy as np
 
+from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix, RowCache
 from sparsecert.inputs._checks import EPS
+from sparsecert.inputs._factors import members
 from sparsecert.runtime._threads import interruptible
 from sparsecert.subset._objective import Design
-from sparsecert.subset.squares._exact import ExactCircuits
+from sparsecert.subset.squares._dependence import exact_relation
 from sparsecert.subset.squares._gram import Rescaled, fewer_targets, least_eigenvalue
-from sparsecert.subset.squares._observations import Observations, triangular_factor
+from sparsecert.subset.squares._observations import Observations
 
-# Tuning: the memory for rows of the matrix, and the order whose factorisation takes two seconds.
-_ROW_BYTES, _LARGEST_FACTOR = 2**27, 6000
+# Tuning: the memory for rows of the matrix, without a ridge and with one, and the order whose
+# factorisation takes two seconds.
+_ROW_BYTES, _RIDGE_ROW_BYTES, _LARGEST_FACTOR = 2**27, 2**29, 6000
 
 
 class StandardForm:
-    """The standard form of the observations, on the sorted columns ``kept``.
+    """The standard form of a design, on its sorted columns ``kept``. It passes over the data.
 
     Attributes
     ----------
     variable_of, widths
-        Each column's variable, as a position among the design's kept ones, and the number of
-        columns of each.
-    has_blocks
-        Whether the variables are anything but the columns in order.
+        Each column's variable, and each variable's number of columns.
     is_zero
         Whether each column is zero once it is centred, and so never has a coefficient.
     matrix, border, total
@@ -47,36 +47,30 @@ class StandardForm:
     diagonal
         The matrix's, with 1 for a column of zeros. That changes no fit, and nor would a column
         that is orthogonal to everything.
-    rows
-        Returns rows of the matrix, and keeps the latest.
-    ridges
-        What the ridge adds to the matrix's diagonal, rounded down.
-    resolution
-        A change of this size in a column is no more than the rounding of its entries, and of a
-        factorisation in practice. See ``_dependence``.
-    target_resolution
-        The same for B.
+    resolution, target_resolution
+        A change of this size in a column, or in B, is no more than the rounding of its entries and
+        of a factorisation in practice. See ``_dependence``.
     has_coarse
         Whether some column is so coarse that the Gram matrix may overstate a rank.
-    circuits
-        The exact dependences among X's columns. With a ridge they do not hold of A's.
     most_rank
         No more columns than this are independent.
+    circuits
+        The sets of columns that are proved so far to be each a combination of the others.
     """
 
-    def __init__(self, observations: Observations, design: Design) -> None:
-        x, y, kept = observations.x, observations.y, design.columns_of(design.kept)
-        positive, sum_to_one = design.positive, design.sum_to_one
-        self.observations, self.kept, self.dtype = observations, kept, observations.dtype
-        self.ridge, self.positive, self.sum_to_one = design.ridge, positive, sum_to_one
-        self.size, self.n_targets = len(kept), len(y.squares)
+    def __init__(self, design: Design, budget: Budget) -> None:
+        self.design, self.observations = design, Observations(design, budget)
+        observations, kept = self.observations, design.columns_of(design.kept)
+        x, y, sum_to_one = observations.x, observations.y, design.sum_to_one
+        self.ridge, self.positive, self.sum_to_one = design.ridge, design.positive, sum_to_one
+        self.kept, self.size, self.n_targets = kept, len(kept), design.n_targets
         self.variable_of = np.searchsorted(design.kept, design.variable_of[kept])
-        self.n_variables, self.widths = len(design.kept), np.bincount(self.variable_of)
+        self.dtype, self.widths = observations.dtype, np.bincount(self.variable_of)
         self.has_blocks = bool((self.variable_of != np.arange(self.size)).any())
-        n_rows = observations.n_samples - observations.has_intercept + sum_to_one
+        n_rows = design.n_samples - design.fit_intercept + sum_to_one
         self.most_rank = self.size if design.ridge else min(self.size, n_rows)
 
-        squares, total = observations.centred_squares(x), observations.centred_squares(y).sum()
+        squares, total = x.centred, y.centred.sum()
         self.null_loss, self.is_zero = float(total), (squares[kept] == 0) & (not sum_to_one)
         ridge = np.full(len(squares), design.ridge)
         if design.scale:  # A penalty on a column of zeros changes no fit.
@@ -86,9 +80,8 @@ class StandardForm:
         base, is_centred = observations.unit_gram()
         scale = np.sqrt(squares if is_centred else x.squares)
         terms = [] if is_centred else [(-1, x.linear / math.sqrt(observations.weight))]
-        norms, raw = np.sqrt(x.squares), observations.raw_norms(x)
-        unit = math.sqrt(y.squares.sum())
-        raw_target = float(np.linalg.norm(observations.raw_norms(y)))
+        norms, unit = np.sqrt(x.squares), math.sqrt(y.squares.sum())
+        raw_target = float(np.linalg.norm(y.raw_norms))
         if sum_to_one:
             b, squares = cross[:, 0].conj(), squares - 2 * cross[:, 0].real + total
             least = max(squares[kept].min(), 1e-6 * total) + self.penalties.min()
@@ -106,49 +99,67 @@ class StandardForm:
         # those in the scales, and each errs by at most their `error` in these units.
         self.error = base.error + 12 * observations.error
         self.border = cross[kept] / (self.lengths[:, None] * self.unit)
-        if not positive:
-            self.border, lost = fewer_targets(self.border, observations.n_samples)
+        if not design.positive:
+            self.border, lost = fewer_targets(self.border, design.n_samples)
             self.error += lost
         terms = [(sign, u / lengths) for sign, u in terms]
         diagonal = (squares + ridge) / lengths**2
         whole = Rescaled(base, scale / lengths, terms, diagonal, self.dtype, self.error)
         self.matrix = Matrix(whole).restrict(kept)
-        n_bytes = min(self.matrix.spare_bytes / 4, _ROW_BYTES)
-        self.rows = RowCache(self.matrix.rows, (self.size,) * 2, self.dtype, n_bytes).rows
         self.diagonal = np.where(self.matrix.diagonal == 0, 1.0, self.matrix.diagonal)
         self.total = float(total) / self.unit**2
-        self.ridges = self.penalties / self.lengths**2 * (1 - 8 * EPS)
-        noise = min(max(observations.n_samples, 16), 256)
-        self.resolution = EPS * (noise + 2 * raw[kept] / self.lengths)
+        noise = min(max(design.n_samples, 16), 256)
+        self.resolution = EPS * (noise + 2 * x.raw_norms[kept] / self.lengths)
         if sum_to_one:  # Any one column is a fit, so it always counts as independent.
             self.resolution = np.minimum(self.resolution, np.sqrt(self.diagonal) / 2)
         # Proof: every frame takes more than EPS off the diagonal, so a set of finer columns whose
         # pivots are positive there is independent beyond rounding.
         self.has_coarse = bool((self.resolution[~self.is_zero] > math.sqrt(EPS)).any())
-        self.circuits = ExactCircuits(observations, kept, sum_to_one)
         self.target_resolution = EPS * (noise + 2 * raw_target / self.unit)
+        self.circuits: list[tuple[int, ...]] = []
+        self._tried: dict[bytes, tuple[int, ...]] = {}
+
+    @cached_property
+    def cache(self) -> RowCache:
+        """The latest rows of the matrix."""
+        spare = self.matrix.spare_bytes
+        n_bytes = min(spare / 2, _RIDGE_ROW_BYTES) if self.ridge else min(spare / 4, _ROW_BYTES)
+        return RowCache(self.matrix.rows, (self.size, self.size), self.dtype, n_bytes)
 
     @cached_property
     def all_ridges(self) -> np.ndarray:
-        """The ``ridges``, and as much of the matrix's own diagonal as leaves it semidefinite."""
+        """The ridge's part of the diagonal, and as much more as leaves the matrix semidefinite."""
+        ridges = self.penalties / self.lengths**2 * (1 - 8 * EPS)
         has_room = 3 * self.size**2 * self.dtype.itemsize <= self.matrix.spare_bytes
-        if not (has_room and self.size <= min(_LARGEST_FACTOR, self.observations.n_samples)):
-            return self.ridges
+        if not (has_room and self.size <= min(_LARGEST_FACTOR, self.design.n_samples)):
+            return ridges
         K = self.matrix.block(np.arange(self.size))
-        np.fill_diagonal(K, self.diagonal - self.ridges)
-        return self.ridges + interruptible(lambda: least_eigenvalue(K, self.error))
+        np.fill_diagonal(K, self.diagonal - ridges)
+        return ridges + interruptible(lambda: least_eigenvalue(K, self.error))
 
     def columns_of(self, variables: np.ndarray) -> np.ndarray:
         """Return the columns of some variables. With blocks they are sorted."""
-        return (
-            np.flatnonzero(np.isin(self.variable_of, variables)) if self.has_blocks else variables
-        )
+        return members(self.variable_of, variables) if self.has_blocks else variables
+
+    def prove_circuit(self, columns: np.ndarray) -> tuple[int, ...]:
+        """Return an exact circuit within ``columns`` that holds the last, or () if none is proved.
+
+        With a ridge there is none, whatever holds of X.
+        """
+        if (key := columns.tobytes()) not in self._tried:
+            rows = None if self.ridge else self.observations.distinct_rows(self.kept[columns])
+            options = self.design.fit_intercept, self.sum_to_one
+            used = [] if rows is None else exact_relation(rows, *options)
+            self._tried[key] = circuit = tuple(sorted(columns[used].tolist()))
+            if circuit and circuit not in self.circuits:
+                self.circuits.append(circuit)
+        return self._tried[key]
 
     def factor(self, index: np.ndarray, mix: np.ndarray | None = None) -> np.ndarray:
         """Return a triangular R with RᴴR = MᴴM for M = A[:, index] · mix + [0, B], from the data.
 
         ``index`` is sorted, and by default M = [A[:, index], B]. Forming a column of M errs by
-        :meth:`mixing_error`, and the factorisation by :meth:`factor_error` of the column's norm.
+        :meth:`mixing_error`, and the factorisation by ``factor_error`` of the column's norm.
         """
         size = len(index)
         mix = np.eye(size, size + self.n_targets, dtype=self.dtype) if mix is None else mix
@@ -159,12 +170,8 @@ class StandardForm:
             below.append(self.unit * y_mix + np.eye(1, len(y_mix), len(y_mix) - 1))
         R = self.observations.factor(self.kept[index], mix, y_mix)
         if below or not len(R):
-            R = triangular_factor(np.vstack([R, *below, np.zeros(mix.shape[1])]))
+            R = np.asarray(np.linalg.qr(np.vstack([R, *below, np.zeros(mix.shape[1])]), mode="r"))
         return R
-
-    def factor_error(self, n_columns: int) -> float:
-        """Return the relative backward error of a factor of so many of A's columns, and B."""
-        return self.observations.factor_error(n_columns)
 
     @staticmethod
     def mixing_error(coefficients: np.ndarray) -> np.ndarray:

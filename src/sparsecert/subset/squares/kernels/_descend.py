@@ -1,7 +1,8 @@
 """Furnival and Wilson's tree, as a kernel that runs for a given amount of work.
 
-With r left to choose, all but r of a node's free variables must go. So the node is closed once its
-full fit is above the level, or would be by each of r + 1 costs.
+A node is closed once its full fit is above the level. A variable that costs more than the slack
+between the two must be taken, so the node is also closed if it has no room for all of those. Under
+a criterion their coefficients lower the level, which forces more in, until nothing changes.
 
 The kernel decides nothing that is close. An ill-conditioned node, and a support that may beat the
 level, are handed back as *undecided*, to be worked out from the data.
@@ -9,107 +10,136 @@ level, are handed back as *undecided*, to be worked out from the data.
 
 import numpy as np
 
-from sparsecert.branching._nodes import TAKEN
+from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
-from sparsecert.subset.squares.kernels._full_fit import positive_residual, price
+from sparsecert.subset.squares.kernels import _gains
+from sparsecert.subset.squares.kernels._full_fit import clear, positive_residual, price
 from sparsecert.subset.squares.kernels._node import (
-    COST,
-    FIT,
     Frame,
+    Layout,
     NodeStack,
-    Workspace,
-    begin,
+    Side,
     leave_out,
-    split,
-    store,
+    level_at,
     take,
 )
-from sparsecert.subset.squares.kernels._steps import (
-    INNER,
-    NO,
-    ZERO,
-    form_upper,
-    gains,
-    screen_pairs,
-    screen_singles,
-)
+from sparsecert.subset.squares.kernels._steps import INLINE, INNER, NO, ZERO, copy
 
-# Tuning: with fewer than this left to choose, enumeration is cheaper than a new inverse.
-_FEWEST_TO_INVERT = 4
+# Tuning: with fewer than this left to choose, enumeration is cheaper than an inverse. One more is
+# needed to repay a second inverse.
+_FEWEST_TO_INVERT = 3
 
 
-@kernel(**INNER)
-def _count(fit_pivots: np.ndarray, costs: np.ndarray, slack: float) -> tuple[int, int]:
-    """Return how many variables are free, and how many of those cost more than ``slack``."""
-    n_free = n_forced = 0
-    for j in range(len(costs)):
-        is_free = fit_pivots[j] < np.inf
-        costs[j] = (costs[j] if costs[j] > 0.0 else 0.0) if is_free else -1.0
-        n_free += is_free
-        n_forced += is_free & (costs[j] > slack)
-    return n_free, n_forced
+@kernel(**INLINE)
+def _find_gains(
+    side: Side, layout: Layout, path: NodeStack, depth: int, is_fit: bool, positive: bool
+) -> np.ndarray:
+    """Return what each free variable gains or costs on one side, or NaN where that is unknown."""
+    out = path.scratch.reals[0]
+    if len(layout.pairs):
+        _gains.block_gains(side, layout, path.scratch, path.states[depth], depth, is_fit)
+    else:
+        _gains.column_gains(side.pivots[depth], side.borders[depth], positive, out)
+    return out
 
 
 @kernel(**INNER)
-def _costliest(frame: Frame, path: NodeStack, scratch: Workspace, depth: int) -> int:
-    """Return the free variable of largest cost. In a group, one with no cost counts by its gain."""
-    costs, gain, pivots = scratch.reals[0], scratch.reals[1], path.pivots[depth]
-    if len(frame.group_rank) and path.residuals[depth, COST] > -np.inf:
-        gains(pivots[FIT], path.borders[depth, FIT], NO, gain)
-        for j in range(len(costs)):
-            if pivots[FIT, j] < np.inf and pivots[COST, j] == np.inf:
-                costs[j] = max(0.0, gain[j])
+def _keep_free(state: np.ndarray, costs: np.ndarray) -> int:
+    """Set unknown costs to 0, and all but the free variables' to −∞. Return how many are free."""
+    n_free = 0
+    for g in range(len(state)):
+        cost = costs[g] if costs[g] > 0.0 else 0.0
+        costs[g] = cost if state[g] == FREE else -np.inf
+        n_free += state[g] == FREE
+    return n_free
+
+
+@kernel(**INNER)
+def _count_forced(
+    levels: np.ndarray, least: np.ndarray, costs: np.ndarray, size: int, rank: int, full_fit: float
+) -> int:
+    """Return how many free variables a larger support needs to beat its level; -1 if none can."""
+    n_forced = added = 0
+    while True:
+        level = level_at(levels, size + max(n_forced, 1), rank + max(added, 1))
+        if level <= 0.0 or level < full_fit:
+            return -1
+        before, n_forced, added = n_forced, 0, 0
+        for g in range(len(least)):
+            is_forced = costs[g] > level - full_fit
+            n_forced, added = n_forced + is_forced, added + is_forced * least[g]
+        if n_forced == before:
+            return n_forced
+
+
+@kernel(**INLINE)
+def _costliest(frame: Frame, layout: Layout, path: NodeStack, depth: int) -> int:
+    """Return the free variable of largest cost, under a criterion for each of its coefficients."""
+    costs, gains = path.scratch.reals[0], path.scratch.reals[1]
+    if len(frame.group_rank) and path.cost.residuals[depth] > -np.inf:
+        _gains.column_gains(path.fit.pivots[depth], path.fit.borders[depth], NO, gains)
+        for j in range(len(gains)):  # In a group, a column with no cost counts by its gain.
+            if layout.counts[j] and path.cost.pivots[depth, j] == np.inf and gains[j] > 0.0:
+                costs[layout.variable_of[j]] += gains[j]
     costliest, most = -1, -1.0
-    for j in range(len(costs)):
-        if costs[j] > most:
-            costliest, most = j, costs[j]
+    for g in range(len(layout.least)):
+        cost = costs[g] / layout.least[g] if layout.levels.shape[1] > 1 else costs[g]
+        if cost > most:
+            costliest, most = g, cost
     return costliest
 
 
-@kernel(**INNER)
+@kernel(**INLINE)
 def _choose(
-    frame: Frame, path: NodeStack, scratch: Workspace, depth: int, level: float, has_upper: bool
+    frame: Frame, layout: Layout, path: NodeStack, depth: int, has_upper: bool
 ) -> tuple[int, int, bool]:
     """Return the variable to branch on or -1, the number free, and whether pairs were screened."""
-    r, pivots, borders = len(path.taken) - depth, path.pivots[depth], path.borders[depth]
-    slack, need = level - path.residuals[depth, COST], path.residuals[depth, FIT] - level
-    if slack < 0.0:
+    state, rank, full_fit = path.states[depth], path.ranks[depth], path.cost.residuals[depth]
+    level = level_at(layout.levels, depth + 1, rank + 1)
+    if level <= 0.0 or level < full_fit:  # This saves working out the costs.
         return -1, 0, False
-    costs = scratch.reals[0]
-    gains(pivots[COST], borders[COST], NO, costs)
-    n_free, n_forced = _count(pivots[FIT], costs, slack)
-    if n_forced > r or n_free < r:
+    costs = _find_gains(path.cost, layout, path, depth, NO, NO)
+    n_free, need = _keep_free(state, costs), path.fit.residuals[depth] - level
+    n_forced = _count_forced(layout.levels, layout.least, costs, depth, rank, full_fit)
+    if n_forced < 0 or depth + n_free < layout.smallest:
         return -1, n_free, False
-    if r == 1:
-        gains(pivots[FIT], borders[FIT], frame.positive, costs)
-        return screen_singles(pivots[FIT], costs, need), n_free, False
-    if r > 2 or n_forced > 0 or len(frame.border) > 1 or not need > 0.0:
-        return _costliest(frame, path, scratch, depth), n_free, False
+    after_two = level_at(layout.levels, depth + 2, rank + 2)
+    if after_two <= 0.0 or after_two < full_fit:  # At most one more can help.
+        gains = _find_gains(path.fit, layout, path, depth, not NO, frame.positive)
+        for g in range(len(state)):
+            if state[g] == FREE:
+                if not gains[g] < need:
+                    return g, n_free, False
+                state[g] = OUT
+        return -1, n_free, False
+    is_plain = len(layout.pairs) == 0 and len(frame.border) == 1
+    if not (is_plain and depth + 3 == len(layout.levels) and n_forced == 0 and need > 0.0):
+        return _costliest(frame, layout, path, depth), n_free, False
     if depth > 1 and not has_upper:
-        chain = path.fit_chain[1:depth]
-        form_upper(frame.matrix, chain, path.pivots[depth - 1, FIT], scratch.upper)
-    v, border = path.fit_chain[depth], borders[FIT, 0]
-    j = screen_pairs(scratch.upper, v, pivots[FIT], border, need, scratch.row, costs)
-    return j, n_free, True
+        _gains.form_upper(path.fit, path.states[depth - 1], depth - 1, path.upper)
+    return _gains.screen_pairs(path.fit, path.upper, path.scratch, state, depth, need), n_free, True
 
 
-@kernel(**INNER)
-def _is_cleared(
-    frame: Frame, path: NodeStack, scratch: Workspace, is_accurate: bool, level: float
-) -> bool:
-    """Whether the support at the end of the path is proved to be above the level."""
-    if is_accurate and path.residuals[len(path.taken), FIT] > level:
-        return True
-    return frame.positive and positive_residual(frame, scratch, path.taken) > level
+@kernel(**INLINE)
+def _store_if_low(
+    frame: Frame, layout: Layout, path: NodeStack, depth: int, state: np.ndarray
+) -> int:
+    """Store the taken variables alone and return 1, if they are a support that may beat a level."""
+    level = level_at(layout.levels, depth, path.ranks[depth])
+    if depth < layout.smallest or level <= 0.0 or path.fit.residuals[depth] > level:
+        return 0
+    if frame.positive and positive_residual(frame, path.scratch, path.columns[:depth]) > level:
+        return 0
+    for g in range(len(state)):
+        state[g] = TAKEN if path.states[depth, g] == TAKEN else OUT
+    return 1
 
 
 @kernel(_nrt=False)
 def descend(
     frame: Frame,
+    layout: Layout,
     path: NodeStack,
-    scratch: Workspace,
-    circuits: np.ndarray,
-    level: float,
     state: np.ndarray,
     still_open: np.ndarray,
     undecided: np.ndarray,
@@ -121,49 +151,53 @@ def descend(
     Return the number of open nodes and of undecided ones, the nodes seen, and the work done, in
     about nanoseconds.
     """
-    k, (n_targets, size) = len(path.taken), frame.border.shape
-    base = ZERO
-    begin(frame, path, state)
-    for j in range(size):
-        if state[j] == TAKEN:
-            if base + 1 == k or not take(frame, path, circuits, base, j, level):
-                for i in range(size):
-                    undecided[0, i] = state[i]
+    k, (n_targets, size), base = len(layout.levels) - 1, frame.border.shape, ZERO
+    for g in range(len(state)):
+        path.states[0, g] = OUT if state[g] == OUT else FREE
+    for g in range(len(state)):
+        if state[g] == TAKEN:
+            if not take(frame, layout, path, base, g):
+                copy(state, undecided[0])
                 return 0, 1, 1, 0
             base += 1
-    singular = price(frame, path, scratch, state, base) if k - base > 2 else -1
-    work = min(size, frame.widest_cover) ** 3 // 4 if k - base > 2 else 0
-    if singular >= 0:  # Branch on what prevents the full fit, and try it again in each child.
-        split(state, singular, singular + 1, still_open)
-        return 2, 0, 1, work
+    n_undecided, work = _store_if_low(frame, layout, path, base, undecided[0]), 0
+    clear(path.cost, base)
+    if k - base >= _FEWEST_TO_INVERT:
+        singular, work = price(frame, layout, path, base), min(size, frame.widest_cover) ** 3 // 4
+        if singular >= 0:  # Branch on what prevents the full fit, and try it again in each child.
+            copy(state, still_open[0])
+            copy(state, still_open[1])
+            still_open[0, singular], still_open[1, singular] = TAKEN, OUT
+            return 2, n_undecided, 1, work
     max_work = max(max_work, 2 * work)  # A stored node loses its inverse, so make use of this one.
-    n_open = n_undecided = n_nodes = 0
-    depth, is_back, has_upper = base, False, NO
+    node_work = 100 + (2 * n_targets + 2) * size + 16 * len(layout.pairs)
+    depth, n_open, n_nodes, is_back, has_upper = base, 0, 0, False, NO
     while depth >= base:
-        r, is_stale = k - depth, is_back and not leave_out(path, depth)
-        j, n_free, has_screened = _choose(frame, path, scratch, depth, level, has_upper)
-        if j >= 0 and is_stale and r >= _FEWEST_TO_INVERT and depth + n_free <= frame.widest_cover:
-            # Without that variable, the node may get better costs.
-            store(still_open[n_open], path, depth)
-            n_open, j = n_open + 1, -1
+        r, is_stale = k - depth, is_back and not leave_out(layout, path, depth)
+        g, n_free, has_screened = _choose(frame, layout, path, depth, has_upper)
+        can_invert = depth + n_free + size - len(state) <= frame.widest_cover
+        if g >= 0 and is_stale and can_invert and r > _FEWEST_TO_INVERT:
+            copy(path.states[depth], still_open[n_open])  # It may get better costs now.
+            n_open, g = n_open + 1, -1
         n_nodes += 1
-        work += 100 + (depth + path.n_left_out[depth] + 8 * n_targets + 8) * size // 4
+        work += node_work + (path.fit.n_steps[depth] + path.cost.n_steps[depth]) * size // 4
         work += has_screened * n_free * (n_free + 64) // 4
         is_back, has_upper = True, (has_upper or has_screened) and r <= 3
-        if j < 0:
+        if g < 0:
             depth -= 1
-        else:
-            is_accurate = take(frame, path, circuits, depth, j, level)
-            if is_accurate and r > 1:
+        elif not take(frame, layout, path, depth, g):
+            copy(path.states[depth + 1], undecided[n_undecided])
+            n_undecided += 1
+        elif path.ranks[depth + 1] > path.ranks[depth] or layout.levels.shape[1] == 1:
+            # Under a criterion, a variable that adds no coefficient is as good as absent.
+            n_undecided += _store_if_low(frame, layout, path, depth + 1, undecided[n_undecided])
+            if r > 1:
                 depth, is_back = depth + 1, False
-            elif r > 1 or not _is_cleared(frame, path, scratch, is_accurate, level):
-                store(undecided[n_undecided], path, depth + 1)
-                n_undecided += 1
         is_full = n_undecided == len(undecided) or n_open + k + 2 > len(still_open)
         # A node near the root is the cheaper to store, since it brings fewer with it.
         if is_full or n_nodes >= max_nodes or work >= max_work * (1 + (depth > base + 1)):
             break
     for d in range(base, depth + 1):
-        store(still_open[n_open], path, d)
+        copy(path.states[d], still_open[n_open])
         n_open += 1
     return n_open, n_undecided, n_nodes, work

@@ -10,8 +10,8 @@ import numpy as np
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import square
-from sparsecert.subset.squares.kernels._node import COST, Frame, NodeStack, Workspace
-from sparsecert.subset.squares.kernels._steps import INNER, LANES, subtract_chain
+from sparsecert.subset.squares.kernels._node import Frame, Layout, NodeStack, Side, Workspace
+from sparsecert.subset.squares.kernels._steps import INLINE, INNER, LANES, fill, subtract_chain
 
 _TILT_SWEEPS = 30  # Tuning.
 
@@ -23,12 +23,11 @@ def _padded(size: int) -> int:
 
 @kernel(**INNER)
 def _factorise(matrix: np.ndarray, cover: np.ndarray, work: np.ndarray) -> int:
-    """Fill ``work`` with [R | Z]. Return -1, or the variable whose pivot is not positive."""
+    """Fill ``work`` with [R | Z]. Return -1, or the column whose pivot is not positive."""
     n, width = len(cover), _padded(len(cover))
     for i in range(n):
         row, source = work[i], matrix[cover[i]]
-        for a in range(2 * width):
-            row[a] = 0.0
+        fill(row[: 2 * width], 0.0)
         for a in range(i, n):
             row[a] = source[cover[a]]
         row[width + i] = 1.0
@@ -80,123 +79,113 @@ def _raise_multipliers(
 
 
 @kernel(**INNER)
-def _full_gain(
-    border: np.ndarray,
-    cover: np.ndarray,
-    work: np.ndarray,
-    positive: bool,
-    signed: np.ndarray,
-    c: np.ndarray,
-    tilt: np.ndarray,
-) -> float:
-    """Bound the gain of the factorised cover, and leave each target's c in a row of ``c``.
+def _full_gain(border: np.ndarray, positive: bool, cover: np.ndarray, scratch: Workspace) -> float:
+    """Bound the gain of the factorised cover, and leave each target's c in ``scratch.solved``.
 
     With ``positive``, b gives way to b + λ for some λ ≥ 0. That takes 2λᵀβ ≥ 0 from the residual,
     so every unconstrained bound on the tilted problem holds for non-negative coefficients.
     """
-    n, gain = len(cover), 0.0
+    n, gain, tilt = len(cover), 0.0, scratch.reals[0]
     for target in range(len(border)):
-        solved = c[target, :n]
+        c = scratch.solved[target, :n]
         for i in range(n):
-            solved[i], tilt[i] = border[target, cover[i]], 0.0
+            c[i], tilt[i] = border[target, cover[i]], 0.0
         if positive:
-            _substitute(work, solved)
-            _raise_multipliers(work, signed, solved, tilt)
+            _substitute(scratch.work, c)
+            _raise_multipliers(scratch.work, scratch.signed, c, tilt)
             for i in range(n):
-                solved[i] = border[target, cover[i]] + tilt[i]
-        gain += _substitute(work, solved)
+                c[i] = border[target, cover[i]] + tilt[i]
+        gain += _substitute(scratch.work, c)
     return gain
 
 
 @kernel(**INNER)
-def _invert(
-    cover: np.ndarray,
-    n_unpriced: int,
-    work: np.ndarray,
-    c: np.ndarray,
-    inflation: float,
-    inverse: np.ndarray,
-    pivots: np.ndarray,
-    coefficients: np.ndarray,
-) -> None:
-    """Write P, its inflated diagonal and β for all but the first ``n_unpriced`` of the cover."""
-    n, width = len(cover), _padded(len(cover))
-    for i in range(n_unpriced, n):
-        j = cover[i]
-        for a in range(inverse.shape[1]):
-            inverse[j, a] = 0.0
-        row = work[n, : _padded(i + 1)]
-        for a in range(len(row)):
-            row[a] = 0.0
+def _invert(cost: Side, scratch: Workspace, depth: int, first: int, n: int, inflate: float) -> None:
+    """Write P, its inflated diagonal and β for the cover's columns from ``first`` to n."""
+    width, work, cover = _padded(n), scratch.work, scratch.cover
+    for i in range(first, n):
+        j, row = cover[i], work[n, : _padded(i + 1)]
+        fill(cost.matrix[j], 0.0)
+        fill(row, 0.0)
         subtract_chain(row, work[i:n], width + i, width)
-        for a in range(n_unpriced, i):
-            inverse[j, cover[a]], inverse[cover[a], j] = -row[a], -row[a].conjugate()
-        pivots[j] = -row[i].real * inflation
-        for target in range(len(c)):
+        for a in range(first, i):
+            cost.matrix[j, cover[a]], cost.matrix[cover[a], j] = -row[a], -row[a].conjugate()
+        cost.pivots[depth, j] = -row[i].real * inflate
+        for target in range(len(scratch.solved)):
+            beta, c = cost.borders[depth, target], scratch.solved[target]
             for f in range(i, n):
-                coefficients[target, j] += work[f, width + i].conjugate() * c[target, f]
+                beta[j] += work[f, width + i].conjugate() * c[f]
 
 
 @kernel(**INNER)
-def _list_cover(
-    frame: Frame, state: np.ndarray, spare: np.ndarray, scratch: Workspace
-) -> tuple[int, int]:
-    """List the node's variables, but a basis for each group that has members to ``spare``.
+def _factorise_cover(
+    frame: Frame, variable_of: np.ndarray, state: np.ndarray, scratch: Workspace
+) -> tuple[int, int, int]:
+    """Factorise a node's columns, but a basis for each group that has members to spare.
 
-    Return their number, and how many come first and get no cost: taken ones, and those bases.
+    Return how many come first and get no cost: taken ones, and those bases. Then return how many
+    there are, or -1 on failure, and the free variable that is in the way, or -1.
     """
-    n = n_unpriced = 0
-    for wanted in (TAKEN, FREE):
-        n_unpriced = n
-        for j in range(len(state)):
-            stands_in = frame.group[j] >= 0 and spare[frame.group[j]] > 0
-            if (frame.is_basic[j] and wanted == TAKEN) if stands_in else state[j] == wanted:
-                scratch.cover[n], scratch.signed[n] = j, not stands_in
-                n += 1
-    return n, n_unpriced
-
-
-@kernel(**INNER)
-def price(frame: Frame, path: NodeStack, scratch: Workspace, state: np.ndarray, depth: int) -> int:
-    """Fill the cost side of a stored node, if it can be. Return -1, or the variable in the way."""
-    spare = scratch.reals[1, : len(frame.group_rank)]
-    for g in range(len(spare)):
-        spare[g] = -frame.group_rank[g]
-    for j in range(len(state)):
-        if state[j] != OUT and frame.group[j] >= 0:
+    spare = scratch.reals[1]
+    for group in range(len(frame.group_rank)):
+        spare[group] = -frame.group_rank[group]
+    for j in range(len(variable_of)):
+        if state[variable_of[j]] != OUT and frame.group[j] >= 0:
             spare[frame.group[j]] += 1
     while True:
-        n, n_unpriced = _list_cover(frame, state, spare, scratch)
+        n = n_unpriced = 0
+        for wanted in (TAKEN, FREE):
+            n_unpriced = n
+            for j in range(len(variable_of)):
+                stands_in = frame.group[j] >= 0 and spare[frame.group[j]] > 0
+                as_basis = TAKEN if frame.is_basic[j] else OUT
+                if (as_basis if stands_in else state[variable_of[j]]) == wanted:
+                    scratch.cover[n], scratch.signed[n] = j, not stands_in
+                    n += 1
         if n > frame.widest_cover:
-            return -1
-        cover = scratch.cover[:n]
-        singular = _factorise(frame.matrix, cover, scratch.work)
+            return 0, -1, -1
+        singular = _factorise(frame.matrix, scratch.cover[:n], scratch.work)
         if singular < 0:
-            break
-        if frame.group[singular] < 0 or spare[frame.group[singular]] > 0:
-            return singular if state[singular] == FREE else -1
-        spare[frame.group[singular]] = 1
-    work, solved = scratch.work, scratch.solved
-    gain = _full_gain(
-        frame.border, cover, work, frame.positive, scratch.signed, solved, scratch.reals[0]
-    )
-    if gain <= 2.0:  # The allowance assumes so, and a true gain is at most 1.
-        path.residuals[depth, COST] = frame.total - gain
-        pivots, coefficients = path.pivots[depth, COST], path.borders[depth, COST]
-        _invert(
-            cover, n_unpriced, work, solved, frame.inflation, path.inverse, pivots, coefficients
-        )
-    return -1
+            return n_unpriced, n, -1
+        g, group = variable_of[singular], frame.group[singular]
+        if group < 0 or spare[group] > 0:
+            return 0, -1, g if state[g] == FREE else -1
+        spare[group] = 1
 
 
 @kernel(**INNER)
+def clear(cost: Side, depth: int) -> None:
+    """Give a node no full fit and no costs."""
+    cost.residuals[depth], cost.n_steps[depth] = -np.inf, 0
+    fill(cost.pivots[depth], np.inf)
+    fill(cost.pairs[depth], 0.0)
+    for target in range(cost.borders.shape[1]):
+        fill(cost.borders[depth, target], 0.0)
+
+
+@kernel(**INLINE)
+def price(frame: Frame, layout: Layout, path: NodeStack, depth: int) -> int:
+    """Fill a cleared cost side, if it can be. Return -1, or the variable in the way."""
+    cost, scratch = path.cost, path.scratch
+    first, n, singular = _factorise_cover(frame, layout.variable_of, path.states[depth], scratch)
+    gain = (
+        _full_gain(frame.border, frame.positive, scratch.cover[:n], scratch) if n >= 0 else np.inf
+    )
+    if gain <= 2.0:  # The allowance assumes so, and a true gain is at most 1.
+        cost.residuals[depth] = frame.total - gain
+        _invert(cost, scratch, depth, first, n, frame.inflation)
+        for m in range(len(layout.pairs)):
+            i, j = layout.pairs[m, 0], layout.pairs[m, 1]
+            if cost.pivots[depth, i] < np.inf and cost.pivots[depth, j] < np.inf:
+                cost.pairs[depth, m] = cost.matrix[i, j]
+    return singular
+
+
+@kernel(**INLINE)
 def positive_residual(frame: Frame, scratch: Workspace, support: np.ndarray) -> float:
-    """Bound the residual of a support's non-negative fit from below."""
+    """Bound the residual of some columns' non-negative fit from below."""
     if _factorise(frame.matrix, support, scratch.work) >= 0:
         return -np.inf
     for i in range(len(support)):
         scratch.signed[i] = True
-    work, solved, tilt = scratch.work, scratch.solved, scratch.reals[0]
-    return frame.total - _full_gain(
-        frame.border, support, work, frame.positive, scratch.signed, solved, tilt
-    )
+    return frame.total - _full_gain(frame.border, frame.positive, support, scratch)

@@ -1,65 +1,73 @@
 """What the tree knows of a node, and the steps from one node to the next.
 
-A node has two sides, each a matrix with a border. Taking j in is a Schur step on the fit side,
-(C, b), and lowers the residual of the taken variables. Leaving j out is a Schur step on the cost
-side, (P, β), and raises the residual of the full fit by j's cost, |β_j|² / P_jj.
+A node has two sides, each a matrix with a border. Taking column j in is a Schur step on the fit
+side, (C, b), and lowers the residual of the taken columns. Leaving j out is a Schur step on the
+cost side, (P, β), and raises the residual of the full fit by j's cost, |β_j|² / P_jj.
+
+A variable enters or leaves by a step on each of its columns. To price a whole block, each side also
+keeps its entries within each block. Leaving block g out then costs β_gᴴ P_gg⁻¹ β_g.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.branching._nodes import FREE, OUT, TAKEN
+from sparsecert.branching._nodes import OUT, TAKEN
 from sparsecert.runtime._jit import kernel
-from sparsecert.subset.squares.kernels._steps import INNER, LANES, copy, eliminate
-
-FIT, COST = 0, 1
+from sparsecert.search.kernels._sums import square
+from sparsecert.subset.squares.kernels._steps import (
+    INLINE,
+    INNER,
+    LANES,
+    ZERO,
+    copy,
+    subtract_chain,
+)
 
 
 class Frame(NamedTuple):
-    """A regression as the tree sees it. No support's true residual is below its residual here.
+    """A regression as the tree sees it. No support's true residual is below its residual here."""
 
-    Attributes
-    ----------
-    matrix, border, total
-        C, b with a row for each target, and ‖y‖², less their allowances.
-    inflation
-        The factor on the inverse's diagonal that covers the cost side's rounding.
-    least_pivot, least_residual
-        Below these, a pivot and a residual are too near their rounding errors to be used.
-    widest_cover
-        The most variables that are worth a full fit.
-    group, is_basic, group_rank
-        Variables with an exact dependence share a group, and the others have -1. The basic
-        members of a group span it.
-    positive
-        Whether coefficients may not be negative.
-    """
+    matrix: np.ndarray  # C, less its allowance.
+    border: np.ndarray  # b, with a row for each target.
+    total: float  # ‖y‖², less its allowance.
+    inflation: float  # The factor on the inverse's diagonal that covers the cost side's rounding.
+    least_pivot: float  # A smaller one is too near its rounding error to be used.
+    least_residual: float  # The same for a residual.
+    widest_cover: int  # The most columns that are worth a full fit.
+    group: np.ndarray  # Columns with an exact dependence share a group, and the others have -1.
+    is_basic: np.ndarray  # The basic members of a group span it.
+    group_rank: np.ndarray
+    positive: bool  # Whether coefficients may not be negative.
+    unit: float = 1.0  # Of its residuals.
+
+
+class Layout(NamedTuple):
+    """The variables of a frame, each a run of columns, and what a support of them has to beat."""
+
+    variable_of: np.ndarray
+    starts: np.ndarray  # Each variable's first column, and the end of the last.
+    pairs: np.ndarray  # The two columns of each entry above the diagonal within a block, by rows.
+    pair_starts: np.ndarray  # Where each column's row of pairs begins.
+    counts: np.ndarray  # Whether a column can add a coefficient to the earlier ones of its block.
+    least: np.ndarray  # The fewest coefficients that a variable adds, if it adds any.
+    most: np.ndarray  # The most that its pivots are trusted to show.
+    circuits: np.ndarray  # A row of columns for each exact circuit, padded by -1.
+    levels: np.ndarray  # By a support's size and rank: see ``SubsetIncumbent.levels``.
+    smallest: int  # The fewest variables in a support.
+    rank: int = 0  # Of the columns that were projected out of the frame.
+
+
+class Side(NamedTuple):
+    """One side of the nodes from the root to the current one."""
 
     matrix: np.ndarray
-    border: np.ndarray
-    total: float
-    inflation: float
-    least_pivot: float
-    least_residual: float
-    widest_cover: int
-    group: np.ndarray
-    is_basic: np.ndarray
-    group_rank: np.ndarray
-    positive: bool
-
-
-class NodeStack(NamedTuple):
-    """The nodes from the root to the current one, by depth: the number of variables taken."""
-
-    taken: np.ndarray
-    n_left_out: np.ndarray
-    pivots: np.ndarray  # By depth and side. A variable is free if its fit pivot is finite.
+    chain: np.ndarray  # Row 0 is zero.
+    n_steps: np.ndarray  # This and the rest are by depth: the number of variables taken.
+    pivots: np.ndarray  # Infinite after a step, and for a column that has no cost.
+    pairs: np.ndarray
     borders: np.ndarray
-    residuals: np.ndarray  # Of the taken variables, and of the full fit.
-    fit_chain: np.ndarray  # Row 0 is zero.
-    cost_chain: np.ndarray
-    inverse: np.ndarray
+    residuals: np.ndarray  # Of the taken variables, or of the full fit.
 
 
 class Workspace(NamedTuple):
@@ -68,120 +76,132 @@ class Workspace(NamedTuple):
     work: np.ndarray
     solved: np.ndarray
     reals: np.ndarray
-    row: np.ndarray
+
+
+class NodeStack(NamedTuple):
+    """The nodes from the root to the current one."""
+
+    fit: Side
+    cost: Side
+    states: np.ndarray
+    ranks: np.ndarray  # The fewest coefficients of the taken variables.
+    columns: np.ndarray  # Those of the fit side's steps.
     upper: np.ndarray  # The fit side's matrix with three left to choose.
+    scratch: Workspace
 
 
-def allocate(frame: Frame, k: int) -> tuple[NodeStack, Workspace]:
+def allocate(frame: Frame, layout: Layout) -> NodeStack:
     """Return the memory for one run of the tree. Most of it is touched only if there is a cover."""
-    (n_targets, size), dtype = frame.border.shape, frame.matrix.dtype
-    widest = max(frame.widest_cover, k)
+    (n_targets, size), dtype, n = frame.border.shape, frame.matrix.dtype, len(layout.levels)
+    widest = max(frame.widest_cover, np.sort(np.diff(layout.starts))[-n:].sum())
     widest += -widest % LANES
-    path = NodeStack(
-        np.zeros(k, np.int64),
-        np.empty(k + 1, np.int64),
-        np.empty((k + 1, 2, size)),
-        np.empty((k + 1, 2, n_targets, size), dtype),
-        np.full((k + 1, 2), -np.inf),
-        np.zeros((k + 1, size), dtype),
-        np.empty((widest + 1, size), dtype),
-        np.empty((size, size), dtype),
-    )
+
+    def side(matrix: np.ndarray) -> Side:
+        chain, pairs = np.empty((widest + 1, size), dtype), np.empty((n, len(layout.pairs)), dtype)
+        pivots, borders = np.empty((n, size)), np.empty((n, n_targets, size), dtype)
+        return Side(matrix, chain, np.zeros(n, int), pivots, pairs, borders, np.full(n, -np.inf))
+
+    fit, cost = side(frame.matrix), side(np.empty_like(frame.matrix))
+    fit.pivots[0], fit.pairs[0] = frame.matrix.diagonal().real, frame.matrix[*layout.pairs.T]
+    fit.chain[0], fit.borders[0], fit.residuals[0] = 0.0, frame.border, frame.total
+    work, solved = np.empty((widest + 1, 2 * widest), dtype), np.empty_like(frame.border)
     scratch = Workspace(
-        np.empty(size, np.int64),
-        np.empty(size, np.bool_),
-        np.empty((widest + 1, 2 * widest), dtype),
-        np.empty((n_targets, widest), dtype),
-        np.empty((2, size)),
-        np.empty(size, dtype),
-        np.empty((size, size), dtype) if k > 3 else frame.matrix,
+        np.empty(size, int), np.empty(size, bool), work, solved, np.empty((2, size))
     )
-    return path, scratch
+    states = np.empty((n, len(layout.least)), np.int8)
+    upper = np.empty_like(frame.matrix) if n > 4 else frame.matrix
+    return NodeStack(
+        fit, cost, states, np.full(n, layout.rank), np.empty(size, int), upper, scratch
+    )
 
 
 @kernel(**INNER)
-def begin(frame: Frame, path: NodeStack, state: np.ndarray) -> None:
-    """Make the root of a stored node: its taken variables are still free, and none has a cost."""
-    for j in range(len(state)):
-        path.pivots[0, FIT, j] = np.inf if state[j] == OUT else frame.matrix[j, j].real
-        path.pivots[0, COST, j] = np.inf
-        for target in range(len(frame.border)):
-            path.borders[0, FIT, target, j] = frame.border[target, j]
-            path.borders[0, COST, target, j] = 0.0
-    path.residuals[0, FIT], path.residuals[0, COST] = frame.total, -np.inf
-    path.n_left_out[0] = 0
+def level_at(levels: np.ndarray, size: int, rank: int) -> float:
+    """Return the residual that a support must get below, if it has at least this size and rank."""
+    return levels[size, min(rank, levels.shape[1] - 1)] if size < len(levels) else 0.0
 
 
 @kernel(**INNER)
-def store(state: np.ndarray, path: NodeStack, depth: int) -> None:
-    for j in range(len(state)):
-        state[j] = FREE if path.pivots[depth, FIT, j] < np.inf else OUT
-    for d in range(depth):
-        state[path.taken[d]] = TAKEN
+def _hand_down(side: Side, depth: int) -> None:
+    """Copy a node's side to its child."""
+    copy(side.pivots[depth], side.pivots[depth + 1])
+    copy(side.pairs[depth], side.pairs[depth + 1])
+    for target in range(side.borders.shape[1]):
+        copy(side.borders[depth, target], side.borders[depth + 1, target])
+    side.residuals[depth + 1], side.n_steps[depth + 1] = side.residuals[depth], side.n_steps[depth]
+
+
+@kernel(fastmath={"contract"}, **INNER)
+def _step(side: Side, pairs: np.ndarray, depth: int, j: int) -> float:
+    """Make the Schur step on column j of one side of a node, and return its gain."""
+    side.n_steps[depth] += 1
+    chain, pivots = side.chain[1 : side.n_steps[depth] + 1], side.pivots[depth]
+    row, scale, gain = chain[-1], 1.0 / np.sqrt(pivots[j]), 0.0
+    copy(side.matrix[j], row)
+    subtract_chain(row, chain[:-1], j, ZERO)
+    for i in range(len(row)):
+        row[i] *= scale
+        pivots[i] -= square(row[i])
+    for m in range(len(pairs)):
+        side.pairs[depth, m] -= row[pairs[m, 0]].conjugate() * row[pairs[m, 1]]
+    for target in range(side.borders.shape[1]):
+        entries = side.borders[depth, target]
+        lead = entries[j] * scale
+        gain += square(lead)
+        for i in range(len(row)):
+            entries[i] -= row[i].conjugate() * lead
+    pivots[j] = np.inf
+    return gain
 
 
 @kernel(**INNER)
-def split(state: np.ndarray, first: int, end: int, children: np.ndarray) -> None:
-    """Store the two children of a stored node that branches on a run of columns."""
-    for j in range(len(state)):
-        children[0, j] = TAKEN if first <= j < end else state[j]
-        children[1, j] = OUT if first <= j < end else state[j]
-
-
-@kernel(**INNER)
-def _completes_circuit(circuits: np.ndarray, taken: np.ndarray) -> bool:
-    """Whether the last of ``taken`` completes one of the exact circuits, which are padded by -1."""
+def _completes_circuit(circuits: np.ndarray, taken: np.ndarray, last: int) -> bool:
+    """Whether column ``taken[last]`` completes an exact circuit with those before it."""
     for circuit in circuits:
         n_missing, has_last = 0, False
         for j in circuit:
             n_missing += j >= 0
-            has_last |= j == taken[-1]
-            for i in taken:
+            has_last |= j == taken[last]
+            for i in taken[: last + 1]:
                 n_missing -= i == j
         if has_last and n_missing == 0:
             return True
     return False
 
 
-@kernel(**INNER)
-def take(
-    frame: Frame, path: NodeStack, circuits: np.ndarray, depth: int, j: int, level: float
-) -> bool:
-    """Make the child that has j in, and take j from its parent.
+@kernel(**INLINE)
+def take(frame: Frame, layout: Layout, path: NodeStack, depth: int, g: int) -> bool:
+    """Make the child that has variable g in, and take g from its parent.
 
-    Return whether the pivot and the residual are still large beside their rounding errors.
+    Return whether the pivots and the residual are still large beside their rounding errors.
     """
-    child = depth + 1
-    for side in range(2):
-        copy(path.pivots[depth, side], path.pivots[child, side])
-        for target in range(len(frame.border)):
-            copy(path.borders[depth, side, target], path.borders[child, side, target])
-        path.residuals[child, side] = path.residuals[depth, side]
-    path.taken[depth], path.n_left_out[child] = j, path.n_left_out[depth]
-    pivots, is_accurate = path.pivots[child, FIT], True
-    path.pivots[depth, FIT, j] = np.inf
-    if not pivots[j] > frame.least_pivot:
-        pivots[j] = np.inf  # A variable exactly in the span of the taken ones changes nothing.
-        is_accurate = _completes_circuit(circuits, path.taken[:child])
-    chain = path.fit_chain[1 : child + 1]
-    gain = eliminate(frame.matrix, chain, j, pivots, path.borders[child, FIT])
-    path.residuals[child, FIT] -= gain
-    is_nearly_exact = (
-        gain > 0.0
-        and level < frame.least_residual
-        and path.residuals[child, FIT] < frame.least_residual
-    )
-    return is_accurate and not (is_nearly_exact and child < len(path.taken))
+    fit, child, added, is_accurate, gain = path.fit, depth + 1, 0, True, 0.0
+    _hand_down(fit, depth)
+    _hand_down(path.cost, depth)
+    copy(path.states[depth], path.states[child])
+    path.states[depth, g], path.states[child, g] = OUT, TAKEN
+    for j in range(layout.starts[g], layout.starts[g + 1]):
+        path.columns[fit.n_steps[child]] = j
+        if fit.pivots[child, j] > frame.least_pivot:
+            added += layout.counts[j]
+        else:
+            fit.pivots[child, j] = np.inf  # One in the exact span of the others changes nothing.
+            is_accurate &= _completes_circuit(layout.circuits, path.columns, fit.n_steps[child])
+        gain += _step(fit, layout.pairs, child, j)
+    fit.residuals[child] -= gain
+    path.ranks[child] = path.ranks[depth] + min(added, layout.most[g])
+    level = level_at(layout.levels, child, path.ranks[depth] + 1)
+    is_nearly_exact = gain > 0.0 and max(level, fit.residuals[child]) < frame.least_residual
+    return is_accurate and not (is_nearly_exact and child + 1 < len(layout.levels))
 
 
-@kernel(**INNER)
-def leave_out(path: NodeStack, depth: int) -> bool:
-    """Charge a node for leaving out what its child took. Return whether that has a cost."""
-    j, pivots = path.taken[depth], path.pivots[depth, COST]
-    if not 0.0 < pivots[j] < np.inf:
-        return False
-    path.n_left_out[depth] += 1
-    chain = path.cost_chain[: path.n_left_out[depth]]
-    cost = eliminate(path.inverse, chain, j, pivots, path.borders[depth, COST])
-    path.residuals[depth, COST] += cost
-    return True
+@kernel(**INLINE)
+def leave_out(layout: Layout, path: NodeStack, depth: int) -> bool:
+    """Charge a node for leaving out what its child took. Return whether every column had a cost."""
+    is_priced = True
+    for j in path.columns[path.fit.n_steps[depth] : path.fit.n_steps[depth + 1]]:
+        if 0.0 < path.cost.pivots[depth, j] < np.inf:
+            path.cost.residuals[depth] += _step(path.cost, layout.pairs, depth, j)
+        elif layout.counts[j]:
+            is_priced = False
+    return is_priced

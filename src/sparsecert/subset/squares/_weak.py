@@ -1,9 +1,4 @@
-"""The bound for many weakly correlated variables, by way of the sparse eigenvalue search.
-
-A support gains more than l exactly when bbᴴ/l − C has a positive eigenvalue on it. So one level of
-that search, at 0, proves a level of the residual. Only a bound below 0, allowance included, proves
-anything: dependent columns have an eigenvalue near 0 whatever they gain.
-"""
+"""The bounds for many weakly correlated variables: one for one target, and one for several."""
 
 from typing import NamedTuple
 
@@ -14,9 +9,17 @@ from sparsecert.covariance import Matrix
 from sparsecert.inputs._checks import EPS
 from sparsecert.runtime._threads import Workers
 from sparsecert.search import Search
+from sparsecert.subset.squares._frames import allowance
 from sparsecert.subset.squares._gram import Rescaled
-from sparsecert.subset.squares._incumbent import SubsetIncumbent
-from sparsecert.subset.squares._proof import ResidualProof
+from sparsecert.subset.squares._incumbent import ResidualProof, SubsetIncumbent, top
+
+
+def is_weakly_correlated(incumbent: SubsetIncumbent, k: int) -> bool:
+    """Whether the best support's members are far from the spans of their nearest neighbours."""
+    support = np.array(incumbent.complete(incumbent.best.columns, k))
+    diagonal, rows = incumbent.regression.diagonal + EPS, incumbent.regression.cache.rows(support)
+    squares = np.abs(rows) ** 2 / diagonal[support, None] / diagonal
+    return bool(np.median(np.sort(squares, axis=1)[:, -k:-1].sum(axis=1)) < 0.6)
 
 
 class _LevelNode(NamedTuple):
@@ -30,7 +33,12 @@ class _LevelNode(NamedTuple):
 
 
 class LevelTest(ResidualProof):
-    """Searches for an eigenvalue at 0 or above. A support that has one is refitted and cut out."""
+    """One level of the sparse eigenvalue search. A support that fails it is refitted and cut out.
+
+    A support gains more than l exactly when bbᴴ/l − C has a positive eigenvalue on it. Only a bound
+    below 0, allowance included, proves anything: dependent columns have an eigenvalue near 0
+    whatever they gain.
+    """
 
     def __init__(self, incumbent: SubsetIncumbent, k: int) -> None:
         super().__init__(incumbent, k)
@@ -109,12 +117,74 @@ class LevelTest(ResidualProof):
     def _redundant_copy(self, node: _LevelNode, dependent: np.ndarray) -> int | None:
         """Return the coarser of two exact copies, if the finer can take its place in any set.
 
-        Signs keep opposite columns apart, and a ridge any two.
+        Signs keep opposite columns apart.
         """
         regression = self._regression
-        if len(dependent) != 2 or regression.positive or regression.ridge:
+        if len(dependent) != 2 or regression.positive:
             return None
         relative = regression.resolution[dependent] / np.sqrt(regression.diagonal[dependent])
         pair = dependent[np.argsort(relative, kind="stable")]
-        is_exact = len(regression.circuits.prove(pair)) == 2
+        is_exact = len(regression.prove_circuit(pair)) == 2
         return int(pair[1]) if is_exact and pair[1] not in node.taken else None
+
+
+class Dominance(ResidualProof):
+    """Branching on Gershgorin's discs. A node is its taken and its free variables.
+
+    Let C and b be what is left once the taken variables are eliminated, and let Rⱼ bound the sum of
+    any r − 1 magnitudes off the diagonal of row j. On any r variables C − diag(Cⱼⱼ − Rⱼ) is
+    diagonally dominant, so they gain at most the sum of their *caps*, ‖bⱼ‖² / (Cⱼⱼ − Rⱼ).
+    """
+
+    def __init__(self, incumbent: SubsetIncumbent, k: int) -> None:
+        super().__init__(incumbent, k)
+        regression, include = self._regression, incumbent.include
+        self._nodes = [(include, np.delete(np.arange(regression.size), include))]
+        # Proof: the steps are Cholesky's, as in the tree, and the sums have at most k terms.
+        self._allowance = allowance(regression.error, k, k + regression.n_targets)
+
+    def step(self, level: float, budget: Budget, pool: Workers) -> None:
+        taken, free = self._nodes.pop()
+        r = self._k - len(taken)
+        if r == 0 or len(free) == r:
+            self._refit(np.append(taken, free[:r]))
+        elif len(free) > r:
+            self._branch(taken, free, r, level)
+        budget.spend(1)
+        self.work += 3e5 + 20 * len(free) * (self._k + self._regression.border.shape[1])
+        if not self._nodes:
+            self.done, self.proved = True, level
+
+    def _branch(self, taken: np.ndarray, free: np.ndarray, r: int, level: float) -> None:
+        """Drop each variable that falls short even beside the best others, and split on one."""
+        residual, gains, room = self._eliminate(taken, free, r)
+        caps = np.divide(gains, room, out=np.full(len(free), np.inf), where=room > 0)
+        best = top(caps, r)
+        is_kept = residual - caps[best[:-1]].sum() - np.minimum(caps, caps[best[-1]]) <= level
+        if is_kept.any():
+            pivot = best[0] if caps[best[0]] < np.inf else gains.argmax()
+            is_kept[pivot] = False
+            self._nodes += [(taken, free[is_kept]), (np.append(taken, free[pivot]), free[is_kept])]
+
+    def _eliminate(
+        self, taken: np.ndarray, free: np.ndarray, r: int
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the taken variables' residual, and each free one's ‖bⱼ‖² and Cⱼⱼ − Rⱼ.
+
+        With V for the Cholesky rows of the taken ones, an entry has moved by at most ‖Vᵢ‖‖Vⱼ‖.
+        """
+        from scipy.linalg import solve_triangular
+
+        regression, rows = self._regression, self._regression.cache.rows(taken)
+        try:
+            L = np.linalg.cholesky(rows[:, taken] - self._allowance * np.eye(len(taken)))
+        except np.linalg.LinAlgError:
+            return 0.0, np.zeros(len(free)), np.zeros(len(free))
+        both = np.hstack([rows.take(free, axis=1), regression.border[taken]])
+        V, c = np.split(solve_triangular(L, both, lower=True), [len(free)], axis=1)
+        moves = np.linalg.norm(V, axis=0)
+        radii = regression.matrix.neighbours(self._k).sums(r - 1)[free]
+        radii += moves * moves[top(moves, r - 1)].sum()
+        room = regression.matrix.diagonal[free] - self._allowance - moves**2 - radii
+        gains = np.linalg.norm(regression.border[free] - V.T.conj() @ c, axis=1) ** 2
+        return regression.total - self._allowance - float(np.linalg.norm(c)) ** 2, gains, room
