@@ -36,20 +36,17 @@ MUTANTS = [
         ("iterate as bound", "max(bound, dual_bound(space, point, trace, step))", "value"),
     ),
     *_in(
-        "kernels/_model.py",
+        "kernels/_descend.py",
         LEVELS,
         ("model as bound", "max(node[tree.LOSS_BOUND], bound)", "cover.value + 1.1 * price"),
         ("no room", "range(0 if room else", "range(0 if room > 1 else"),
+        ("stale marks", "marks[j] *= marks[j] <= n_out", "pass"),
+        ("single support", "if not result.bound > cutoff", "if not result.bound > 0.9999 * cutoff"),
     ),
     *_in(
         "kernels/_node.py",
         LEVELS,
         ("penalty", "paid + goal.each * r +", "paid + 1.1 * goal.each * r +"),
-    ),
-    *_in(
-        "kernels/_descend.py",
-        LEVELS,
-        ("single support", "if not result.bound > cutoff", "if not result.bound > 0.9999 * cutoff"),
     ),
     *_in(
         "kernels/_perspective.py",
@@ -58,7 +55,7 @@ MUTANTS = [
         ("put out", "with_one - keys[g] > level", "with_one > level"),
     ),
     *_in(
-        "_likelihood.py",
+        "_fitter.py",
         f"{BOUNDS} -k its_rank_alone",
         ("rank of a block", "np.flatnonzero((counts > 1) & (rank < counts.sum()))", "()"),
     ),

@@ -87,6 +87,7 @@ def test_only_the_certificate_of_a_criterion_includes_the_penalty(rng):
     found = sc.best_subset(*planted(rng, 24, 6, 2), "bic", ridge=5.0)
     excess = 24 * math.log(found.residual / found.deviance)
     assert found.certificate.value == pytest.approx(found.bic + excess) and excess > 1
+    assert found.bic < found.certificate.bound
     assert "criterion includes the ridge's penalty" in repr(found)
 
 

@@ -67,7 +67,7 @@ class SubsetProblem:
         with self.budget.paused():
             if self.design.family == "gaussian":
                 return LeastSquares(self.design, self.budget)
-            from sparsecert.subset.likelihood import Likelihood
+            from sparsecert.subset.likelihood._search import Likelihood
 
             return Likelihood(self.design, self.budget)
 

@@ -62,7 +62,7 @@ class Subset(Frozen):
     aic, bic, ebic : float
         Akaike's, the Bayesian and the extended Bayesian information criterion of ``deviance``.
         With a ridge, a search by criterion minimises and certifies that of ``residual``, which
-        includes the penalty and is larger.
+        includes the penalty. These can then lie below the certificate's bound.
     names, target_names : tuple or None
         The names of all X's columns and of the targets, where the input had any.
     runners_up : tuple of (support, features, value)

@@ -10,7 +10,7 @@ from scipy.special import expit, xlogy
 
 import sparsecert as sc
 from sparsecert.subset import prepare
-from sparsecert.subset.likelihood import _swaps, _tree
+from sparsecert.subset.likelihood import _search, _swaps
 
 EPS = np.finfo(float).eps
 DESIGNS = [
@@ -153,11 +153,11 @@ def forced(poor=False, perspective=None):
         order = [*self._include, *np.argsort(self._goal.strengths).tolist()]
         return tuple(sorted(list(dict.fromkeys(order))[: self._goal.least_size]))
 
-    strong = {None: _tree._STRONG_RIDGE, True: -1.0, False: np.inf}[perspective]
+    strong = {None: _search._STRONG_RIDGE, True: -1.0, False: np.inf}[perspective]
     polish = weakest if poor else _swaps.SwapSearch.polish
     with (
         mock.patch.object(_swaps.SwapSearch, "polish", polish),
-        mock.patch.object(_tree, "_STRONG_RIDGE", strong),
+        mock.patch.object(_search, "_STRONG_RIDGE", strong),
     ):
         yield
 

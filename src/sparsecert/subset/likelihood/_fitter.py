@@ -15,6 +15,7 @@ from sparsecert.subset.likelihood.kernels._workspace import Newton, allocate
 from sparsecert.subset.squares._dependence import DependenceRule
 
 LONG_FIT = 2e8  # Tuning: with more samples · columns² than this, Ctrl-C should not wait for a fit.
+WIDEST_COVER = 1000  # Tuning: the most columns that are factorised together.
 _LOOSE = 1e-9  # Tuning: the relative gap at which a dependent support's parts are all fitted.
 
 
@@ -29,13 +30,14 @@ class _Part(NamedTuple):
 
 
 class Fitter:
-    """Fits supports on one thread. A support holds positions among the kept variables."""
+    """Fits supports on one thread, and works out what all sizes share."""
 
     def __init__(self, design: Design, memory_limit: float | None) -> None:
-        self._design = design
+        self._design, self.include = design, tuple(design.required.tolist())
         self.samples, self._units = build_samples(design, memory_limit)
         self.space = allocate(self.samples, 1)
         null = self.newton(np.empty(0, np.intp), self.null_start())
+        self.strengths = self._strengths(*self.space.by_sample[[at.RESIDUAL, at.VARIANCE]])
         self.samples = self.samples._replace(null_loss=null.value)
         self.space = allocate(self.samples, 1)
 
@@ -62,7 +64,22 @@ class Fitter:
         run = functools.partial(fit, self.space, size, start, *limits)
         return interruptible(run) if len(samples.weights) * size**2 > LONG_FIT / 10 else run()
 
-    def triangle(self, columns: np.ndarray) -> np.ndarray:
+    def _strengths(self, residual: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """Return about a third of each variable's Wald statistic one step from the null model.
+
+        A ridge shares the effect among dependent columns. Wide data get marginal statistics.
+        """
+        samples = self.samples
+        spreads = samples.spreads * (variance.sum() / samples.spreads[0] + 1e-100)
+        scores = (samples.columns @ residual / np.sqrt(spreads))[1:]
+        if len(scores) <= min(len(residual), WIDEST_COVER):
+            R = self._triangle(np.arange(1, len(spreads))) / np.sqrt(samples.spreads[1:])
+            unit = R.T @ R
+            inverse = np.linalg.inv(unit + 0.2 * np.eye(len(unit)))
+            scores = inverse @ scores / np.sqrt((inverse @ unit * inverse).sum(axis=1) + 1e-100)
+        return np.add.reduceat(0.3 * scores**2, samples.first[:-1] - 1)
+
+    def _triangle(self, columns: np.ndarray) -> np.ndarray:
         """Return the R of a QR factorisation of some columns, centred and weighted."""
         samples, R = self.samples, np.empty((0, len(columns)))
         for part in pieces(len(samples.weights), min(len(columns), 128)):
@@ -72,7 +89,7 @@ class Fitter:
 
     def dependence(self, columns: np.ndarray) -> DependenceRule:
         most_rank = len(self.samples.weights) - self.samples.n_intercepts
-        return DependenceRule(self.triangle(columns), self._units.resolution[columns], most_rank)
+        return DependenceRule(self._triangle(columns), self._units.resolution[columns], most_rank)
 
     @functools.cached_property
     def copies(self) -> list[int]:
@@ -80,15 +97,33 @@ class Fitter:
         samples, first = self.samples, self.samples.first
         singles = np.flatnonzero((np.diff(first) == 1) & (not samples.ridges.any()))
         finest: dict[float, np.ndarray] = {}
-        found = []
-        for g in singles[
-            np.argsort(self._units.resolution[first[singles]], kind="stable")
-        ].tolist():
+        found, order = [], np.argsort(self._units.resolution[first[singles]], kind="stable")
+        for g in singles[order].tolist():
             column = samples.columns[first[g]]
             original = finest.setdefault(samples.spreads[first[g]], column)
             if original is not column and np.array_equal(original, column):
                 found.append(g)
         return found
+
+    @functools.cached_property
+    def least_coefficients(self) -> np.ndarray:
+        """The fewest coefficients that a variable adds to a support, if it adds any.
+
+        That is its rank beyond all the other variables, or 1 where they are too many to factorise.
+        """
+        samples = self.samples
+        (size, n_samples), first = samples.columns.shape, samples.first - 1
+        counts = np.add.reduceat((samples.lengths[1:] > 0).astype(np.intp), first[:-1])
+        if not self._design.ridge and (size > min(n_samples, WIDEST_COVER) or counts.max() < 2):
+            counts[:] = 1
+        elif not self._design.ridge:
+            rule, members = self.dependence(np.arange(1, size)), np.arange(size - 1)
+            rank = rule.rank(members)
+            for g in np.flatnonzero((counts > 1) & (rank < counts.sum())):
+                counts[g] = rank - rule.rank(np.delete(members, slice(first[g], first[g + 1])))
+        counts = np.maximum(counts, 1)
+        counts[list(self.include)] = 0  # Goal.by_size has theirs.
+        return counts
 
     def count_coefficients(self, columns: np.ndarray) -> int:
         """Return ``Estimate.n_coefficients``."""
@@ -150,9 +185,8 @@ class Fitter:
         columns = columns[np.argsort(units.source[columns])]
         beta = part.beta[columns]
         coef = beta / units.unit[columns]
-        sizes = (
-            beta * np.sqrt(samples.spreads[columns] / samples.spreads[0]) if design.scale else coef
-        )
+        deviations = np.sqrt(samples.spreads[columns] / samples.spreads[0])
+        sizes = beta * deviations if design.scale else coef
         estimate = Estimate(
             np.array(support, np.intp),
             coef,

@@ -5,7 +5,7 @@ and columns that are exactly dependent stay so.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,9 +41,9 @@ def pieces(count: int, length: int, start: int = 0) -> Iterator[slice]:
     return (slice(at, min(at + stride, count)) for at in range(start, count, stride))
 
 
-def _read(design: Design, rows: np.ndarray, source: np.ndarray, out: np.ndarray) -> None:
+def _read(design: Design, source: np.ndarray, out: np.ndarray) -> None:
     """Copy the rows and columns that count into the columns and rows of ``out``."""
-    X: Any = design.X.tocsr() if is_sparse(design.X) else design.X
+    X, rows = design.X.tocsr() if is_sparse(design.X) else design.X, design.counted
     for part in pieces(len(rows), len(source)):
         band = dense(X[rows[part]][:, source])
         if not np.isfinite(band).all():
@@ -83,8 +83,7 @@ def _standardise(columns: np.ndarray, has_intercept: bool) -> tuple[np.ndarray, 
 
 def build_samples(design: Design, memory_limit: float | None) -> tuple[GlmData, Units]:
     """Read the kept variables on the rows that count."""
-    rows = np.arange(len(design.y)) if design.rows is None else design.rows
-    rows = rows if design.weights is None else rows[design.weights[rows] > 0]
+    rows = design.counted
     weights = np.ones(len(rows)) if design.weights is None else design.weights[rows].astype(float)
     source = design.columns_of(design.kept)
     source = source[np.argsort(design.variable_of[source], kind="stable")]
@@ -94,7 +93,7 @@ def build_samples(design: Design, memory_limit: float | None) -> tuple[GlmData, 
     require_memory(8 * (size + 24) * len(rows), f"A {design.family} fit", remedy, memory_limit)
 
     columns = np.ones((size, len(rows)))
-    _read(design, rows, source, columns[1:])
+    _read(design, source, columns[1:])
     (shift, means), (unit, spreads) = np.zeros((2, size)), np.ones((2, size))
     total = spreads[0] = weights.sum()
     for part in pieces(size, len(rows), 1):

@@ -25,17 +25,11 @@ class _Trial(NamedTuple):
 
 
 class SwapSearch:
-    """Ranks all moves by the quadratic model of the present fit, and fits only the likeliest.
+    """Ranks all moves by the quadratic model of the present fit, and fits only the likeliest."""
 
-    Attributes
-    ----------
-    work
-        In about nanoseconds.
-    """
-
-    def __init__(self, fitter: Fitter, goal: Goal, include: Support) -> None:
-        self._fitter, self._goal, self._include = fitter, goal, include
-        self._rng, self.work = np.random.default_rng(0), 0.0
+    def __init__(self, fitter: Fitter, goal: Goal) -> None:
+        self._fitter, self._goal, self._include = fitter, goal, fitter.include
+        self._rng, self.work = np.random.default_rng(0), 0.0  # In about nanoseconds.
         self._polished: set[Support] = set()
 
     def polish(self, start: Support, budget: Budget, barred: Support = ()) -> Support:
@@ -44,28 +38,15 @@ class SwapSearch:
         The ``barred`` variables stay out until the size is allowed, if others can make it up.
         """
         least, most = self._goal.least_size, len(self._goal.by_size) - 1
-        now = self._fit(tuple(sorted({*start, *self._include})), self._fitter.null_start(), np.inf)
-        while not least <= (size := len(now.support)) <= most:
-            changes = self._changes(now)
-            changes[:, barred] += 1e100
-            is_short = size < least
-            order = np.argsort(changes[-1, :-1] if is_short else changes[:-1, -1], kind="stable")
-            order = order if is_short else np.array(now.support)[order]
+        now = self._fit({*start, *self._include}, self._fitter.null_start(), np.inf)
+        while (n_moves := max(least - len(now.support), len(now.support) - most)) > 0:
             if not budget.seconds_left:
-                count = max(least - size, size - most)
-                return tuple(sorted(set(now.support) ^ set(order[:count].tolist())))
-            n_choices = len(changes.T) - 1 - size if is_short else size - len(self._include)
-            now = self._best_of(now, [{g} for g in order[: min(3, n_choices)].tolist()], np.inf)
+                toggled = set().union(*self._likeliest(now, n_moves, barred))
+                return tuple(sorted(set(now.support) ^ toggled))
+            now = self._best_of(now, self._likeliest(now, 3, barred), np.inf)
         while now.support not in self._polished and budget.seconds_left:
             self._polished.add(now.support)
-            changes = self._changes(now) + self._size_changes(len(now.support))
-            likeliest = np.argpartition(changes, min(_N_TRIED, changes.size - 1), axis=None)
-            likeliest = likeliest[:_N_TRIED][changes.flat[likeliest[:_N_TRIED]] < np.inf]
-            moves = [
-                {*now.support[i : i + 1], j} - {len(changes.T) - 1}
-                for i, j in (divmod(place, len(changes.T)) for place in likeliest.tolist())
-            ]
-            now = self._best_of(now, moves, now.value * (1 - _ROUGH))
+            now = self._best_of(now, self._likeliest(now, _N_TRIED), now.value * (1 - _ROUGH))
         return now.support
 
     def restart(self, support: Support, budget: Budget) -> Support:
@@ -78,7 +59,8 @@ class SwapSearch:
         self.work += 1e5
         return self.polish((*set(support) - set(out), new), budget, tuple(out))
 
-    def _fit(self, support: Support, start: np.ndarray, cutoff: float) -> _Trial:
+    def _fit(self, members: set[int], start: np.ndarray, cutoff: float) -> _Trial:
+        support = tuple(sorted(members))
         fitter, goal, coefficients = self._fitter, self._goal, start.copy()
         penalty = goal.each * goal.coefficients[list(support)].sum()
         if goal.least_size <= len(support) < len(goal.by_size):
@@ -94,17 +76,24 @@ class SwapSearch:
         """Return the best result below ``cutoff`` of toggling one of some sets, or else ``now``."""
         best = now
         for move in moves:
-            trial = self._fit(tuple(sorted(set(now.support) ^ move)), now.coefficients, cutoff)
+            trial = self._fit(set(now.support) ^ move, now.coefficients, cutoff)
             if trial.value < cutoff:
                 best, cutoff = trial, trial.value
         return best
 
-    def _size_changes(self, size: int) -> np.ndarray:
-        """Return what a move adds through the size, in the layout of :meth:`_changes`."""
-        fewer, same, more = np.pad(self._goal.by_size, 1, constant_values=np.inf)[size : size + 3]
-        changes = np.zeros((size + 1, len(self._goal.coefficients) + 1))
-        changes[:-1, -1], changes[-1, :-1] = fewer - same, more - same
-        return changes
+    def _likeliest(self, now: _Trial, count: int, barred: Support = ()) -> list[set[int]]:
+        """Return the variables to toggle in the best moves to, or else towards, an allowed size."""
+        changes, size, goal = self._changes(now), len(now.support), self._goal
+        fewer, same, more = np.pad(goal.by_size, (1, size + 2), constant_values=np.inf)[size:][:3]
+        if same == np.inf:
+            fewer, more = (np.inf, 0.0) if size < goal.least_size else (0.0, np.inf)
+        changes[:-1, :-1] += same
+        changes[:-1, -1] += fewer
+        changes[-1, :-1] += more
+        changes[:, barred] += 1e100
+        places = np.argpartition(changes, min(count, changes.size - 1), axis=None)[:count]
+        pairs = [divmod(p, len(changes.T)) for p in places.tolist() if changes.flat[p] < np.inf]
+        return [{*now.support[i : i + 1], j} - {len(changes.T) - 1} for i, j in pairs]
 
     def _changes(self, now: _Trial) -> np.ndarray:
         """Estimate the change from swapping each member (rows) for each variable (columns).
@@ -138,10 +127,9 @@ class SwapSearch:
         changes = np.zeros((len(members) + 1, len(samples.first)))
         changes[:-1] = by_member @ (steps * beta[columns, None])
         changes[:-1, :-1] -= np.add.reduceat(by_member @ (swapped - gains), samples.first[:-1], 1)
-        changes[:, :-1] += goal.each * goal.coefficients - np.add.reduceat(
-            gains, samples.first[:-1]
-        )
-        changes[:-1] -= goal.each * goal.coefficients[members, None]
+        penalties = goal.each * goal.coefficients
+        changes[:, :-1] += penalties - np.add.reduceat(gains, samples.first[:-1])
+        changes[:-1] -= penalties[members, None]
         changes = np.nan_to_num(changes, nan=1e100, posinf=1e100)
         changes[:, members] = changes[-1, -1] = np.inf
         changes[np.searchsorted(members, self._include)] = np.inf

@@ -29,11 +29,8 @@ def _divergence(space: FitSpace, margin: float) -> float:
     With the skew a and b = 1 − a, q is in range for au ≥ −1 and bu ≤ 1. There log(1 + t) is at most
     t(6 + t)/(6 + 4t), so 2 KL ≤ v u² [a (3 + au)/(3 + 2au) + b (3 − bu)/(3 − 2bu)].
     """
-    shift, variance, skew = (
-        space.by_sample[at.SHIFT],
-        space.by_sample[at.VARIANCE],
-        space.by_sample[at.SKEW],
-    )
+    rows = space.by_sample
+    shift, variance, skew = rows[at.SHIFT], rows[at.VARIANCE], rows[at.SKEW]
     total, n_outside, limit = 0.0, 0, 1 - margin
     for i in range(len(shift)):
         u, a, b = shift[i] if variance[i] > 0.0 else 0.0, skew[i], 1 - skew[i]
@@ -50,21 +47,14 @@ def _divergence(space: FitSpace, margin: float) -> float:
 def dual_bound(space: FitSpace, point: Totals, trace: float, step: np.ndarray) -> float:
     """Return a bound for all coefficients that are 0 at the DROPPED positions, or 0 if it has none.
 
-    Any ``step`` is safe. A position in another's replacement must be INVOLVED more than once.
+    Any ``step`` is safe. A position cannot be dropped if two relations need it, or if a replaced
+    column may hold some of it.
     """
     size, n_samples, by_column = len(step), space.samples.columns.shape[1], space.by_column
-    beta, roots, blur, scales = (
-        by_column[at.BETA],
-        by_column[at.ROOT],
-        by_column[at.BLUR],
-        by_column[at.SCALE],
-    )
-    slopes, errors = by_column[at.VECTOR], by_column[at.OTHER]
-    index, is_dropped, weight = (
-        space.marks[at.INDEX],
-        space.marks[at.DROPPED],
-        math.sqrt(point.variances),
-    )
+    beta, roots, scales = by_column[at.BETA], by_column[at.ROOT], by_column[at.SCALE]
+    blur, slopes, errors = by_column[at.BLUR], by_column[at.VECTOR], by_column[at.OTHER]
+    index, is_dropped = space.marks[at.INDEX], space.marks[at.DROPPED]
+    weight, is_mixed = math.sqrt(point.variances), space.marks[at.SLOT, :size].any()
 
     # Proof: H_jk and its factorisation err by at most gamma · √(H_jj H_kk).
     gamma = FAMILY_ERROR + (at.TILE + n_samples / at.TILE + 4 * size) * EPS
@@ -83,13 +73,13 @@ def dual_bound(space: FitSpace, point: Totals, trace: float, step: np.ndarray) -
     infeasibility = leverage = 0.0
     for j in range(size):
         slopes[j] = by_column[at.GRADIENT, j] - dot(step, space.matrices[at.HESSIAN, j])
-        errors[j] = (
-            gamma * (by_column[at.MAGNITUDE, j] + roots[j] * span) + blur[j] * point.residuals
-        )
+        summed = by_column[at.MAGNITUDE, j] + roots[j] * span
+        errors[j] = gamma * summed + blur[j] * point.residuals
         if space.samples.ridges[index[j]] == 0.0 and scales[j] > 0.0:
             leverage += by_column[at.REACH, j] / roots[j] ** 2
-            infeasibility += ((abs(slopes[j]) + errors[j]) / roots[j]) ** 2 * (1 - is_dropped[j])
-        if is_dropped[j] and space.marks[at.INVOLVED, j] > 1:
+            infeasibility += ((abs(slopes[j]) + errors[j]) / roots[j]) ** 2 * (is_dropped[j] == 0)
+        n_relations, mix = space.marks[at.INVOLVED, j], space.matrices[at.MIX, j, j + 1 : size]
+        if is_dropped[j] and (n_relations > 1 or (is_mixed and (n_relations > 0 or mix.any()))):
             return 0.0
         if scales[j] == 0.0 and not is_dropped[j]:
             # Its s is a combination of others', so one dropped member takes up what the rest lose.
@@ -108,10 +98,8 @@ def dual_bound(space: FitSpace, point: Totals, trace: float, step: np.ndarray) -
 
     # Proof: the bound on 2 KL is at least v u² / 2, and its slope is at most 7 v |u|.
     moved = math.sqrt(2 * divergence) + correction
-    gains, charges = (
-        point.kept_loss,
-        divergence + 7 * correction * moved + 8 * EPS * point.residuals,
-    )
+    gains = point.kept_loss
+    charges = divergence + 7 * correction * moved + 8 * EPS * point.residuals
     for j in range(size):
         ridge, error = space.samples.ridges[index[j]], errors[j] + roots[j] * correction
         if is_dropped[j]:

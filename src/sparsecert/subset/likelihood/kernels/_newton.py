@@ -12,13 +12,7 @@ from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._dual import dual_bound
 from sparsecert.subset.likelihood.kernels._factor import factorise
 from sparsecert.subset.likelihood.kernels._passes import differentiate, evaluate
-from sparsecert.subset.likelihood.kernels._workspace import (
-    FitSpace,
-    Newton,
-    Totals,
-    add_multiple,
-    dot,
-)
+from sparsecert.subset.likelihood.kernels._workspace import FitSpace, Newton, Totals, dot
 
 # Tuning: the most iterations; those of a rough fit that is already below its cutoff; the rounds of
 # replacing columns; and the relative gap at which a fit has converged.
@@ -72,7 +66,7 @@ def _newton_step(space: FitSpace, size: int) -> float:
         descent[j] = space.by_column[at.GRADIENT, j] - pull
         row, scale = space.matrices[at.FACTOR, j, : j + 1], space.by_column[at.SCALE, j]
         part = scale * dot(row, descent)
-        add_multiple(step[: j + 1], scale * part, row)
+        at.add_multiple(step[: j + 1], scale * part, row)
         decrement += part * part
     return decrement
 
@@ -98,7 +92,7 @@ def _line_search(
     while not new <= value * (1 + 1e-12) and length > 0.0:  # The loss itself is rounded.
         length = length / 4 if length > 1e-30 else 0.0
         new, point = _try_step(space, size, length, negligible)
-    add_multiple(space.by_column[at.BETA, :size], length, space.by_column[at.STEP])
+    at.add_multiple(space.by_column[at.BETA, :size], length, space.by_column[at.STEP])
     return new, point, length > 0.0
 
 

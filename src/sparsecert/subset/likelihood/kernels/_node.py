@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsecert.branching._nodes import FREE, OUT, TAKEN
+from sparsecert.branching._nodes import FREE, TAKEN
 from sparsecert.runtime._jit import kernel
 from sparsecert.search.kernels._sums import STEP, SUBROUTINE
 from sparsecert.subset.likelihood.kernels._workspace import INDEX, FitSpace
@@ -97,14 +97,12 @@ def copy(source: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel(**STEP)
-def push(stack: LaneStack, pile: int, without: int) -> None:
-    """Put the node on a pile, less the variable ``without`` unless that is -1, if it is open."""
-    child = stack.nodes[pile, stack.counts[pile]]
-    copy(stack.node, child)
-    if without >= 0:
-        child[without], child[LAST_OUT] = OUT, without
-    least, room, _ = outlook(stack.goal, child, stack.level)
-    child[BOUND] = max(child[BOUND], child[LOSS_BOUND] + least)
+def push(stack: LaneStack, pile: int) -> None:
+    """Put a copy of the node on a pile, unless it is closed."""
+    least, room, _ = outlook(stack.goal, stack.node, stack.level)
+    top = stack.nodes[pile, stack.counts[pile]]
+    copy(stack.node, top)
+    top[BOUND] = max(top[BOUND], top[LOSS_BOUND] + least)
     stack.counts[pile] += room >= 0
 
 

@@ -38,12 +38,8 @@ def combine(space: FitSpace, weights: np.ndarray, out: np.ndarray) -> None:
 def evaluate(space: FitSpace, beta: np.ndarray, negligible: float) -> Totals:
     """Work out every sample's terms at β, and leave out the negligible samples."""
     rows, weights = space.by_sample, space.samples.weights
-    eta, loss, residual, variance = (
-        rows[at.ETA],
-        rows[at.SCRATCH],
-        rows[at.RESIDUAL],
-        rows[at.VARIANCE],
-    )
+    eta, loss = rows[at.ETA], rows[at.SCRATCH]
+    residual, variance = rows[at.RESIDUAL], rows[at.VARIANCE]
     combine(space, beta, eta)
     if space.samples.family == 0:
         _binomial.evaluate(space.samples.targets, eta, loss, residual, variance, rows[at.SKEW])

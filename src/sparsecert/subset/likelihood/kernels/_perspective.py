@@ -17,15 +17,7 @@ from sparsecert.search.kernels._sums import STEP, SUBROUTINE
 from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._dual import FAMILY_ERROR
 from sparsecert.subset.likelihood.kernels._newton import load
-from sparsecert.subset.likelihood.kernels._node import (
-    BOUND,
-    LAST_OUT,
-    WORK,
-    LaneStack,
-    copy,
-    rank,
-    tally,
-)
+from sparsecert.subset.likelihood.kernels._node import BOUND, WORK, LaneStack, copy, rank, tally
 from sparsecert.subset.likelihood.kernels._passes import evaluate
 from sparsecert.subset.likelihood.kernels._workspace import dot
 from sparsecert.subset.squares.kernels._relax import share_out
@@ -181,7 +173,7 @@ def tighten(stack: LaneStack, room: int) -> None:
     """
     space, samples, goal, level = stack.space, stack.space.samples, stack.goal, stack.level
     node, keys, order, joining = stack.node, stack.keys, stack.order, np.inf
-    coefficients, n_samples = node[len(keys) : LAST_OUT], len(samples.weights)
+    coefficients, n_samples = node[len(keys) :][: len(samples.columns)], len(samples.weights)
     for _ in range(_MOST_ROUNDS):
         n_taken, n_free, paid = tally(goal, node)
         count, size = _working_set(stack, joining)

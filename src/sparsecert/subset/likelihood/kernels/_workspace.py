@@ -52,10 +52,8 @@ ETA, RESIDUAL, VARIANCE, SKEW, SHIFT, SCRATCH, SPARE = range(7)
 # The rows of FitSpace.by_column. GRADIENT is Σ x · residual, and MAGNITUDE the sum of its terms'
 # sizes. REACH is Σ x² over the samples that count. BLUR bounds a replacement's errors.
 BETA, STEP, TRIAL, GRADIENT, MAGNITUDE, REACH, BLUR, ROOT, SCALE, VECTOR, OTHER = range(11)
-# The rows of FitSpace.marks.
-INDEX, POSITION, SLOT, INVOLVED, LEFT_OUT, DROPPED = range(6)
-# The matrices of FitSpace.matrices.
-HESSIAN, FACTOR, MIX, BASIS, WHITE, DIRECTIONS = range(6)
+INDEX, SLOT, INVOLVED, DROPPED = range(4)  # The rows of FitSpace.marks.
+HESSIAN, FACTOR, MIX, BASIS, XI = range(5)  # The matrices of FitSpace.matrices.
 
 TILE = 512  # Proof: the samples in one partial sum of the Hessian or the gradient.
 
@@ -87,7 +85,7 @@ def allocate(samples: GlmData, widest: int) -> FitSpace:
         np.empty((SPARE + n_spare, n_samples)),
         np.zeros((OTHER + 1, n_columns)),
         np.zeros((DROPPED + 1, n_columns), np.intp),
-        np.empty((DIRECTIONS + 1, widest, widest)),
+        np.empty((XI + 1, widest, widest)),
         np.empty((4, TILE)),
     )
 
