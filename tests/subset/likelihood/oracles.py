@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 import sparsecert as sc
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset.likelihood import _search, _swaps
 
 EPS = np.finfo(float).eps

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 import sparsecert as sc
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset.likelihood.kernels import _workspace as at
 from sparsecert.subset.likelihood.kernels._dual import FAMILY_ERROR, dual_bound
 from tests.subset.likelihood.oracles import draw, fit_all
