@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.sparse.linalg
-from sparsecert.covariance._lists import Neighbours
 
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
+from sparsecert.covariance._lists import Neighbours
 from sparsecert.guarantees._conditions import Evidence, rules
 from sparsecert.guarantees._sensing import Sensing
 from sparsecert.guarantees._spectrum import Spectrum
