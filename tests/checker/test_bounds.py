@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sparsecert.checker import _core, verify_component, verify_subset
+from sparsecert import verify_component, verify_subset
+from sparsecert.checker import _core
 from tests.checker import oracles
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparsecert.checker import _core, _judge, verify_component, verify_subset
+from sparsecert import verify_component, verify_subset
+from sparsecert.checker import _core, _judge
 
 CORE = Path(_core.__file__)
 

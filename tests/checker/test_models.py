@@ -6,7 +6,8 @@ import pytest
 import scipy.sparse
 
 import sparsecert as sc
-from sparsecert.checker import _core, _covariance, verify
+from sparsecert import verify
+from sparsecert.checker import _core, _covariance
 from tests.checker import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -5,18 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from sparsecert.checker import _judge
 from sparsecert.checker._core import Enclosure, component_question, sample_covariance
 from sparsecert.checker._covariance import given_covariance, pairwise_covariance, standardised
-from sparsecert.checker._judge import (
-    CheckLimits,
-    Choices,
-    Verification,
-    as_doubles,
-    check_bound,
-    fill_gaps,
-    find_violation,
-)
-from sparsecert.inputs._arrays import as_matrix, check_finite, column_names, dense
+from sparsecert.checker._judge import CheckLimits, Choices, Verification
+from sparsecert.inputs._arrays import as_matrix, column_names, dense
 from sparsecert.inputs._checks import check_choice
 from sparsecert.inputs._variables import Columns, Names, Variables
 
@@ -74,7 +67,7 @@ def verify_component(
     >>> verify_component(G, 2, 2.9, precomputed=True).witness
     array([0, 1])
     """
-    limits, bound = CheckLimits(time_limit, memory_limit), check_bound(bound)
+    limits, bound = CheckLimits(time_limit, memory_limit), _judge.check_bound(bound)
     data = ComponentData(X, column_names(X), precomputed, scale, center, missing, limits)
     choices = data.choices(*Columns(data.size, data.names).find_constraints(include, exclude))
     choices.n_free(n_nonzero, 1)
@@ -103,12 +96,9 @@ class ComponentData:
         if (n != self.size) if precomputed else (n < 2):
             raise ValueError(f"X has shape {X.shape}; pass a square covariance, or 2 or more rows.")
         limits.require(8.0 * self.size * (4 * n + (8 if missing == "pairwise" else 3) * self.size))
-        self._values = values = as_doubles(dense(X), "X")
-        allows_gaps = missing != "error" and not precomputed
-        check_finite(values, "X", ~np.isnan(values) if allows_gaps else None)
-        if missing in ("mean", "median"):
-            fill_gaps(values, missing, stated_fill)
-        self._has_gaps = bool(np.isnan(values).any())
+        self._values = _judge.as_doubles(dense(X), "X")
+        _judge.settle_gaps(self._values, "error" if precomputed else missing, stated_fill)
+        self._has_gaps = bool(np.isnan(self._values).any())
         self.is_semidefinite = not (precomputed or self._has_gaps)
         self.names, self._limits = names, limits
         self._precomputed, self._scale, self._center = precomputed, scale, bool(center)
@@ -142,12 +132,9 @@ def judge_component(
     suspect: np.ndarray | None = None,
 ) -> Verification:
     """Judge a bound on M, whose columns are ``choices.terms``. ``suspect`` may well beat it."""
-    if bound == -math.inf:
-        return choices.refutation(np.arange(0), size, bound)
-    if bound < math.inf:
+    witness = np.arange(0) if bound == -math.inf else None
+    if math.isfinite(bound):
         question = component_question(M, choices.variables, choices.n_free(size, 1), bound)
-        suspects = [] if suspect is None else [choices.places(suspect)]
-        if (columns := find_violation(question, limits, suspects)) is not None:
-            return choices.refutation(choices.variables[columns], size, bound)
-    reason = f"No component of {choices.describe(size)} has a variance above {bound!r}."
-    return Verification("proved", reason)
+        columns = None if suspect is None else choices.places(suspect)
+        witness = _judge.find_violation(question, limits, columns)
+    return choices.verdict(witness, size, bound, "No component of {} has a variance above {!r}.")

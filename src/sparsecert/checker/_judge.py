@@ -3,13 +3,14 @@
 import itertools
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from sparsecert.checker import _core
+from sparsecert.inputs._arrays import check_finite
 from sparsecert.inputs._checks import check_amount, check_count
 from sparsecert.inputs._variables import Names, name_columns, pick_names
 from sparsecert.messages._errors import phrase
@@ -137,39 +138,39 @@ class Choices:
         blocks = set(self.block_of[support])
         return len(blocks) <= size and set(self._required) <= blocks <= set(self._allowed)
 
-    def describe(self, size: int) -> str:
-        """Write, say, "3 variables out of 10, 1 of them required"."""
+    def verdict(
+        self, witness: np.ndarray | None, size: int, bound: float, claim: str
+    ) -> Verification:
+        """Refute the bound by the variables ``witness``, padded to ``size``, or word its proof."""
+        if witness is not None:
+            wanted = dict.fromkeys([*self._required, *witness[witness >= 0], *self._allowed])
+            witness = np.flatnonzero(np.isin(self.block_of, list(wanted)[:size]))
+            reason = f"The bound {bound!r} is beaten on {name_columns(witness, self._names)}."
+            return Verification("refuted", reason, witness, pick_names(self._names, witness))
         required = f", {len(self._required)} of them required," * bool(len(self._required))
         barred = np.flatnonzero(~np.isin(self.block_of, self._allowed))
         excluded = f" (without {name_columns(barred, self._names)})" if len(barred) else ""
-        return f"{counted(size, 'variable')}{required} out of {len(self._allowed):,}{excluded}"
-
-    def refutation(self, labels: np.ndarray, size: int, bound: float) -> Verification:
-        """Return the verdict for variables that beat the bound, padded to ``size``."""
-        wanted = dict.fromkeys([*self._required, *labels[labels >= 0], *self._allowed])
-        witness = np.flatnonzero(np.isin(self.block_of, list(wanted)[:size]))
-        reason = f"The bound {bound!r} is beaten on {name_columns(witness, self._names)}."
-        return Verification("refuted", reason, witness, pick_names(self._names, witness))
+        supports = f"{counted(size, 'variable')}{required} out of {len(self._allowed):,}{excluded}"
+        return Verification("proved", claim.format(supports, bound))
 
 
 def find_violation(
     question: _core.Question,
     limits: CheckLimits,
-    suspects: Sequence[np.ndarray] = (),
+    suspect: np.ndarray | None,
     is_robust: Callable[[np.ndarray], bool] = lambda columns: True,
     is_redundant: Callable[[np.ndarray], bool] = lambda taken: False,
 ) -> np.ndarray | None:
-    """Return columns that break the claim, or None if it holds. The ``suspects`` go first."""
+    """Return variables that break the claim, or None if it holds. ``suspect`` is tried first."""
     if not np.abs(question.matrix.diagonal()).max(initial=0) < _HUGE:
         raise ValueError("The data or the bound are too large to square; divide them first.")
-    found = itertools.chain(
-        (columns for columns in suspects if is_violation(question, columns, limits)),
-        _core.violations(question, limits.tick, explore, is_redundant),
-    )
+    found = _core.violations(question, limits.tick, explore, is_redundant)
+    if suspect is not None and is_violation(question, suspect, limits):
+        found = itertools.chain([suspect], found)
     is_unsure = False
     for columns in found:
         if is_robust(columns):
-            return columns
+            return question.variables[columns]
         is_unsure = True
     if is_unsure:
         raise FloatingPointError
@@ -200,13 +201,16 @@ def as_doubles(values: np.ndarray, name: str) -> np.ndarray:
     return doubles
 
 
-def fill_gaps(values: np.ndarray, rule: str, stated: np.ndarray | None = None) -> None:
-    """Fill each column's gaps in place. A ``stated`` value serves if it is right to rounding."""
-    for j in np.flatnonzero(np.isnan(values).any(axis=0)):
-        gaps = np.isnan(column := values[:, j])
-        known = column[~gaps] if not gaps.all() else np.zeros(1)
+def settle_gaps(values: np.ndarray, rule: str, stated: np.ndarray | None) -> None:
+    """Refuse, fill or leave gaps, by ``rule``. A ``stated`` fill serves if right to rounding."""
+    gaps = np.isnan(values)
+    check_finite(values, "X", None if rule == "error" else ~gaps)
+    if rule == "pairwise":
+        return
+    for j in np.flatnonzero(gaps.any(axis=0)):
+        known = values[~gaps[:, j], j] if not gaps[:, j].all() else np.zeros(1)
         fill = known[0] + np.mean(known - known[0]) if rule == "mean" else np.median(known)
-        rounding = len(column) * _core.EPS * np.abs(known).max()
-        column[gaps] = (
-            fill if stated is None or not abs(stated[j] - fill) <= rounding else stated[j]
-        )
+        rounding = len(values) * _core.EPS * np.abs(known).max()
+        if stated is not None and abs(stated[j] - fill) <= rounding:
+            fill = stated[j]
+        values[gaps[:, j], j] = fill

@@ -15,7 +15,7 @@ import numpy as np
 from sparsecert._certificate import Certificate
 from sparsecert.checker._components import ComponentData, judge_component
 from sparsecert.checker._covariance import deflate, deflated, has_variance, restricted
-from sparsecert.checker._judge import CheckLimits, Choices, Verification, check_bound
+from sparsecert.checker._judge import CheckLimits, Choices, Verification, check_bound, settle_gaps
 from sparsecert.checker._subsets import ONE_REAL_TARGET, SubsetData
 from sparsecert.inputs._arrays import check_columns
 from sparsecert.inputs._factors import encode, number_blocks
@@ -114,7 +114,8 @@ def _obstacle(model: Any) -> str | None:
 
 
 def _judge_certificate(
-    judge: Callable[[float, bool], Verification],
+    judge: Callable[[float, np.ndarray | None], Verification],
+    support: np.ndarray,
     proof: Certificate,
     gap_tol: float,
     sign: int,
@@ -124,8 +125,8 @@ def _judge_certificate(
 ) -> Verification:
     """Judge a certificate of a maximum (``sign`` = 1) or a minimum, whose model attains ``value``.
 
-    ``rounding`` is the error of a computed value. ``judge`` is given a bound, and whether the
-    model's own support seems to beat it.
+    ``rounding`` is the error of a computed value. ``judge`` is given a bound, and the model's
+    ``support`` if that seems to beat it.
     """
     stated = bound = check_bound(proof.bound)
     if proof.status == "optimal" and gap_tol < 1:
@@ -136,7 +137,7 @@ def _judge_certificate(
     is_attained = abs(value - proof.value) <= _VALUE_TOLERANCE * abs(value) + rounding
     is_suspect = sign * (value - bound) > 0
     if is_attained or is_suspect:
-        found = judge(bound, is_suspect)
+        found = judge(bound, support if is_suspect else None)
         may_be_rounding = bound != stated and abs(stated - proof.value) <= _ZERO_GAP * scale
         if found.verdict == "refuted" and is_attained and may_be_rounding:
             return Verification("undecided", f"{found.reason} The fit put that down to rounding.")
@@ -163,7 +164,7 @@ def _verify_components(model: Any, X: Any, limits: CheckLimits) -> Verification:
     sizes = _claimed_sizes(model, [len(support) for support in supports])
     loadings = np.array(model.components_, np.float64)
     U, is_schur = loadings[:, every.terms], model.deflation == "schur"
-    used = np.flatnonzero(U.any(axis=0))
+    used, gap_tol = np.flatnonzero(U.any(axis=0)), model.gap_tol
 
     def work() -> Verification:
         M, choices, reasons, is_faint = data.covariance(every.terms), every, [], False
@@ -171,26 +172,24 @@ def _verify_components(model: Any, X: Any, limits: CheckLimits) -> Verification:
         block = M.matrix[np.ix_(used, used)]  # It gives the values, with no allowance added.
         spreads = terms = np.sqrt(np.abs(block.diagonal()))  # What its entries are summed from.
 
-        def judge(bound: float, is_suspect: bool) -> Verification:
+        def judge(bound: float, suspect: np.ndarray | None) -> Verification:
             left = M if len(sizes) == 1 else restricted(M, every.places(choices.terms))
-            suspect = supports[t] if is_suspect else None
             return judge_component(left, choices, sizes[t], bound, limits, suspect)
 
-        for t, (proof, u, size) in enumerate(
-            zip(model.certificates_, loadings, sizes, strict=True)
-        ):
+        for t, proof in enumerate(model.certificates_):
+            u, support = loadings[t], supports[t]
             if t and model.deflation == "disjoint":
                 choices = data.choices(include[:0], np.concatenate([exclude, *supports[:t]]))
             elif t and (data.is_semidefinite or not is_schur or has_variance(M, U[t - 1])):
                 M, last = deflated(M, U[t - 1], is_schur, len(used) + max(sizes)), U[t - 1, used]
                 z = deflate(block, last, None if is_schur else last)
                 terms = terms + np.abs(z) * (np.abs(last) @ spreads)
-            is_unit = abs(u @ u - 1) < _VALUE_TOLERANCE and not np.delete(u, supports[t]).any()
-            if not (is_unit and choices.admits(supports[t], size)):
+            is_unit = abs(u @ u - 1) < _VALUE_TOLERANCE and not np.delete(u, support).any()
+            if not (is_unit and choices.admits(support, sizes[t])):
                 return replace(_INFEASIBLE, component=t)
             value = U[t, used] @ block @ U[t, used]
             rounding = _ROUNDING * (np.abs(U[t, used]) @ terms) ** 2
-            found = _judge_certificate(judge, proof, model.gap_tol, 1, value, rounding, peak)
+            found = _judge_certificate(judge, support, proof, gap_tol, 1, value, rounding, peak)
             if is_faint and found.verdict == "refuted" and found.witness is None:
                 raise FloatingPointError  # The fit may have skipped a step that rounding hid.
             is_faint |= is_schur and value < _ZERO_GAP * peak
@@ -218,7 +217,8 @@ def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: CheckLimits
     choices = Choices(fit.names, block_of, fit.term_columns[own], include, exclude)
     center = model.fit_intercept is None or bool(model.fit_intercept)
     data = SubsetData(terms, y, weights, choices, center, model.ridge, model.scale, limits)
-    data.settle_gaps(model.missing, None if fit.fill is None else fit.fill[own[choices.terms]])
+    order = own[choices.terms]
+    settle_gaps(data.values[:, 1:], model.missing, None if fit.fill is None else fit.fill[order])
 
     coef, intercept = np.ravel(model.coef_), float(np.ravel(model.intercept_)[0])
     support = np.asarray(model.support_, np.intp)
@@ -227,12 +227,10 @@ def _verify_subset(y: Any, weights: Any, model: Any, X: Any, limits: CheckLimits
     if has_strays or not choices.admits(support, size):
         return _INFEASIBLE
 
-    def judge(bound: float, is_suspect: bool) -> Verification:
-        return data.judge(size, bound, support if is_suspect else None)
-
     def work() -> Verification:
-        value, error = data.residual(coef[own[choices.terms]], intercept)
+        value, error = data.residual(coef[order], intercept)
         rounding, null = error * (2 * np.sqrt(value) + error), data.null_residual()
-        return _judge_certificate(judge, proof, model.gap_tol, -1, value, rounding, null)
+        judge = partial(data.judge, size)
+        return _judge_certificate(judge, support, proof, model.gap_tol, -1, value, rounding, null)
 
     return limits.run(work)

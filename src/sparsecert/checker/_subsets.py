@@ -1,22 +1,14 @@
 """Bounds on the residual of a least squares subset."""
 
-import functools
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from sparsecert.checker import _judge
 from sparsecert.checker._core import EPS, Question, eliminate, subset_question
-from sparsecert.checker._judge import (
-    CheckLimits,
-    Choices,
-    Verification,
-    as_doubles,
-    check_bound,
-    fill_gaps,
-    find_violation,
-    is_violation,
-)
+from sparsecert.checker._judge import CheckLimits, Choices, Verification, as_doubles, is_violation
 from sparsecert.inputs._arrays import as_numbers, check_finite, column_names, dense, table_values
 from sparsecert.inputs._checks import check_amount, check_choice
 from sparsecert.inputs._factors import number_blocks
@@ -90,31 +82,26 @@ def verify_subset(
     >>> verify_subset(X, y, 1, 5.001, fit_intercept=False).witness
     array([0])
     """
-    limits, bound, names = (
-        CheckLimits(time_limit, memory_limit),
-        check_bound(bound),
-        column_names(X),
-    )
+    limits, bound = CheckLimits(time_limit, memory_limit), _judge.check_bound(bound)
     missing, ridge = check_choice(missing, "missing", MISSING_RULES), check_amount(ridge, "ridge")
     check_row_order(X=X, y=y, sample_weight=sample_weight)
-    X = open_table(X, limits.memory_limit)
+    names, X = column_names(X), open_table(X, limits.memory_limit)
     required, barred = Columns(X.shape[1], names).find_constraints(include, exclude)
     terms = read_terms(X, names, barred, missing, bool(fit_intercept), limits.memory_limit, ridge)
     y = as_numbers(table_values(y, "y"), "y", (1, 2))
     if y.size > len(y) or "c" in (y.dtype.kind, terms.values.dtype.kind):
         return Verification("not_applicable", ONE_REAL_TARGET)
     barred = np.union1d(barred, terms.row_names).astype(np.intp)
-    choices = Choices(
-        names, number_blocks(blocks, names, terms.size), terms.column_of, required, barred
-    )
+    block_of = number_blocks(blocks, names, terms.size)
+    choices = Choices(names, block_of, terms.column_of, required, barred)
     choices.n_free(n_nonzero, 0)
     data = SubsetData(terms.values, y, sample_weight, choices, fit_intercept, ridge, scale, limits)
-    data.settle_gaps(missing)
+    _judge.settle_gaps(data.values[:, 1:], missing, None)
     return limits.run(lambda: data.judge(n_nonzero, bound))
 
 
 class SubsetData:
-    """[y, X] on the samples that have a weight, with X's terms in the order of ``choices``."""
+    """``values`` is [y, X] on the samples that have a weight, in the order of ``choices``."""
 
     def __init__(
         self,
@@ -137,25 +124,20 @@ class SubsetData:
             raise ValueError(
                 "sample_weight must lie from 0 to 1e280, and not be all 0; correct it."
             )
-        self._values = np.c_[y, as_doubles(dense(terms)[:, choices.terms], "X")][weights > 0]
+        self.values = np.c_[y, as_doubles(dense(terms)[:, choices.terms], "X")][weights > 0]
         self._weights, self._choices, self._limits = weights[weights > 0], choices, limits
-        self._center, self._ridge, self._scale = bool(center), float(ridge), scale
-
-    def settle_gaps(self, missing: str, stated_fill: np.ndarray | None = None) -> None:
-        """Fill the gaps if ``missing`` says so, and refuse any that remain."""
-        if missing != "error":
-            fill_gaps(self._values[:, 1:], missing, stated_fill)
-        check_finite(self._values[:, 1:], "X")
+        self._center, self._penalty = bool(center), (float(ridge), scale)
+        self._in_span: dict[tuple[int, ...], bool] = {(0,): False}
 
     def _weighted(self, columns: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return centred columns times √weights, their norms before centring, and their ridges."""
-        values, weights = self._values[:, columns], self._weights
+        values, weights, (ridge, scale) = self.values[:, columns], self._weights, self._penalty
         raw = np.sqrt(weights @ values**2)
         if self._center:
             values = values - values[weights.argmax()]
             values -= weights @ values / weights.sum()
-        squares = weights @ values**2 / weights.sum() if self._scale else np.ones(len(raw))
-        return values * np.sqrt(weights)[:, None], raw, self._ridge * squares
+        squares = weights @ values**2 / weights.sum() if scale else np.ones(len(raw))
+        return values * np.sqrt(weights)[:, None], raw, ridge * squares
 
     def null_residual(self) -> float:
         """Return the residual of the model with no variable."""
@@ -165,34 +147,23 @@ class SubsetData:
         """Return a fit's residual, and how far its root may move by the coefficients' rounding."""
         used = np.flatnonzero(mix := np.r_[1.0, -coef])
         _, raw, ridges = self._weighted(used)
-        errors = self._values[:, used] @ mix[used] - intercept
+        errors = self.values[:, used] @ mix[used] - intercept
         rounding = (256 + 4 * len(used)) * EPS * (raw @ np.abs(mix[used]))
         return float(self._weights @ errors**2 + ridges[1:] @ mix[used[1:]] ** 2), float(rounding)
 
     def judge(self, size: int, bound: float, suspect: np.ndarray | None = None) -> Verification:
         """Judge a bound. The columns ``suspect`` of X may well beat it."""
         choices, limits = self._choices, self._limits
-        if bound == math.inf:
-            return choices.refutation(np.arange(0), size, bound)
-        if bound > 0:
-            data, variables = (
-                (self._values, self._weights, self._center),
-                np.r_[-1, choices.variables],
-            )
+        witness = np.arange(0) if bound == math.inf else None
+        if 0 < bound < math.inf:
+            data = self.values, self._weights, self._center
+            variables, r = np.r_[-1, choices.variables], choices.n_free(size, 0)
             with limits.clock.held():
-                r, ridge = choices.n_free(size, 0), self._ridge
-                question = subset_question(
-                    data, variables, r, bound, ridge, self._scale, limits.tick
-                )
-            suspects = [] if suspect is None else [np.r_[0, 1 + choices.places(suspect)]]
-            is_robust = functools.partial(self._is_robust, question)
-            columns = find_violation(
-                question, limits, suspects, is_robust, _Spans(question, limits)
-            )
-            if columns is not None:
-                return choices.refutation(variables[columns], size, bound)
-        reason = f"No subset of {choices.describe(size)} has a residual below {bound!r}."
-        return Verification("proved", reason)
+                question = subset_question(data, variables, r, bound, *self._penalty, limits.tick)
+            columns = None if suspect is None else np.r_[0, 1 + choices.places(suspect)]
+            tests = partial(self._is_robust, question), partial(self._is_in_span, question)
+            witness = _judge.find_violation(question, limits, columns, *tests)
+        return choices.verdict(witness, size, bound, "No subset of {} has a residual below {!r}.")
 
     def _is_robust(self, question: Question, columns: np.ndarray) -> bool:
         """Whether some of these columns beat the bound, and are independent beyond rounding.
@@ -210,25 +181,19 @@ class SubsetData:
         basis = terms[order[: np.count_nonzero(np.abs(R.diagonal()) > 1)]]
         return len(basis) == len(terms) or is_violation(question, np.r_[0, basis], self._limits)
 
+    def _is_in_span(self, question: Question, taken: np.ndarray) -> bool:
+        """Whether the last of some columns, after y, lies exactly in the span of the others.
 
-class _Spans:
-    """Says whether the last of some columns, after y, lies exactly in the span of the others."""
-
-    def __init__(self, question: Question, limits: CheckLimits) -> None:
-        self._question, self._limits = question, limits
-        self._known: dict[tuple[int, ...], bool] = {(0,): False}
-
-    def __call__(self, taken: np.ndarray) -> bool:
-        """Guess in floating point which of the others are needed, and check that exactly, once."""
-        A, others, last = self._question.matrix, taken[1:-1], taken[-1]
+        Guess in floating point which of the others are needed, and check that exactly, once.
+        """
+        A, others, last = question.matrix, taken[1:-1], taken[-1]
         roots = np.sqrt(np.abs(A.diagonal()[taken]))
         C = A[np.ix_(taken, taken)] / roots / roots[:, None]
         needed = np.abs(np.linalg.lstsq(C[1:-1, 1:-1], C[1:-1, -1])[0]) > 1e-6
-        if (key := (*np.sort(others[needed]).tolist(), int(last))) not in self._known:
-            gram = self._question.exact(np.r_[0, key])[1:, 1:]
-            left = eliminate(gram, len(key) - 1, self._limits.tick)
-            self._known[key] = left is not None and left[0, 0] == 0
-        return self._known[key]
+        if (key := (*np.sort(others[needed]).tolist(), int(last))) not in self._in_span:
+            left = eliminate(question.exact(np.r_[0, key])[1:, 1:], len(key) - 1, self._limits.tick)
+            self._in_span[key] = left is not None and left[0, 0] == 0
+        return self._in_span[key]
 
 
 def _per_sample(values: Any, name: str, n_samples: int) -> np.ndarray:
