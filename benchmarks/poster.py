@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 import sparsecert as sc
 from benchmarks import _baselines as baselines
-from benchmarks import regression
 from benchmarks._harness import print_table, run
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
@@ -187,10 +186,5 @@ def at_full_size(data=None):
     )
 
 
-def perspective(data=None):
-    """Problem (4) against problem (3) at equal time. This one needs an idle machine."""
-    regression.outer_approximation(data)
-
-
 if __name__ == "__main__":
-    run(error_rates, support_recovery, against_baselines, at_full_size, perspective)
+    run(error_rates, support_recovery, against_baselines, at_full_size)

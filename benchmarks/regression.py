@@ -27,6 +27,7 @@ def _compile():
     X = sc.datasets.spiked_model(300, 2500, 5, strength=4.0, random_state=0)[0]
     for solver in ("branch_and_bound", "outer_approximation"):
         _fit(X, 5, solver=solver, time_limit=None, node_limit=10)
+    _fit(X[:, :200], 10, time_limit=None, node_limit=20_000)  # Hard enough to test leaders.
 
 
 def _percent(gap):
@@ -48,16 +49,8 @@ def from_raw_data(data=None):
         product = timed(lambda: X.T @ X)[1]
     print_table(
         f"Regression objective from raw data: p = {P:,}, n = {n:,}, k = {k}",
-        ["Measure", "Target", "Measured"],
-        [
-            ["Gap on the gain", "at most 1e-4", f"{certificate.gap:.1e}"],
-            [
-                "Time over that of float64 `X.T @ X`",
-                "at most 2",
-                f"{seconds / product:.2f} ({seconds:.1f} s against {product:.1f} s)",
-            ],
-            ["Peak memory of the process", "under 4 GB", f"{peak / 1e9:.2f} GB"],
-        ],
+        ["Gap on the gain", "Seconds", "Over those of float64 `X.T @ X`", "Peak GB of the process"],
+        [[f"{certificate.gap:.1e}", seconds, seconds / product, peak / 1e9]],
     )
 
 
@@ -72,13 +65,12 @@ def outer_approximation(data=None):
             found = _fit(X, k, solver="outer_approximation", ridge=ridge)
             # The poster minimises tr G - gain, and divides the gap by that.
             on_loss = (found.bound - found.value) / (trace - found.value)
-            target = "at most 10%" if (k, ridge) == (5, 1.0) else ""
-            gaps = [_percent(found.gap), target, _percent(on_loss), poster_gap]
+            gaps = [_percent(found.gap), _percent(on_loss), poster_gap]
             rows.append([k, problem, found.value, found.status, *gaps])
     print_table(
         f"Outer approximation in {SECONDS:.0f} s: p = {P:,}, n = {n:,}",
         [
-            *("k", "Problem", "Gain", "Status", "Gap on the gain", "Target"),
+            *("k", "Problem", "Gain", "Status", "Gap on the gain"),
             *("Gap by the poster's measure", "The poster's, in 20 minutes"),
         ],
         rows,

@@ -2,19 +2,22 @@
 
 from tests.mutants import Mutant
 
-BOUNDS, SOLVERS, ROUNDING, MASTER = (
-    f"tests/pca/regression/test_{name}.py" for name in ("bounds", "solvers", "rounding", "master")
+BOUNDS, SOLVERS, ROUNDING, MASTER, LEADERS = (
+    f"tests/pca/regression/test_{name}.py"
+    for name in ("bounds", "solvers", "rounding", "master", "leaders")
 )
 CUTS, FIXING = f"{BOUNDS} -k every_cut", f"{BOUNDS} -k fixing"
 ROUNDS, EARLY = f"{BOUNDS} -k narrow_master", f"{SOLVERS} -k 'early_stop and branch'"
 # Interpreting an edited kernel takes less time than compiling it.
-SCORES, TREE, NODE, BOX = (
+SCORES, TREE, NODE, BOX, TABLE, LEADER = (
     f"-p tests.mutants._interpreted {tests}"
     for tests in (
-        f"{BOUNDS} -k 'scores_bound or transfers'",
+        f"{BOUNDS} -k scores_bound",
         f"{BOUNDS} -k tree_reaches",
         f"{ROUNDING} -k a_node",
         f"{BOUNDS} -k bound_is_exact",
+        f"{LEADERS} -k every_pair",
+        f"{LEADERS} -k never_ruled_out",
     )
 )
 
@@ -34,9 +37,7 @@ EDITS = {
         ("cap from the variance", "self.diagonal - k *", "0.99 * self.diagonal - k *", CUTS),
         ("cap from all variables", "- residuals +", "- 1.01 * residuals +", ROUNDING),
         ("rounding of the inverse", "noise = p * (", "noise = 0 * (", ROUNDING),
-        ("sum of the caps", "self.k - len(self.include)]", "self.k - 1]", EARLY),
-    ],
-    "_convexity.py": [
+        ("sum of the caps", "others[: k - len(include)]", "others[: k - 1]", EARLY),
         ("curvature of blurred entries", "4 * k * matrix.error", "0.0", ROUNDING),
         ("curvature of the shift", "return shift + ", "return ", ROUNDING),
     ],
@@ -44,8 +45,6 @@ EDITS = {
         ("unfinished regressions", "uppers.sum()", "gains.sum()", f"{BOUNDS} -k stop_at_once"),
         ("block's curvature", "eigenvalues[0] - noise", "eigenvalues[-1]", f"{BOUNDS} -k at_once"),
         ("gain of a pair", "b * (2 * slope - ridge * b)", "b * slope", CUTS),
-    ],
-    "_box.py": [
         ("rise inside the box", "slope * slope / curvature", "0.9 * slope**2 / curvature", BOX),
         ("rise at the wall", "max(up * (2 * slope", "max(up * (1.9 * slope", BOX),
     ],
@@ -54,43 +53,51 @@ EDITS = {
         ("last level's margin", "raised + rounding", "raised", NODE),
         ("price of a pivot", "e + (k - 1) * (pivot - (data.diagonal[j] - e))", "e", NODE),
         ("price of the last pivot", "(k - 1) * raised + ", "", NODE),
-    ],
-    "_bound.py": [
-        ("unlisted entries", "entries[i] = data.unlisted[t] +", "entries[i] =", SCORES),
-        ("explained entries", "place] + root[t] * root[s]\n", "place]\n", SCORES),
-        ("end of a list", "place] + most <= least", "place] <= 2 * least", SCORES),
+        ("unlisted entries", "range(length + others)", "range(length)", SCORES),
+        ("explained entries", "1), size + root[t] * partner)", "1), size)", SCORES),
+        ("end of a list", "size + most <= least", "size <= 2 * least", SCORES),
         ("Gershgorin's margin", " - (row_sum - least)", "", SCORES),
         ("price of a margin", "(k - 1) * (raised - outer)", "0.0", SCORES),
-        ("pull on the taken", "own += c / outer", "own += 0.5 * c / outer", SCORES),
-        ("unlisted transfers", "(data.unlisted[t] + root[t] * roots[i]) ** 2", "0.0", SCORES),
-        ("transfers cancel", "- others * share[t]", "- r * share[t]", SCORES),
-        ("closing by transfers", "return bound <= level,", "return bound <= 1.2 * level,", SCORES),
-        ("closing by scores", "if score_bound <= level", "if score_rest <= level", TREE),
-        ("closing by caps", "if cap_bound <= level", "if cap_bound <= 1.01 * level", TREE),
-        ("dropping by score", "scores[t] <= level", "0.9 * scores[t] <= level", TREE),
-        ("dropping by cap", "caps[t] <= level", "0.9 * caps[t] <= level", TREE),
+        ("pull on the taken", "own + c / outer", "own + 0.5 * c / outer", SCORES),
+        ("closing by a sum", "not rest + top[-1] <= level", "not rest <= level", TREE),
+        ("dropping by a sum", "values[t] <= level", "0.9 * values[t] <= level", TREE),
+        ("leaders of a new node", "f + 1, False", "f + 1, True", TREE),
     ],
-    "_walk.py": [
-        ("closing a leaf", "return upper <= level", "return upper <= 1.001 * level", TREE)
+    "_leaders.py": [
+        ("error in the lists", "cache.rows(rows)) + error", "cache.rows(rows))", TABLE),
+        ("error in the pairs", "neighbour[s, d]]) + error", "neighbour[s, d]])", TABLE),
+        ("rounding of the table", "_RAISED = 1 + 1e-9", "_RAISED = 1", TABLE),
+        ("the partner's list", "squares[t, d] + own[neighbour[t, d]]", "0.0", TABLE),
+        ("columns in neither list", "squares[s, -1] + squares[t, -1]", "0.0", TABLE),
+        ("the pair's own entry", "2 * squares[s, i]", "squares[s, i]", TABLE),
+        ("a share's explained part", "math.sqrt(e * reach)", "0.0", LEADER),
+        ("a share's pull", "e + c / margin", "e + c / variance", LEADER),
+        ("a share's margin", "(margin + entry)", "(margin + 2 * entry)", LEADER),
+        ("the leader's largest row", "n_counted < others", "n_counted < others - 2", LEADER),
+        ("the leader's surplus", "(others + 1) * own", "others * own", LEADER),
+        ("unlisted partners", "low - others * squares[-1]", "low", LEADER),
+        ("the low end of an interval", "sums[i] - low", "sums[i] - 1.2 * high", LEADER),
+        ("partners that lose little", " - top.sum() >=", " - top[0] >=", LEADER),
+        ("leaders of low score", "r * scores[s] <= need", "(r - 1) * scores[s] <= need", LEADER),
     ],
-    "_branch.py": [("end of the walk", "event == FINISHED", "event != NEEDS_ROW", EARLY)],
-    "_cuts.py": [
+    "_branch.py": [
+        ("end of the walk", "event == FINISHED", "event != NEEDS_ROW", EARLY),
+        ("caps of the taken", "capped += data", "capped += 0.9 * data", TREE),
+        ("closing a leaf", "stack) <= level", "stack) <= 1.001 * level", TREE),
+    ],
+    "_outer.py": [
         ("size of the curvature", "-search.bound /", "-1.2 * search.bound /", f"{BOUNDS} -k curv"),
         ("proof of the curvature", "-search.bound /", "-search.value /", f"{BOUNDS} -k curv"),
         ("partners of an outsider", "[:, 1 - k :]", "[:, -1:]", CUTS),
         ("pairs of outsiders", "pair_gain(largest, ridge)", "0 * largest", CUTS),
         ("regressions of outsiders", " + pair_gain(rows, ridge)", "", CUTS),
         ("pairs inside", "pairs = inside + inside.T", "pairs = inside", CUTS),
-    ],
-    "_outer.py": [
         ("closing by one cut", "total.min() <= level", "total.min() <= 1.5 * level", FIXING),
         ("fixing out", "np.maximum(last - loose, 0)", "last", FIXING),
         ("fixing in", "np.maximum(loose - following, 0)", "loose", FIXING),
-        ("beyond the master", "max(proposal.bound, beyond)", "proposal.bound", ROUNDS),
+        ("beyond the master", "max(bound, beyond)", "bound", ROUNDS),
         ("blocks of the first cut", "2 * problem.k - 1", "problem.k + 1", ROUNDS),
-        ("blocks of later cuts", "2 * problem.k - len(fixed)", "problem.k", ROUNDS),
-    ],
-    "_master.py": [
+        ("blocks of later cuts", "2 * problem.k - len(always)", "problem.k", ROUNDS),
         ("HiGHS's tolerance", "_MARGIN - info", "-info", f"{MASTER} -k tolerance"),
         ("tiny coefficients", "ceiling, _MARGIN, 1)", "ceiling, 0, 1)", MASTER),
     ],

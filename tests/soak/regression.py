@@ -5,8 +5,8 @@ from unittest import mock
 import numpy as np
 
 import sparsecert as sc
-from sparsecert.pca._regression import _branch, _fit
-from tests.pca.regression.oracles import SAMPLES, wide_gains
+from sparsecert.pca._regression import _branch, _fit, _leaders
+from tests.pca.regression.oracles import SAMPLES, hidden_clique, unboxed_gains, wide_gains
 from tests.soak import exact
 
 
@@ -46,6 +46,25 @@ def _check(rng, solver):
 
 def check_branch_and_bound(rng):
     _check(rng, "branch_and_bound")
+
+
+def check_leaders(rng):
+    p, k = int(rng.integers(9, 13)), int(rng.integers(3, 7))
+    G = hidden_clique(rng, p, k) * 10.0 ** rng.choice([-12, 0, 12])
+    ridge, include = G[0, 0] * rng.choice([0, 0, 1]), rng.choice(p, rng.choice([0, 0, 1]))
+    supports = exact.subsets(range(p), k, include)
+    gains = unboxed_gains(G + ridge * np.eye(p), supports)
+    start, node_limit = supports[np.argsort(gains)[rng.choice([0, -2])]], rng.choice([None, 5, 40])
+    with (
+        mock.patch.object(_fit, "try_starts", lambda problem, starts: problem.score(start)),
+        mock.patch.object(_branch, "_STEP_WORK", 5000),
+        mock.patch.object(_leaders, "_LENGTH", int(rng.integers(2, 7))),
+        mock.patch.object(_leaders, "table_cost", lambda problem: 0),
+    ):
+        options = {"ridge": ridge, "include": include, "node_limit": node_limit, "n_threads": 1}
+        found = sc.sparse_pca(G, k, precomputed=True, objective="regression", **options).certificate
+    assert all(point.upper >= gains.max() for point in found.history)
+    assert node_limit is not None or found.value >= gains.max() * (1 - 1e-6)
 
 
 def check_outer_approximation(rng):

@@ -136,7 +136,7 @@ class ComponentProblem:
         given: dict[str, Any] = {"include": self._locate(self.include), "starts": tried}
         search: ComponentSearch
         if self.objective == "regression":
-            from sparsecert.pca._regression import begin_regression
+            from sparsecert.pca._regression._fit import begin_regression
 
             given |= {"solver": self.solver, "ridge": self.ridge}
             search = begin_regression(self.matrix, k, budget, **given)

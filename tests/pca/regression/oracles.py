@@ -43,6 +43,24 @@ def wide_gains(G, supports, ridge=0.0):
     return (b * (2 * outer[..., None] - inner @ b)).sum(axis=(-2, -1)).max(axis=2)
 
 
+def unboxed_gains(H, supports):
+    """Return each support's gain, for a matrix whose regressions stay inside the box."""
+    inverses = np.linalg.inv(H[supports[:, :, None], supports[:, None, :]])
+    precisions = np.einsum("sjj->sj", inverses)
+    assert (np.abs(inverses) <= precisions[:, :, None]).all()
+    return (H.diagonal()[supports] - 1 / precisions).sum(axis=1)
+
+
+def hidden_clique(rng, p, k):
+    """Return noise around k variables that are nearly equally opposed, where bounds are tight."""
+    entry = 0.4 / k
+    W = entry * rng.choice([0.2, 0.5]) * rng.normal(size=(p, p))
+    clique = rng.choice(p, k, replace=False)
+    W[np.ix_(clique, clique)] = -entry * (1 + rng.choice([0, 0.2]) * rng.normal(size=(k, k)))
+    W = np.triu(W, 1) + np.triu(W, 1).T
+    return W + np.diag(max(1, -1.5 * np.linalg.eigvalsh(W)[0]) * rng.uniform(1, 1.05, p))
+
+
 def _factors(rng, p):
     return rng.normal(size=(40, 2)) @ rng.normal(size=(2, p)) + rng.normal(size=(40, p))
 

@@ -7,14 +7,11 @@ import pytest
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Neighbours, dense
-from sparsecert.pca._regression import _bound, _node
-from sparsecert.pca._regression._box import solve_box
-from sparsecert.pca._regression._branch import GainProof, tree_input
-from sparsecert.pca._regression._cuts import Curvature, cuts_at
-from sparsecert.pca._regression._gain import regress
-from sparsecert.pca._regression._outer import CutModel, OuterApproximation
+from sparsecert.pca._regression import _leaders, _node
+from sparsecert.pca._regression._branch import FOUND_LEAF, BranchAndBound, GainProof, tree_input
+from sparsecert.pca._regression._gain import regress, solve_box
+from sparsecert.pca._regression._outer import Curvature, CutModel, OuterApproximation, cuts_at
 from sparsecert.pca._regression._problem import GainProblem
-from sparsecert.pca._regression._walk import FOUND_LEAF
 from tests.pca.regression.oracles import SAMPLES, case, gain, wide_gains
 from tests.search.conftest import poor_start  # noqa: F401
 from tests.soak import exact
@@ -47,10 +44,10 @@ def test_subproblems_match_bounded_least_squares(kind, seed):
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_an_unfinished_subproblem_brackets_its_optimum(kind, rng):
     G = np.cov(SAMPLES[kind](rng, 5).T)
-    expected, scratch = gain(G, range(5)), np.empty((7, 5))
+    expected = gain(G, range(5))
     for steps in range(4):
         starts = rng.uniform(-1, 1, (5, 5)) * (1 - np.eye(5))
-        results = [solve_box(G, j, starts[j], 0.0, 0.0, steps, scratch) for j in range(5)]
+        results = [solve_box(G, j, starts[j], 0.0, 0.0, steps) for j in range(5)]
         lower, upper = np.sum(results, axis=0)
         assert lower <= expected * (1 + 1e-12) and expected <= upper * (1 + 1e-12)
 
@@ -58,7 +55,7 @@ def test_an_unfinished_subproblem_brackets_its_optimum(kind, rng):
 @pytest.mark.parametrize(("entry", "best"), [(0.5, 0.25), (2.0, 3.0)])
 def test_the_subproblems_bound_is_exact_where_the_curvature_is(entry, best):
     H = np.array([[9, entry], [entry, 1]])
-    assert solve_box(H, 0, np.zeros(2), 1.0, 0.0, 0, np.empty((4, 2))) == (0, best)
+    assert solve_box(H, 0, np.zeros(2), 1.0, 0.0, 0) == (0, best)
 
 
 def test_regressions_that_stop_at_once_still_bound_the_gain():
@@ -72,7 +69,7 @@ def test_regressions_that_stop_at_once_still_bound_the_gain():
 def test_a_large_support_takes_few_steps_once_time_is_up(rng, monkeypatch):
     steps = []
 
-    def counted(H, j, b, curvature, tolerance, max_steps, scratch):
+    def counted(H, j, b, curvature, tolerance, max_steps):
         steps.append(max_steps)
         return 0.0, 1.0
 
@@ -90,22 +87,27 @@ def test_a_large_singular_support_is_solved_alike_on_threads(rng):
 
 
 @pytest.mark.parametrize(("kind", "seed"), CASES)
-def test_the_tree_reaches_every_support_above_its_level(kind, seed):
+@pytest.mark.parametrize("has_pairs", [False, True])
+def test_the_tree_reaches_every_support_above_its_level(kind, seed, has_pairs, monkeypatch):
     problem, supports, gains = scaled_case(kind, seed)
     problem.cache.hold(np.arange(problem.matrix.size))
+    solver = BranchAndBound(problem)
+    if has_pairs and problem.k > 2:
+        monkeypatch.setattr(_leaders, "_LENGTH", 3)
+        *_, solver.pairs = _leaders.tabulate(problem)
     for level in np.quantile(gains, [0.3, 0.7, 0.95]) * (1 - 1e-8):
-        proof, reached = GainProof(tree_input(problem), problem.k), []
+        proof, reached = GainProof(solver), []
         while not proof.done:
             proof.step(level, problem.budget, None)
             if proof.event == FOUND_LEAF:
-                reached.append(tuple(proof.leaf()[0]))
+                reached.append(tuple(np.sort(proof.stack.taken)))
         assert set(reached) >= set(map(tuple, supports[gains > level + problem.slack]))
         assert len(reached) == len(set(reached))
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
 @pytest.mark.parametrize("length", [2, 7])
-def test_scores_bound_every_completion_before_and_after_transfers(kind, length):
+def test_scores_bound_every_completion(kind, length):
     for seed in range(4):
         problem, supports, gains = scaled_case(kind, seed)
         k, p = problem.k, problem.matrix.size
@@ -115,11 +117,8 @@ def test_scores_bound_every_completion_before_and_after_transfers(kind, length):
         for f in range(k - 1):  # The node has taken the first f variables.
             below = (supports[:, :f] == np.arange(f)).all(axis=1)
             rest, needed = supports[below, f:], gains[below] - stack.gain[f] - 1e-9
-            _bound.score(data, stack, f)
+            _node.score(data, stack, f)
             assert (stack.score[f, rest].sum(axis=1) >= needed).all()
-            level = stack.gain[f] + stack.score[f, rest].sum(axis=1).max() * (1 - 1e-6)
-            _bound.closes_with_transfers(data, stack, f, level)
-            assert (stack.packed[_bound._TOTAL, rest].sum(axis=1) >= needed).all()
             stack.taken[f] = f
             _node.leave_out(stack, f)
             _node.take(data, stack, f)
@@ -130,22 +129,9 @@ def test_scores_bound_a_clique_that_is_wider_than_the_lists():
     problem = GainProblem(dense(G), 4, 0.0, np.empty(0, np.int64), Budget())
     problem.lists = Neighbours(*(part[:, :1].copy() for part in problem.lists))
     stack = _node.new_stack(4, 5)
-    _bound.score(tree_input(problem), stack, 0)
+    _node.score(tree_input(problem), stack, 0)
     gain = (1 - 1 / np.linalg.inv(G[:4, :4]).diagonal()).sum()
     assert stack.score[0, :4].sum() * problem.unit >= gain
-
-
-def test_transfers_close_a_node_that_the_scores_leave_open(rng):
-    G = np.corrcoef(rng.normal(size=(80, 2000)))
-    problem = GainProblem(dense(G), 3, 0.0, np.empty(0, np.int64), Budget())
-    data, stack = tree_input(problem), _node.new_stack(3, 80)
-    _bound.score(data, stack, 0)
-    plain = np.sort(stack.score[0])[-3:].sum()
-    supports = np.array(list(itertools.combinations(range(80), 3)))
-    inverses = np.linalg.inv(G[supports[:, :, None], supports[:, None, :]])
-    best = (1 - 1 / np.einsum("sjj->sj", inverses)).sum(axis=1).max()
-    assert _bound.closes_with_transfers(data, stack, 0, 0.92 * plain)[0]
-    assert not _bound.closes_with_transfers(data, stack, 0, best * (1 - 1e-9))[0]
 
 
 @pytest.mark.parametrize(("kind", "seed"), CASES)

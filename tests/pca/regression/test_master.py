@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sparsecert.branching._budget import Budget
-from sparsecert.pca._regression._master import solve_master
+from sparsecert.pca._regression._outer import solve_master
 
 MASKS = np.array([np.isin(np.arange(9), each) for each in itertools.combinations(range(9), 3)])
 
@@ -24,15 +24,15 @@ def test_bounds_the_unvisited_supports(scale, rng):
     cuts = scale * rng.uniform(size=(6, 9)) * rng.choice([1e-11, 1, 1, 1], size=(6, 9))
     ratings = np.where(MASKS[:, 4], (MASKS @ cuts.T).min(axis=1), 0)
     order = np.argsort(-ratings)
-    proposal = solve(cuts, MASKS[order[:2]], fixed=[4])
-    assert ratings[order[2]] <= proposal.bound <= ratings[order[2]] + 1e-5 * scale
-    np.testing.assert_array_equal(proposal.supports[0], MASKS[order[2]])
+    bound, supports = solve(cuts, MASKS[order[:2]], fixed=[4])
+    assert ratings[order[2]] <= bound <= ratings[order[2]] + 1e-5 * scale
+    np.testing.assert_array_equal(supports[0], MASKS[order[2]])
 
 
 @pytest.mark.parametrize("limit", [{"time_limit": 0}, {"node_limit": 1}])
 def test_a_limit_leaves_a_valid_bound(limit, rng):
     cuts = rng.uniform(size=(30, 9))
-    assert solve(cuts, **limit).bound >= (MASKS @ cuts.T).min(axis=1).max()
+    assert solve(cuts, **limit)[0] >= (MASKS @ cuts.T).min(axis=1).max()
 
 
 def test_a_bound_that_is_low_by_the_solvers_tolerance_still_holds(rng, monkeypatch):
@@ -43,7 +43,7 @@ def test_a_bound_that_is_low_by_the_solvers_tolerance_still_holds(rng, monkeypat
 
     monkeypatch.setattr(highspy.Highs, "getInfo", low_info)
     cuts = rng.uniform(size=(6, 9))
-    assert solve(cuts).bound >= (MASKS @ cuts.T).min(axis=1).max()
+    assert solve(cuts)[0] >= (MASKS @ cuts.T).min(axis=1).max()
 
 
 def false_info(highs, true_info=highspy.Highs.getInfo):

@@ -5,8 +5,9 @@ import pytest
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
-from sparsecert.pca._regression import _node, begin_regression
+from sparsecert.pca._regression import _node
 from sparsecert.pca._regression._branch import tree_input
+from sparsecert.pca._regression._fit import begin_regression
 from sparsecert.pca._regression._problem import GainProblem
 from tests.guarantees.oracles import with_error
 from tests.pca.regression.oracles import SAMPLES, wide_gains

@@ -8,7 +8,7 @@ import scipy.sparse
 
 import sparsecert as sc
 from sparsecert.covariance import Matrix, Neighbours
-from sparsecert.pca._regression import _branch, _problem, _walk
+from sparsecert.pca._regression import _branch, _problem
 from tests.covariance.conftest import force_tiles  # noqa: F401
 from tests.pca.regression.oracles import SAMPLES, case, gain
 
@@ -76,7 +76,7 @@ def test_short_neighbour_lists_and_a_full_row_cache(solver, length, start_from, 
         lambda view, n: Neighbours(*(part[:, :length].copy() for part in complete(view, n))),
     )
     monkeypatch.setattr(_problem, "_CACHE_BYTES", 0)
-    monkeypatch.setattr(_walk, "_MAX_LEAF_SIZE", 0)
+    monkeypatch.setattr(_branch, "_MAX_LEAF_SIZE", 0)
     for kind in ("noise", "opposed", "uneven"):
         G, k, ridge, gains = case(kind, 3)
         start_from(min(gains, key=gains.get))

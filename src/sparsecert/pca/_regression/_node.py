@@ -1,8 +1,8 @@
-"""One node of the branch and bound: the regressions on the variables that it has taken.
+"""One node of the branch and bound: its regressions, and bounds on the gain below it.
 
 With H the matrix plus the ridge, a node has taken the f variables F and has r left to choose among
 its free ones. P is the inverse of H_FF. For a free t, b_t = P H_Ft, e_t = H_tF b_t and
-c_t = Σ_j (b_tj / P_jj)².
+c_t = Σ_j (b_tj / P_jj)². docs/regression.md proves the bounds.
 """
 
 import math
@@ -17,9 +17,8 @@ class TreeInput(NamedTuple):
     """The parts of a `GainProblem` that the kernels read. ``diagonal`` includes the ridge."""
 
     diagonal: np.ndarray
-    neighbour: np.ndarray
+    neighbour: np.ndarray  # The lists are transposed, so that their heads lie together in memory.
     magnitude: np.ndarray
-    unlisted: np.ndarray
     caps: np.ndarray
     include: np.ndarray
     store: np.ndarray
@@ -43,6 +42,7 @@ class GainStack(NamedTuple):
     explained: np.ndarray  # e
     pull: np.ndarray  # c
     score: np.ndarray
+    ruled_out: np.ndarray  # Whether a variable is known to lead no support above the level.
     gain: np.ndarray  # Of F without the box, plus the price of any raised pivot.
     inflation: np.ndarray  # Σ_j H_jj P_jj, which bounds how far P magnifies rounding.
     packed: np.ndarray  # Scratch, with a column for each variable.
@@ -61,8 +61,9 @@ def new_stack(k: int, p: int) -> GainStack:
         precision=np.zeros((k, k)),
         gain=np.zeros(k),
         inflation=np.zeros(k),
-        packed=np.zeros((k + 4, p)),
-        top=np.zeros((3, k)),
+        ruled_out=np.zeros((k, p), bool),
+        packed=np.zeros((k + 3, p)),
+        top=np.zeros((2, k)),
         **{name: np.zeros((k, p)) for name in ("row", "factor", "explained", "pull", "score")},
     )
     stack.free[0] = np.arange(p)
@@ -125,7 +126,7 @@ def take(data: TreeInput, stack: GainStack, f: int) -> None:
     new = packed[f]
     for a in range(m):
         free[a] = t = stack.free[f, a]
-        stack.free_to[t] = f + 1
+        stack.free_to[t], stack.ruled_out[f + 1, t] = f + 1, False
         new[a] = stack.row[f, t] = row[t]
 
     # Packing the free columns side by side lets the products below vectorise.
@@ -166,3 +167,94 @@ def take(data: TreeInput, stack: GainStack, f: int) -> None:
             stack.score[f + 1, t] = e + total[a] + (k - 1) * raised + rounding
         else:
             stack.pull[f + 1, t] = total[a]
+
+
+@kernel(inline="always")
+def insert(top: np.ndarray, i: int, value: float) -> None:
+    """Put a value in order among the descending ``top[:i]``, giving up ``top[i]``."""
+    while i > 0 and top[i - 1] < value:
+        top[i] = top[i - 1]
+        i -= 1
+    top[i] = value
+
+
+@kernel()
+def largest(values: np.ndarray, among: np.ndarray, top: np.ndarray) -> int:
+    """Fill ``top`` with the largest of ``values[among]``, descending; return the first's index."""
+    first, least, top[:] = among[0], -math.inf, -math.inf
+    for t in among:
+        if values[t] > least:
+            if values[t] > top[0]:
+                first = t
+            insert(top, len(top) - 1, values[t])
+            least = top[-1]
+    return int(first)
+
+
+@kernel()
+def score(data: TreeInput, stack: GainStack, f: int) -> int:
+    """Bound what each free variable adds to the gain, when r ≥ 2; return the entries read."""
+    k = len(stack.taken)
+    others = k - f - 1
+    free, free_to = stack.free[f, : stack.n_free[f]], stack.free_to
+    neighbour, magnitude, length = data.neighbour, data.magnitude, len(data.neighbour)
+    explained, root = stack.explained[f], stack.packed[0]
+    entries, roots = stack.top[0, :others], stack.top[1, :others]
+    for t in free:
+        root[t] = math.sqrt(explained[t])
+    largest(root, free, roots)
+    work = 0
+    for t in free:
+        # Given F, entry (s, t) is at most |H_st| + √(e_s e_t). Find the r - 1 largest in row t,
+        # among its list and what the entries beyond that could be.
+        least, most, n_found = -1.0, root[t] * roots[0], 0
+        for place in range(length + others):
+            size = magnitude[min(place, length - 1), t]
+            if size + most <= least:
+                break
+            work += 1
+            if place < length and free_to[neighbour[place, t]] < f:
+                continue
+            partner = root[neighbour[place, t]] if place < length else roots[place - length]
+            if size + root[t] * partner > least:
+                insert(entries, min(n_found, others - 1), size + root[t] * partner)
+                n_found += 1
+                least = entries[-1] if n_found >= others else -1.0
+        row_sum = squares = 0.0
+        for i in range(others):
+            row_sum += entries[i]
+            squares += entries[i] * entries[i]
+
+        # Gershgorin's margin of row t among r - 1 variables, and among r.
+        inner = data.diagonal[t] - explained[t] - (row_sum - least)
+        outer = inner - least if f > 0 else inner
+        c, own = stack.pull[f, t], explained[t]
+        if outer <= 0 or (k - 1) * outer * outer <= c + squares:
+            # Under the box, raising the margin by μ adds at most (k - 1)μ, which is less here.
+            raised = math.sqrt((c + squares) / (k - 1)) + 1e-150
+            own += (k - 1) * (raised - outer)
+            inner, outer = raised + (inner - outer), raised
+        stack.score[f, t] = own + c / outer + squares / inner
+    return work
+
+
+@kernel()
+def prune(
+    stack: GainStack, f: int, base: float, values: np.ndarray, level: float
+) -> tuple[float, int]:
+    """Drop the variables of no support above ``level``, given gain ≤ base + Σ values over the r.
+
+    Return the bound, and the variable of the largest value.
+    """
+    free, top = stack.free[f, : stack.n_free[f]], stack.top[0, : len(stack.taken) - f]
+    best = largest(values, free, top)
+    rest, kept = base + top[:-1].sum(), 0
+    if not rest + top[-1] <= level:
+        for t in free:
+            if rest + values[t] <= level:
+                stack.free_to[t] = f - 1
+            else:
+                free[kept] = t
+                kept += 1
+    stack.n_free[f] = kept
+    return rest + top[-1], best

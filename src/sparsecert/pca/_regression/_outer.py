@@ -1,14 +1,88 @@
-"""Outer approximation, the poster's (5) to (7): cuts and a master problem take turns."""
+"""Outer approximation, the poster's (5) to (7): cuts and a master problem on HiGHS take turns."""
 
+import math
+
+import highspy
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.pca._regression._cuts import Curvature, cuts_at
-from sparsecert.pca._regression._master import solve_master
+from sparsecert.messages._errors import phrase
+from sparsecert.pca._regression._gain import pair_gain
 from sparsecert.pca._regression._problem import GainProblem, GainSolver
+from sparsecert.runtime._highs import minimise
 from sparsecert.runtime._threads import Workers
+from sparsecert.search import Search
 
-_SUPPORTS_PER_ROUND = 8  # Tuning: a cut costs far less than a master problem.
+_SUPPORTS_PER_ROUND = 3  # Tuning: a cut costs far less than a master problem.
+_SEARCH_WORK = 1e6  # Tuning: nodes times variables, for one curvature.
+# Proof: the margin, 200 times the tolerance that HiGHS keeps to, is added to its bound. It is also
+# the least coefficient that HiGHS is given, since dropping a smaller one would strengthen a cut.
+# Both are relative to the ceiling.
+_TOLERANCE, _MARGIN = 1e-9, 2e-7
+_Status = highspy.HighsModelStatus
+_LIMITS = (_Status.kTimeLimit, _Status.kSolutionLimit)
+
+
+class Curvature:
+    """Certified smallest sparse eigenvalues, which the cuts use as a ridge that costs nothing."""
+
+    def __init__(self, problem: GainProblem) -> None:
+        self._problem = problem
+        self._known: dict[tuple[bytes, int], float] = {}
+
+    def around(self, include: np.ndarray, size: int) -> float:
+        """Return a lower bound on the eigenvalues of the blocks of a size that hold ``include``."""
+        key = include.tobytes(), size
+        if key not in self._known:
+            problem, p = self._problem, self._problem.matrix.size
+            budget = problem.budget.share(0.5, nodes=_SEARCH_WORK / p)
+            search = Search(problem.matrix.negated(), min(size, p), budget, include=include)
+            for share in (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.99):  # Of the smallest one met so far.
+                singular = search.value >= -search.rounding
+                if singular or not search.decide(share * search.value, budget):
+                    break
+            self._known[key] = max(problem.curvature, -search.bound / problem.unit)
+        return self._known[key]
+
+
+def cuts_at(
+    problem: GainProblem, support: np.ndarray, coef: np.ndarray, curvature: float, free: np.ndarray
+) -> np.ndarray:
+    """Return two rows c over ``free``, with gain(z) ≤ cᵀz for every support z within ``free``.
+
+    ``coef`` may be any coefficients in the box, and the cuts touch the gain at ``support`` if they
+    are optimal. ``curvature`` must be at most the eigenvalues of G on ``support`` joined with any
+    k - 1 variables of z. That much of the diagonal is moved from G to the ridge, which leaves the
+    gain alone and tightens the cuts. With a_ij the slope of regression j along variable i, the
+    tangents to bᵀGb give
+
+        gain(z) ≤ Σ_j z_j b_jᵀ G b_j + Σ_{i≠j} φ(a_ij) z_i z_j,
+
+    and each product is at most either of its ends.
+    """
+    k, ridge = problem.k, problem.ridge + curvature
+    rows = problem.cache.rows(support)
+    convex = rows[:, support] - curvature * np.eye(k)
+    own = np.einsum("ji,iu,ju->j", coef, convex, coef)
+    inside = pair_gain(rows[:, support] - coef @ convex, ridge)
+    np.fill_diagonal(inside, 0)
+
+    # A variable outside the support pays for its pairs, but it has only k - 1 partners.
+    rows = rows[:, free]
+    with_support = pair_gain(rows - coef @ rows, ridge) + pair_gain(rows, ridge)
+    outside = np.isin(np.arange(problem.matrix.size), np.setdiff1d(free, support))
+    largest = problem.lists.take(free).largest(k - 1, outside).magnitude
+    terms = np.hstack([with_support.T, pair_gain(largest, ridge)])
+    cuts = np.tile(np.sort(terms)[:, 1 - k :].sum(axis=1), (2, 1))
+
+    # Inside it, the first cut charges each term to its regressor. The second charges both terms
+    # of a pair to its weaker end, and so sees all that is lost when a weak variable leaves.
+    pairs = inside + inside.T
+    rank = np.argsort(np.argsort(pairs.sum(axis=1), kind="stable"))
+    charges = own + np.array([inside.sum(axis=0), (pairs * (rank[:, None] < rank)).sum(axis=1)])
+    kept = np.isin(support, free)
+    cuts[:, np.searchsorted(free, support[kept])] = charges[:, kept]
+    return np.maximum(cuts, 0)
 
 
 class CutModel:
@@ -61,19 +135,6 @@ class CutModel:
                 return np.empty(0)
             self.free, self.fixed, self.cuts = self.free[kept], needed[kept], self.cuts[:, kept]
 
-    def neighbours(self, mask: np.ndarray, among: np.ndarray) -> list[np.ndarray]:
-        """Return, for each variable of a support, the exchange for it that the cuts rate highest.
-
-        ``mask`` marks the support within the positions ``among``.
-        """
-        cuts, found = self.cuts[:, among], []
-        for leaving in np.flatnonzero(mask & ~self.fixed[among]):
-            ratings = ((cuts @ mask - cuts[:, leaving])[:, None] + cuts).min(axis=0)
-            entering = np.where(mask, -np.inf, ratings).argmax()
-            if not mask[entering]:
-                found.append(mask ^ np.isin(np.arange(len(mask)), [leaving, entering]))
-        return found
-
 
 class OuterApproximation(GainSolver):
     """A step fixes variables, solves one master problem, and cuts at the supports that it gives."""
@@ -101,21 +162,79 @@ class OuterApproximation(GainSolver):
         visited = np.array([np.isin(model.free[among], each) for each in model.visited.values()])
         visited, cuts = visited[visited.sum(axis=1) == problem.k], model.cuts[:, among]
         fixed, gap = model.fixed[among], 0.1 * (problem.bound - problem.level)
-        proposal = solve_master(cuts, visited, fixed, problem.k, problem.bound, gap, budget)
-        problem.prove(max(proposal.bound, beyond))
-        if proposal.bound <= beyond:
+        bound, proposed = solve_master(cuts, visited, fixed, problem.k, problem.bound, gap, budget)
+        problem.prove(max(bound, beyond))
+        if bound <= beyond:
             self._width *= 2
-        if proposal.supports and problem.open:
-            self._cut_around(proposal.supports, among)
-
-    def _cut_around(self, proposed: list[np.ndarray], among: np.ndarray) -> None:
-        """Visit the master's best support, and those near it that the cuts still rate too high."""
-        problem, model = self.problem, self._model
-        fixed = model.free[model.fixed]  # Any two supports that matter share these.
-        shared = self._curvature.around(fixed, 2 * problem.k - len(fixed))
-        masks = [*proposed[:3], *model.neighbours(proposed[0], among)]
-        for mask in masks[:_SUPPORTS_PER_ROUND]:
+        if not (proposed and problem.open):
+            return
+        always = model.free[model.fixed]  # Any two supports that matter share these.
+        curvature = self._curvature.around(always, 2 * problem.k - len(always))
+        for mask in proposed[:_SUPPORTS_PER_ROUND]:  # The best, and others still rated too high.
             support = model.free[among][mask]
-            wanted = mask is masks[0] or (model.cuts[:, among] @ mask).min() > problem.level
+            wanted = mask is proposed[0] or (model.cuts[:, among] @ mask).min() > problem.level
             if wanted and support.tobytes() not in model.visited and problem.open:
-                model.visit(support, shared)
+                model.visit(support, curvature)
+
+
+def solve_master(
+    cuts: np.ndarray,
+    visited: np.ndarray,
+    fixed: np.ndarray,
+    k: int,
+    ceiling: float,
+    gap: float,
+    budget: Budget,
+) -> tuple[float, list[np.ndarray]]:
+    """Maximise η ≤ ``ceiling`` with η ≤ cᵀz for each cut, over k-subsets z that hold ``fixed``.
+
+    Return a bound on η, within ``gap`` of its maximum, and the best supports met, as masks. At a
+    row of ``visited`` η is 0, so there is a solution, and any status but success or a limit is a
+    failure.
+    """
+    n = cuts.shape[1]
+    weights = np.clip(cuts / ceiling, _MARGIN, 1)
+    on_z = np.vstack([-weights, visited, np.ones(n)])
+    A = np.c_[on_z, np.append(np.ones(len(on_z) - 1), 0)]  # The last column is η.
+    lower = np.append(np.full(len(A) - 1, -np.inf), k)
+    upper = np.append(np.zeros(len(cuts)), np.full(len(visited) + 1, k))
+    highs = minimise(
+        np.append(np.zeros(n), -1.0),
+        A,
+        rows=(lower, upper),
+        columns=(np.append(fixed, 0.0), np.ones(n + 1)),
+        n_integer=n,
+        time_limit=budget.seconds_left,
+        mip_max_nodes=int(min(budget.nodes_left, 2**30)),
+        mip_rel_gap=0.0,
+        mip_abs_gap=gap / ceiling,
+        mip_feasibility_tolerance=_TOLERANCE,
+        primal_feasibility_tolerance=_TOLERANCE,
+        dual_feasibility_tolerance=_TOLERANCE,
+        mip_improving_solution_save=True,
+    )
+    if highs is None or highs.getNumNz() != np.count_nonzero(A):
+        raise _failure("it returned an error, or changed the model")
+    status, info = highs.getModelStatus(), highs.getInfo()
+    if status != _Status.kOptimal and status not in _LIMITS:
+        raise _failure(f"its status is {highs.modelStatusToString(status)!r}")
+    budget.spend(max(1, info.mip_node_count))
+    solutions = [saved.col_value for saved in highs.getSavedMipSolutions()]
+    if info.primal_solution_status == highspy.kSolutionStatusFeasible:
+        solutions.append(highs.getSolution().col_value)
+    supports = [np.array(solution[:n]) > 0.5 for solution in reversed(solutions)]
+    if status == _Status.kOptimal and not supports:
+        raise _failure("it gave no solution")
+    if not supports or not math.isfinite(info.mip_dual_bound):
+        return ceiling, supports
+    bound = _MARGIN - info.mip_dual_bound
+    if not (visited == supports[0]).all(axis=1).any() and (
+        bound < min(1.0, (weights @ supports[0]).min())
+    ):
+        raise _failure("its bound lies below its own solution")
+    return bound * ceiling, supports
+
+
+def _failure(reason: str) -> RuntimeError:
+    fault = "HiGHS failed on the master problem: {}; use {solver}."
+    return RuntimeError(phrase(fault, reason, solver="branch_and_bound"))

@@ -4,18 +4,22 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._driver import Solver, closing_level, typical_size
 from sparsecert.branching._incumbent import Incumbent
 from sparsecert.covariance import Matrix, Neighbours, RowCache
 from sparsecert.inputs._checks import EPS
-from sparsecert.pca._regression._convexity import negative_curvature
-from sparsecert.pca._regression._gain import Regressions, pair_gain, regress
-from sparsecert.pca._regression._loadings import estimate_loadings
+from sparsecert.messages._errors import phrase
+from sparsecert.pca._regression._gain import Regressions, estimate_loadings, pair_gain, regress
+from sparsecert.runtime._memory import require_memory
 
 _MAX_INVERTED = 512  # Tuning: the largest matrix whose inverse is worth computing, for the caps.
 _CACHE_BYTES = 1e9  # Tuning: more rows than this holds are seldom used again.
+# Tuning: multiples of the largest entry, tried in turn and charged to the bounds. The last admits
+# a singular matrix stored with six digits.
+_SHIFTS = (0.0, 1e-9, 1e-7, 1e-6, 1e-5, 1e-4)
 
 
 class GainProblem:
@@ -30,7 +34,7 @@ class GainProblem:
     slack
         The most by which rounding, and the error in fetched entries, moves a support's gain.
     bound
-        No support that has not been offered gains more than this plus ``slack``.
+        No support that has not been scored gains more than this plus ``slack``.
     """
 
     def __init__(
@@ -46,7 +50,7 @@ class GainProblem:
         shape, room = (matrix.size, matrix.size), min(matrix.spare_bytes / 2, _CACHE_BYTES)
         self.cache = RowCache(lambda rows: matrix.rows(rows) / unit, shape, float, room, k + 2)
         with budget.paused():
-            factored = -negative_curvature(matrix, k, largest)
+            factored = -_negative_curvature(matrix, k, largest)
         # Gershgorin's bound is the sharper one for uncorrelated variables, whose gain is 0.
         discs = (matrix.diagonal - 2 * k * (magnitude[:, 0] + 2 * matrix.error)).min()
         self.curvature = max(factored, min(float(discs), 0.0)) / self.unit
@@ -61,7 +65,8 @@ class GainProblem:
         self.caps = np.minimum(from_row, self.diagonal - k * self.curvature)
         if matrix.size <= _MAX_INVERTED:
             self.caps = np.minimum(self.caps, self._gains_from_all())
-        self.bound = self._best_total(self.caps)
+        others = np.sort(np.delete(self.caps, include))[::-1]
+        self.bound = float(self.caps[include].sum() + others[: k - len(include)].sum())
         self.incumbent: Incumbent[Regressions] = Incumbent(
             lambda support: self.score(np.array(support)), tie=lambda value: self.slack / 2
         )
@@ -81,11 +86,6 @@ class GainProblem:
         """Whether a solver should go on."""
         return self.bound > self.level and self.budget.stop is None
 
-    def _best_total(self, scores: np.ndarray) -> float:
-        """Return the largest sum of ``scores`` over a support."""
-        others = np.sort(np.delete(scores, self.include))[::-1]
-        return float(scores[self.include].sum() + others[: self.k - len(self.include)].sum())
-
     def _gains_from_all(self) -> np.ndarray | float:
         """Return what each variable would gain from all the others, without the box."""
         p = self.matrix.size
@@ -97,16 +97,12 @@ class GainProblem:
         residuals = 1 / (np.square(vectors) @ (1 / (eigenvalues - noise)))
         return self.diagonal + self.ridge - residuals + noise
 
-    def offer(self, support: np.ndarray, block: np.ndarray) -> Regressions:
-        """Score a sorted support from its block, and keep it if it is the best so far."""
-        block = np.triu(block) + np.triu(block, 1).T
-        regressions = regress(block, self.ridge, self.slack / 2, self.budget)
+    def score(self, support: np.ndarray, likely: np.ndarray | None = None) -> Regressions:
+        """Score a sorted support, and keep it if it is best. A fetch brings ``likely`` rows too."""
+        upper = np.triu(self.cache.rows(support, likely)[:, support])
+        regressions = regress(upper + np.triu(upper, 1).T, self.ridge, self.slack / 2, self.budget)
         self.incumbent.add(tuple(support.tolist()), regressions)
         return regressions
-
-    def score(self, support: np.ndarray, likely: np.ndarray | None = None) -> Regressions:
-        """Offer a sorted support from its rows. A fetch brings some ``likely`` rows too."""
-        return self.offer(support, self.cache.rows(support, likely)[:, support])
 
     def prove(self, bound: float) -> None:
         self.bound = min(self.bound, bound)
@@ -150,3 +146,47 @@ class GainSolver(Solver):
     def advance(self, budget: Budget, on_step: Callable[[], None] = lambda: None) -> None:
         self.problem.budget = budget  # A search that resumes has a new one.
         super().advance(budget, on_step)
+
+
+def _negative_curvature(matrix: Matrix, k: int, scale: float) -> float:
+    """Return η such that no fetched block of up to 2k variables has an eigenvalue below -η.
+
+    ``scale`` is about the largest entry. A clearly indefinite matrix is refused.
+    """
+    fetching = 4 * k * matrix.error
+    if matrix.semidefinite:
+        return fetching
+    p = matrix.size
+    require_memory(
+        8 * p * p,
+        f"Checking that X, of {p:,} variables, is positive semidefinite",
+        "pass the samples instead of their covariance",
+    )
+    # What deflation leaves of an accepted matrix may be indefinite noise, and is never refused.
+    for multiple in (*_SHIFTS, 1e-2, 1.0, p) if matrix.is_deflated else _SHIFTS:
+        shift = (multiple + 4 * p * EPS) * scale + p * matrix.error
+        if _has_cholesky_factor(matrix.block(np.arange(p)), shift):
+            # Proof: the factor is exact for entries that are off by less than (p + 1)·eps.
+            return shift + fetching + 2 * k * (p + 1) * EPS * scale
+    fault = (
+        "{X} is not positive semidefinite: it has an eigenvalue below -{:.3g} ({:g} of its largest "
+        "entry). The regression objective needs a covariance; clip the negative eigenvalues at 0, "
+        "or use {objective}."
+    )
+    raise ValueError(phrase(fault, shift, _SHIFTS[-1], objective="variance"))
+
+
+def _has_cholesky_factor(A: np.ndarray, shift: float) -> bool:
+    """Factor A + shift·I in place, in panels narrow enough for Ctrl-C to be prompt."""
+    p = len(A)
+    A.flat[:: p + 1] += shift
+    width = int(np.clip(2e10 / p**2, 8, 256))
+    for first in range(0, p, width):
+        done, panel = A[first:, :first], A[first:, first : first + width]
+        panel -= done @ done[:width].T
+        try:
+            corner = np.linalg.cholesky(panel[:width])
+        except np.linalg.LinAlgError:
+            return False
+        panel[width:] = solve_triangular(corner, panel[width:].T, lower=True).T
+    return True
