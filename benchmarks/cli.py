@@ -11,13 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks._harness import (
-    THREADS,
-    in_fresh_process,
-    print_table,
-    run,
-    timed,
-)
+from benchmarks._harness import THREADS, in_fresh_process, print_table, run, timed
 from sparsecert.datasets import spiked_model
 
 COMMAND = ("-m", "sparsecert")
@@ -52,8 +46,9 @@ def csv(data, shape=(1000, 10_000)):
         for digits in (6, 17):
             np.savetxt(path, X, f"%.{digits}g", ",", header=header, comments="")
             calls = (*COMMAND, "pca", path, "-k", "10"), ("-c", PYTHON_CALL, path)
-            # The best of two, so that a run that has to compile does not count.
-            ours, theirs = np.min([[measure(*call) for call in calls] for _ in range(2)], axis=0)
+            if not rows:
+                measure(*calls[0])  # A run that has to compile does not count.
+            ours, theirs = (measure(*call) for call in calls)
             for what, i, unit in (("seconds", 0, 1), ("peak MB", 1, 1e6)):
                 figures = ours[i] / unit, theirs[i] / unit, ours[i] / theirs[i]
                 rows.append((f"{digits} digits, {what}", *figures))
