@@ -38,7 +38,7 @@ def supports(_):
         exact = [((abs(fit.coef) > 1e-9) == (X != 0)).all(axis=0) for fit in (sc.omp(A, Y), told)]
         rows.append([kind, k, decibels, *(100 * each.mean() for each in exact)])
     print_table(
-        f"Exact supports at {M} × {N}, in % of {N_TRIALS:,} (target: 95 in the first two rows)",
+        f"Exact supports at {M} × {N}, in % of {N_TRIALS:,}",
         ["Coefficients", "k", "dB", "No limit", "Given k, or without noise max_residual=0"],
         rows,
     )
@@ -60,7 +60,7 @@ def delay_grid(_):
 
     grid = response(np.arange(4 * 32) / 4)
     print_table(
-        "A channel on a fourfold delay grid: the median error in dB (target: about −25)",
+        "A channel on a fourfold delay grid: the median error in dB",
         ["Signal to noise, dB", "No limit", "k = 4", "max_residual=0"],
         [[dB, *np.median([errors(dB) for _ in range(100)], axis=0)] for dB in (20, 25, 30)],
     )
@@ -81,6 +81,7 @@ def speed(_):
         "positive": partial(sc.omp, A, Y, positive=True),
         "10 share a support": partial(sc.simultaneous_omp, A, shared[:, :10]),
         "100 share a support": partial(sc.simultaneous_omp, A, shared),
+        "100 share none": partial(sc.simultaneous_omp, A, Y[:, :100]),
     }
     rows = []
     for name, call in calls.items():
@@ -88,7 +89,7 @@ def speed(_):
         ours, exact = best_times(*both, repeats=5)  # The first turn compiles.
         rows.append([name, 1e3 * ours, 1e3 * exact, ours / exact])
     header = ["Call", "Milliseconds", "To an exact fit", "Ratio"]
-    print_table("The time with no limit (target: a ratio of at most 1)", header, rows)
+    print_table("The time with no limit", header, rows)
 
 
 if __name__ == "__main__":

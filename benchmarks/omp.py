@@ -1,12 +1,9 @@
 """OMP beside SPAMS, scikit-learn and PyLops: python -m benchmarks.omp [names]."""
 
 import functools
-import re
 import tracemalloc
 import warnings
-from unittest import mock
 
-import numba
 import numpy as np
 import scipy.fft
 import scipy.sparse.linalg
@@ -22,7 +19,6 @@ from benchmarks._harness import (
     run,
     timed,
 )
-from sparsecert.runtime._threads import workers
 
 SHAPES = [(64, 256, 8, 50_000), (256, 1024, 32, 4000), (1024, 4096, 64, 500)]
 GROUPS = [
@@ -66,94 +62,11 @@ def batches(_):
             )
             rows.append([(m, n, k, n_signals), ours, peer, slow, peer / ours, slow / ours])
         means = [geometric_mean(row[i] for row in rows) for i in (4, 5)]
-        target = "toward 5" if dtype == np.float64 else "3"
         print_table(
-            f"Batched OMP in {dtype.__name__}, the whole call (target: {target} × SPAMS)",
+            f"Batched OMP in {dtype.__name__}, the whole call",
             ["m, n, k, signals", "Seconds", "SPAMS", "scikit-learn", "× SPAMS", "× scikit-learn"],
             [*rows, ["geometric mean", "", "", "", *means]],
         )
-
-
-@numba.njit(nogil=True)
-def _read(words, times):
-    total = 0
-    for turn in range(times):
-        for i in range(len(words)):
-            total ^= words[i] + turn
-    return total
-
-
-def bandwidth(n_bytes):
-    """Return the bytes a second at which the threads read ``n_bytes`` each, again and again."""
-    arrays = [np.ones(n_bytes // 8, np.int64) for _ in range(THREADS)]
-    times = max(1, 2**31 // n_bytes)
-    with workers(THREADS) as pool:
-        (seconds,) = race(lambda: list(pool.map(lambda words: _read(words, times), arrays)))
-    return THREADS * times * n_bytes / seconds
-
-
-def machine_limit(_):
-    """Set each shape beside the time that its products and its reading of Gram rows must take."""
-    square = np.random.default_rng(0).standard_normal((2048, 2048), np.float32)
-    rate = 2 * len(square) ** 3 / race(functools.partial(np.matmul, square, square.copy()))[0]
-    memory, rows = bandwidth(2**28), []
-    for m, n, k, n_signals in SHAPES:
-        A, Y = gaussian_problem(m, n, n_signals)
-        (ours,) = race(functools.partial(sc.omp, A, Y, k, n_threads=THREADS), repeats=5)
-        flops = m * n * (n + 2 * n_signals)  # Half of AᵀA, and AᵀY.
-        # Step t reads t Gram rows of 16 bits and the correlations, out of the cache.
-        swept, cache = n * n_signals * k * (k + 3), bandwidth(2 * n * k)
-        # Its multiply-adds, and the float64 inner products among the chosen atoms, count too.
-        steps = n_signals * k * k * (n + 2 * m)
-        least = flops / rate + max(swept / cache, steps / rate) + (A.nbytes + Y.nbytes) / memory
-        shape = (m, n, k, n_signals)
-        rows.append(
-            [
-                shape,
-                (flops + steps) / 1e9,
-                swept / 1e9,
-                round(cache / 1e9),
-                least,
-                ours,
-                ours / least,
-            ]
-        )
-    print_table(
-        f"Distance from the limit: float32 products at {rate / 1e9:.0f} GFLOP/s, "
-        f"memory at {memory / 1e9:.0f} GB/s",
-        ["m, n, k, signals", "GFLOP", "GB swept", "Cache GB/s", "Least s", "Seconds", "× least"],
-        rows,
-    )
-
-
-def vector_width(_):
-    """Count the multiply-adds in the machine code of the hot loops, by the register they use."""
-    from llvmlite.binding import get_host_cpu_features
-
-    from sparsecert.pursuit.gram._kernel import pursue_block
-    from sparsecert.pursuit.residual._qr import extend
-
-    A, Y = gaussian_problem(16, 32, 100)
-    sc.omp(A, Y, 2), sc.omp(A, Y[:, 0], 2)
-    features = get_host_cpu_features()
-    if not features.get("fma"):
-        print("\nThe check of vector instructions reads x86 code with FMA only.")
-        return
-    widest, rows = "zmm" if features.get("avx512f") else "ymm", []
-    for name, function in (("Gram", pursue_block), ("Residual", extend)):
-        # Code from the disk cache cannot be inspected, so compile it again.
-        fresh = numba.jit(**function.targetoptions)(function.py_func)
-        fresh.compile(function.signatures[0])
-        code = fresh.inspect_asm(function.signatures[0])
-        for kind, precision in (("ps", "float32"), ("pd", "float64")):
-            used = re.findall(rf"vfn?m(?:add|sub)\d+{kind}\s.*%([xyz]mm)\d+$", code, re.MULTILINE)
-            if used:
-                rows.append([name, precision, *map(used.count, ("xmm", "ymm", "zmm"))])
-    print_table(
-        f"Vector multiply-adds in the kernels (this processor's widest register: {widest})",
-        ["Form", "Precision", "xmm", "ymm", "zmm"],
-        rows,
-    )
 
 
 def one_signal(_):
@@ -171,7 +84,7 @@ def one_signal(_):
         times = race(*(repeated(call, calls) for call in both))
         rows.append([(m, n, k), *(1e3 * t / calls for t in times), times[1] / times[0]])
     print_table(
-        "One signal (target: never slower than scikit-learn)",
+        "One signal",
         ["m, n, k", "Milliseconds", "scikit-learn", "× scikit-learn"],
         rows,
     )
@@ -209,7 +122,7 @@ def patches(_):
         atoms = float(ours().n_selected.mean()), peer().nnz / Y.shape[1]
         rows.append([limit, *atoms, *times, times[1] / times[0]])
     print_table(
-        f"All {Y.shape[1]:,} patches of a 512 × 512 image with noise 20 (target: 2 × SPAMS)",
+        f"All {Y.shape[1]:,} patches of a 512 × 512 image with noise 20",
         ["Residual limit", "Mean atoms", "SPAMS's", "Seconds", "SPAMS", "× SPAMS"],
         rows,
     )
@@ -229,28 +142,8 @@ def shared(_):
         )
         rows.append([size, (m, n, k, n_signals), *times, times[1] / times[0]])
     print_table(
-        "Shared supports (target: 1.2 × SPAMS's somp)",
+        "Shared supports",
         ["Signals in a group", "m, n, k, signals", "Seconds", "SPAMS", "× SPAMS"],
-        rows,
-    )
-
-
-def shared_kernel(_):
-    """Set the kernel for shared supports beside the general form, which it spares."""
-    from sparsecert.pursuit.residual import _shared
-
-    rows = []
-    for m, n, k, n_signals, size in GROUPS:
-        A, Y = gaussian_problem(m, n, n_signals)
-        options = {"groups": np.arange(n_signals) // size, "n_threads": THREADS}
-        ours = functools.partial(sc.simultaneous_omp, A, Y, k, **options)
-        general = mock.patch.object(_shared, "_MOST_STEPS", 0)(ours)
-        general()
-        times = race(ours, general)
-        rows.append([size, (m, n, k, n_signals), *times, times[1] / times[0]])
-    print_table(
-        "Shared supports with their kernel and without (target: a gain of 1.5)",
-        ["Signals in a group", "m, n, k, signals", "Seconds", "Without", "Gain"],
         rows,
     )
 
@@ -268,7 +161,7 @@ def masked(_):
         )
         rows.append([(m, n, k, n_signals), *times, times[1] / times[0]])
     print_table(
-        "70% of the samples observed (target: no slower than SPAMS's ompMask)",
+        "70% of the samples observed",
         ["m, n, k, signals", "Seconds", "SPAMS", "× SPAMS"],
         rows,
     )
@@ -308,7 +201,7 @@ def fourier(_):
         (seconds, error), peak = in_fresh_process(recover_through_fourier, library)
         rows.append([library, seconds, error, round(peak / 1e6)])
     print_table(
-        "A Fourier operator, n = 2²⁰, m = 2¹⁶, k = 100 (target: faster than PyLops, under 1 GB)",
+        "A Fourier operator, n = 2²⁰, m = 2¹⁶, k = 100",
         ["Library", "Seconds", "Relative error", "Peak MB of the process"],
         rows,
     )
@@ -325,7 +218,7 @@ def memory(_):
         tracemalloc.stop()
         rows.append([f"{len(result.n_selected):,}", held / 1e6, (peak - held) / 1e6])
     print_table(
-        "Memory at (m, n, k) = (64, 256, 8) (target: the last column does not grow)",
+        "Memory at (m, n, k) = (64, 256, 8)",
         ["Signals", "MB of the result", "Peak MB beyond the inputs and the result"],
         rows,
     )
@@ -334,7 +227,4 @@ def memory(_):
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Orthogonal matching pursuit ended prematurely")
     with threadpool_limits(THREADS):
-        run(
-            batches, machine_limit, vector_width, one_signal, patches, shared, shared_kernel,
-            masked, fourier, memory,
-        )  # fmt: skip
+        run(batches, one_signal, patches, shared, masked, fourier, memory)

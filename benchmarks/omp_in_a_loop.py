@@ -45,7 +45,7 @@ def small_calls(_):
             microseconds = [1e6 * seconds / n_calls for seconds in times]
             rows.append([(m, n, k), name, peer, *microseconds, times[0] / times[1]])
     print_table(
-        "One small call (target: 1.5 times SPAMS's time, and no more than NumPy's)",
+        "One small call",
         ["m, n, k", "A", "Peer", "Microseconds", "The peer's", "Time over the peer's"],
         rows,
     )
@@ -64,7 +64,7 @@ def stacks(_):
             times = race(ours, functools.partial(loop_over, stack, Y, k), repeats=7)
             rows.append([(m, n, k), dtype.__name__, *times, times[1] / times[0]])
     print_table(
-        f"A stack of {n_signals:,} matrices (target: 10 × the NumPy loop)",
+        f"A stack of {n_signals:,} matrices",
         ["m, n, k", "Type", "Seconds", "NumPy", "× NumPy"],
         rows,
     )
