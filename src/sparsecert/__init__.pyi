@@ -40,8 +40,8 @@ from .pursuit._basis_pursuit import basis_pursuit as basis_pursuit
 from .pursuit._coder import SparseCoder as SparseCoder
 from .pursuit._dictionary import Dictionary as Dictionary
 from .pursuit._omp import omp as omp
+from .pursuit._omp import simultaneous_omp as simultaneous_omp
 from .pursuit._recovery import Recovery as Recovery
-from .pursuit._simultaneous import simultaneous_omp as simultaneous_omp
 from .pursuit._thresholding import cosamp as cosamp
 from .pursuit._thresholding import subspace_pursuit as subspace_pursuit
 from .search._eigenvalue import SparseEigenvalue as SparseEigenvalue

@@ -20,8 +20,10 @@ from sklearn.utils.validation import validate_data
 
 from sparsecert.inputs._arrays import as_numbers, check_finite
 from sparsecert.inputs._checks import check_amount, check_choice, check_count
-from sparsecert.pursuit import Recovery, omp, omp_gram
 from sparsecert.pursuit._coder import SparseCoder
+from sparsecert.pursuit._omp import omp
+from sparsecert.pursuit._recovery import Recovery
+from sparsecert.pursuit.gram._form import omp_gram
 from sparsecert.runtime._memory import require_memory
 
 __all__ = [

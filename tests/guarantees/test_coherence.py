@@ -37,9 +37,8 @@ def test_bounds_hold_with_short_lists(rng, length):
     sensing = Sensing(A, True, Budget())
     sensing._list_length = length
     for count in (1, 3, 20, 2):
-        truth = oracles.babel(A, count)
-        for found in sensing.row_sum(count), sensing.row_sum(count, exact=True):
-            assert found.lower <= truth <= found.upper
+        found, truth = sensing.row_sum(count), oracles.babel(A, count)
+        assert found.lower <= truth <= found.upper
         assert (found.lower, found.upper) == pytest.approx((truth, truth), rel=1e-9)
         assert oracles.babel(A[:, found.cluster], count) == pytest.approx(truth)
 

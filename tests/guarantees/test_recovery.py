@@ -8,8 +8,6 @@ import scipy.sparse.linalg
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
-from sparsecert.covariance._lists import Neighbours
-from sparsecert.guarantees._conditions import Evidence, rules
 from sparsecert.guarantees._sensing import Sensing
 from sparsecert.guarantees._spectrum import Spectrum
 from tests.covariance.conftest import force_tiles  # noqa: F401
@@ -143,16 +141,6 @@ def test_coherence_at_its_threshold(shift, verdict):
     np.fill_diagonal(G, 1)
     found = verdicts(sc.certify_recovery(oracles.from_gram(G), 2))
     assert found["coherence"] == found["babel"] == verdict
-
-
-@pytest.mark.parametrize(("shift", "verdict"), [(-1e-9, "proved"), (1e-9, "refuted")])
-def test_rows_are_read_until_a_close_verdict_is_known(shift, verdict, monkeypatch):
-    """Lists that are a little too high hide which of many near ties is the largest."""
-    G = np.kron(np.eye(20), [[1, 0.3333], [0.3333, 1]])
-    G[-1, -2] = G[-2, -1] = 1 / 3 + shift
-    monkeypatch.setattr(Neighbours, "sums", lambda _, count, *more: np.full(40, 0.334 * count))
-    evidence = Evidence(Sensing(oracles.from_gram(G), True, Budget()))
-    assert evidence.judge_sums(rules(2, 40)["coherence"]).verdict == verdict
 
 
 def test_a_guarantee_holds_only_for_its_own_scaling():

@@ -51,7 +51,7 @@ def test_row_sums_at_unit_norm(cases, monkeypatch):
     for G, sensing in cases:
         total = float(abs(G[0, 1]))
         exact = RowSum(total, total, total, np.arange(2))
-        monkeypatch.setattr(sensing, "row_sum", lambda *_, exact=exact: exact)
+        monkeypatch.setattr(sensing, "row_sum", lambda _, exact=exact: exact)
         found = Evidence(sensing).judge_sums(rules(1, N)["coherence"])
         assert found.lower <= total / G[0, 0] <= found.upper
 

@@ -14,7 +14,7 @@ EDITS = {
         ("row sums' entries", "gram.error + 4", "4", ROUNDING),
         ("row sums' arithmetic", " + 4 * EPS * highest", "", ROUNDING),
         ("ceilings of unread rows", "sums(count)", "sums(count - 1)", f"{SUMS} -k short_lists"),
-        ("rows worth reading", "(1 + excess)", "1.5", f"{SUMS} -k short_lists"),
+        ("rows worth reading", "(1 + _LIST_EXCESS)", "1.5", f"{SUMS} -k short_lists"),
         ("multipartite graph", "q * (q + 1)", "q * q", f"{SUMS} -k radius"),
         ("products within a group", "self.within * (order - 1)", "0.0", ROUNDING),
         ("groups' entries", "float(reach.max()) + gram.error", "float(reach.max())", ROUNDING),

@@ -4,7 +4,6 @@ RULES, GRAM, STEPS = "pursuit/_rules.py", "pursuit/gram/_kernel.py", "pursuit/gr
 NOISE = "pursuit/_noise.py"
 QR, MATCHING = "pursuit/residual/_qr.py", "pursuit/residual/_matching.py"
 COLUMNS, SHARED = "pursuit/residual/_columns.py", "pursuit/residual/_shared.py"
-GROUP = "pursuit/residual/_shared_kernel.py"
 
 
 def rounding(words):
@@ -58,8 +57,8 @@ MUTANTS = [
     Mutant(
         "an iterative method's limit allows no rounding",
         "pursuit/_problem.py",
-        "max_residual + LIMIT_EPS * self.eps * y_norm",
-        "max_residual",
+        "limits + LIMIT_EPS * self.eps * y_norms",
+        "limits",
         rounding("exactly_the_limit and cosamp"),
     ),
     Mutant(
@@ -169,7 +168,7 @@ MUTANTS = [
     ),
     Mutant(
         "rounding counts as an observed atom",
-        "pursuit/_atoms/_base.py",
+        "pursuit/_atoms/_matrix.py",
         "share > 4 * np.finfo(self.dtype).eps",
         "share > 0",
         "tests/pursuit/test_omp_options.py -k nothing_observed",
@@ -183,7 +182,7 @@ MUTANTS = [
     ),
     Mutant(
         "a group's first correlations are taken as exact",
-        GROUP,
+        SHARED,
         "choose(screened, g.weights, error,",
         "choose(screened, g.weights, 0.0,",
         rounding("shared_screen and kernel"),
@@ -204,21 +203,21 @@ MUTANTS = [
     ),
     Mutant(
         "a tall group's few rows are taken as exact",
-        GROUP,
+        SHARED,
         "2 * ridge / least if ridge else 0.0",
         "0.0",
         rounding("many_ties"),
     ),
     Mutant(
         "a small call keeps dependent atoms",
-        "pursuit/residual/_small_kernel.py",
+        "pursuit/residual/_small.py",
         "> LEAST_PIVOT",
         "> 0",
         rounding("ones_span and small_form"),
     ),
     Mutant(
         "a small call takes any scale",
-        "pursuit/residual/_small_kernel.py",
+        "pursuit/residual/_small.py",
         "_MODERATE = 1e100",
         "_MODERATE = 1e308",
         rounding("squares_underflow and small_form"),
@@ -233,8 +232,8 @@ MUTANTS = [
     Mutant(
         "rounding counts as an observed atom under one mask",
         "pursuit/_atoms/_matrix.py",
-        "_dense_norms(matrix) > rounding",
-        "_dense_norms(matrix) > 0",
+        "DenseAtoms(matrix).norms > rounding",
+        "DenseAtoms(matrix).norms > 0",
         "tests/pursuit/test_omp_options.py -k nothing_observed",
     ),
 ]

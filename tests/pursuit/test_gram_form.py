@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
-from sparsecert.pursuit import _omp, omp_gram
+from sparsecert.pursuit import _omp
 from sparsecert.pursuit.gram import _form as _gram_form
+from sparsecert.pursuit.gram._form import omp_gram
 from tests.pursuit.omp_oracles import assert_textbook, draw, in_residual_form, textbook
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import sparsecert as sc
-from sparsecert.pursuit import omp_gram
+from sparsecert.pursuit.gram._form import omp_gram
 from sparsecert.pursuit.residual import _form, _shared
 from sparsecert.pursuit.residual._columns import add_column
 from tests.pursuit.omp_oracles import FORMS, draw, textbook, true_norms

@@ -40,6 +40,17 @@ def test_a_time_limit_returns_the_steps_so_far(rng, clock, method):
     assert result.residual_norm == pytest.approx(true_norms(A, y, result))
 
 
+def test_a_time_limit_keeps_each_groups_steps_so_far(rng, clock):
+    A, Y, groups = draw(rng, (100, 3000)), draw(rng, (100, 80)), np.arange(80) // 2
+    whole, clock.tick = sc.simultaneous_omp(A, Y, 29, groups=groups, n_threads=1), 1
+    result = sc.simultaneous_omp(A, Y, 29, groups=groups, n_threads=1, time_limit=2.5)
+    counts = result.n_selected
+    assert counts[0] == 29 and counts[-1] == 0 and len(set(counts)) == 3
+    assert (result.stop == np.where(counts == 29, "n_nonzero", "time_limit")).all()
+    assert (result.support == np.where(np.arange(29) < counts[:, None], whole.support, -1)).all()
+    np.testing.assert_allclose(result.residual_norm, true_norms(A, Y, result))
+
+
 @pytest.mark.parametrize("keep_path", [False, True])
 def test_a_batch_keeps_the_signals_that_were_solved_in_time(rng, clock, keep_path):
     A, Y = draw(rng, (10, 700)), draw(rng, (10, 12_000))

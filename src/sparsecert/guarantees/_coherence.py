@@ -68,7 +68,7 @@ def babel(A: Any, k: int, *, n_threads: int | None = None, memory_limit: Any = N
     A = with_entries(A)
     k = check_sparsity(k, A, low=0)
     sensing = Sensing(A, True, Budget(n_threads=n_threads, memory_limit=memory_limit), k)
-    return float(min(sensing.row_sum(k, exact=True).value, k, sensing.n - 1))
+    return float(min(sensing.row_sum(k).value, k, sensing.n - 1))
 
 
 def welch_bound(m: int, n: int) -> float:

@@ -93,15 +93,14 @@ class Evidence:
             reasons["refuted"] = f"A is singular within rounding on {name_columns(witnesses[1])}."
         return self._judge(rule, found.lower, found.upper, witnesses, reasons, found.scale)
 
-    def judge_sums(self, rule: Rule, exact: bool = False) -> Condition:
+    def judge_sums(self, rule: Rule) -> Condition:
         """Judge a sum of μ₁, for the columns at unit norm.
 
         The upper end divides by the smallest squared norm. Tropp's argument then holds for the
         columns as they are, even though their norms differ slightly.
         """
         sensing, squares = self.sensing, self.sensing.gram.diagonal
-        sums = [sensing.row_sum(count, exact) for count in rule.counts if count]
-        lower, upper = 0.0, 0.0
+        sums, lower, upper = [sensing.row_sum(count) for count in rule.counts if count], 0.0, 0.0
         if len(nonzero := squares[squares > 0]):
             least, most = nonzero.min() - sensing.gram.error, nonzero.max() + sensing.gram.error
             lower = sum(each.lower for each in sums) / most * (1 - 8 * EPS)
@@ -113,8 +112,7 @@ class Evidence:
             reasons["not_applicable"] = phrase(remedy, normalize=True)
         elif sensing.parallel_pair is not None:
             lower = max(lower, 1.0)  # At k = 1 this meets the threshold, which rounding would hide.
-        found = self._judge(rule, lower, upper, [each.cluster for each in sums], reasons)
-        return found if exact or found.verdict != "undecided" else self.judge_sums(rule, True)
+        return self._judge(rule, lower, upper, [each.cluster for each in sums], reasons)
 
     def _level(self, rule: Rule) -> float:
         """Return what a bound must beat: the threshold, less what rounding A's entries can move."""

@@ -64,7 +64,15 @@ def rip_constant(
     >>> round(found.certificate.value, 9), found.certificate.status
     (0.5, 'optimal')
     """
-    budget = Budget(gap_tol, time_limit, node_limit, n_threads, progress, callback, memory_limit)
+    budget = Budget(
+        gap_tol=gap_tol,
+        time_limit=time_limit,
+        node_limit=node_limit,
+        n_threads=n_threads,
+        progress=progress,
+        callback=callback,
+        memory_limit=memory_limit,
+    )
     return _Largest(A, k, normalize, budget, two_sided=True).find("isometry constant")
 
 
@@ -120,7 +128,15 @@ def restricted_strong_convexity(
     >>> round(restricted_strong_convexity([[1, 0.6], [0, 0.8]], 2).certificate.value, 9)
     0.4
     """
-    budget = Budget(gap_tol, time_limit, node_limit, n_threads, progress, callback, memory_limit)
+    budget = Budget(
+        gap_tol=gap_tol,
+        time_limit=time_limit,
+        node_limit=node_limit,
+        n_threads=n_threads,
+        progress=progress,
+        callback=callback,
+        memory_limit=memory_limit,
+    )
     return _Largest(A, k, normalize, budget, two_sided=False).find("smallest eigenvalue", sign=-1)
 
 

@@ -14,9 +14,9 @@ from sparsecert.inputs._checks import EPS, check_count
 
 STRIP_ENTRIES = 2**20  # Tuning: bounds the temporaries.
 _WHOLE_SPECTRUM_SIZE = 512  # Tuning: the most columns whose eigenvalues cost only a moment.
-# Tuning: shares above what a neighbour list adds to an entry, in double and in single precision, so
-# that ties are not all read. An unread row keeps its upper bound, so no proof depends on them.
-_EXACT_EXCESS, _ROUGH_EXCESS = 1e-11, 1e-2
+# Tuning: a share above what storing a neighbour list adds to an entry, so that ties are not all
+# read. An unread row keeps its upper bound, so no proof depends on it.
+_LIST_EXCESS = 1e-11
 # Tuning: what the cosine that counts as none lets through is added to the bound.
 _MOST_GROUPS, _ORTHOGONAL = 8, 1e-5
 
@@ -149,16 +149,16 @@ class Sensing:
         # By count: the largest sum among the rows read, and its row.
         self._attained, self._row = np.zeros(self.n), np.zeros(self.n, np.intp)
 
-    def row_sum(self, count: int, exact: bool = False) -> RowSum:
-        """Bracket μ₁(count), the most that ``count`` off-diagonal magnitudes of a row add up to."""
-        count, excess = min(count, self.n - 1), _EXACT_EXCESS if exact else _ROUGH_EXCESS
-        if exact or count not in self._row_sums:
+    def row_sum(self, count: int) -> RowSum:
+        """Return μ₁(count), the most that ``count`` off-diagonal magnitudes of a row add up to."""
+        count = min(count, self.n - 1)
+        if count not in self._row_sums:
             caps = self.gram.neighbours(self._list_length).sums(count)
             with self.budget.paused():
-                self._row_sums[count] = self._largest_sum(count, caps, excess)
+                self._row_sums[count] = self._largest_sum(count, caps)
         return self._row_sums[count]
 
-    def _largest_sum(self, count: int, caps: np.ndarray, excess: float) -> RowSum:
+    def _largest_sum(self, count: int, caps: np.ndarray) -> RowSum:
         """Read the rows with the highest caps, none twice, until no other can beat their sums."""
         order = np.argsort(-caps, kind="stable")
         batches = _magnitudes(self.gram, order[self._unread[order]])
@@ -167,7 +167,7 @@ class Sensing:
             highest = float(caps.max(where=self._unread, initial=value))
             # Proof: each term has the matrix's error, and adds at most 4 eps of the total.
             rounding = count * (self.gram.error + 4 * EPS * highest)
-            if highest <= value * (1 + excess) + 2 * rounding:
+            if highest <= value * (1 + _LIST_EXCESS) + 2 * rounding:
                 break
             rows, magnitude = next(batches)
             sums = np.cumsum(np.sort(magnitude)[:, :0:-1], axis=1)

@@ -66,37 +66,19 @@ class Codes(NamedTuple):
 
     def take(self, order: np.ndarray) -> "Codes":
         """Return the answers of the signals in ``order``."""
-        entries = owned(self.counts, order)
-        taken = Codes(
-            self.counts[order],
-            self.support[entries],
-            self.values[entries],
-            self.residual_norm[order],
-            self.stop[order],
-        )
+        taken = *reordered(order, *self[:3]), self.residual_norm[order], self.stop[order]
         if self.n_steps is None:
-            return taken
-        steps = owned(self.n_steps, order)
-        return taken.with_path(
-            self.n_steps[order], steps, self.path_counts, self.path_support, self.path_values
-        )
+            return Codes(*taken)
+        path = reordered(owned(self.n_steps, order), *self[7:])
+        return Codes(*taken, None, self.n_steps[order], *path)
 
-    def with_path(
-        self,
-        n_steps: np.ndarray,
-        order: np.ndarray,
-        counts: np.ndarray,
-        support: np.ndarray,
-        values: np.ndarray,
-    ) -> "Codes":
-        """Return these answers with a path, whose steps are the given ones in ``order``."""
-        entries = owned(counts, order)
-        return self._replace(
-            n_steps=n_steps,
-            path_counts=counts[order],
-            path_support=support[entries],
-            path_values=values[entries],
-        )
+
+def reordered(
+    order: np.ndarray, counts: np.ndarray, support: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the counts, supports and values of the fits in ``order``."""
+    entries = owned(counts, order)
+    return counts[order], support[entries], values[entries]
 
 
 def owned(counts: np.ndarray, owners: np.ndarray, lengths: Any = None) -> np.ndarray:

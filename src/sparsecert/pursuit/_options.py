@@ -12,6 +12,7 @@ from sparsecert.messages._errors import argument, phrase
 from sparsecert.pursuit._codes import Codes
 from sparsecert.pursuit._problem import RecoveryProblem, check_max_residual
 from sparsecert.pursuit._rules import wide
+from sparsecert.runtime._jit import expect_work
 
 
 class Options(NamedTuple):
@@ -101,7 +102,8 @@ def check_options(
     observed: Any = None,
     blocks: Any = None,
 ) -> Options:
-    """Check OMP's options against the problem."""
+    """Check OMP's options against the problem, and ready the kernels for a job of its size."""
+    expect_work(__name__, 1e-3 * problem.n_signals)  # Tuning: no signal is interpreted faster.
     n, positive = problem.atoms.shape[1], problem.check_positive(positive)
     check_k = problem.check_n_nonzero
     if blocks is not None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +14,13 @@ from sparsecert.inputs._checks import EPS, check_amount, check_count
 from sparsecert.inputs._terms import check_row_order
 from sparsecert.messages._errors import argument, phrase
 from sparsecert.messages._progress import progress_bar
-from sparsecert.pursuit._atoms import Atoms, StackedAtoms, float_type
-from sparsecert.pursuit._codes import Codes, join
+from sparsecert.pursuit._atoms._matrix import Atoms, StackedAtoms, float_type
+from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, NO_PROGRESS, STOPS, Codes, join
 from sparsecert.pursuit._dictionary import Dictionary, as_atoms
 from sparsecert.pursuit._recovery import Outcome, Recovery
 from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS, UNIT
-from sparsecert.runtime._threads import Workers, serial_blas, workers
+from sparsecert.runtime._blas import serial_blas
+from sparsecert.runtime._threads import raise_if_abandoned, workers
 
 
 @dataclass
@@ -32,7 +33,6 @@ class RecoveryProblem:
     dtype: np.dtype  # Of the coefficients.
     name: str  # What the caller calls the signals.
     budget: Budget
-    _abandoned: bool = False
     _n_done: int = 0
     _show: Callable[[float, str], None] | None = None
 
@@ -66,27 +66,26 @@ class RecoveryProblem:
             raise ValueError(phrase(fault, positive=True))
         return bool(positive)
 
+    def stops(self, norms: Any, y_norms: Any, limits: Any, otherwise: int) -> np.ndarray:
+        """Return the positions in STOPS that true residual norms earn."""
+        stops = np.where(norms <= limits + LIMIT_EPS * self.eps * y_norms, MAX_RESIDUAL, otherwise)
+        stops = np.where(norms <= EXACT_FIT_EPS * self.eps * y_norms, EXACT_FIT, stops)
+        return stops.astype(np.uint8)
+
     def residual_stop(self, residual_norm: float, y_norm: float, max_residual: float) -> str | None:
         """Return "exact_fit" or "max_residual" if a true residual norm earns it."""
-        if residual_norm <= EXACT_FIT_EPS * self.eps * y_norm:
-            return "exact_fit"
-        met = residual_norm <= max_residual + LIMIT_EPS * self.eps * y_norm
-        return "max_residual" if met else None
+        stop = self.stops(residual_norm, y_norm, max_residual, NO_PROGRESS)
+        return None if stop == NO_PROGRESS else STOPS[stop]
 
     def result(self, codes: Codes, noise_evidence: Any = None) -> Recovery:
         return Recovery(self.atoms.shape[1], self.single, *codes, noise_evidence)
-
-    def checkpoint(self) -> None:
-        """End a worker's task if the call has ended, as on Ctrl-C. Call it in every long loop."""
-        if self._abandoned:
-            raise KeyboardInterrupt
 
     def report(self, note: str, so_far: Callable[[], Outcome | Codes]) -> str | None:
         """Tell the user of one signal's progress, and return ``stop``. Call it once an iteration.
 
         ``so_far`` is called only if there is a callback to give its answer to.
         """
-        self.checkpoint()
+        raise_if_abandoned()
         if self._show is not None:
             count = f"signal {self._n_done + 1:,} of {self.n_signals:,}: "
             self._show(self._n_done, note if self.single else count + note)
@@ -97,16 +96,6 @@ class RecoveryProblem:
             if self.budget.callback(Recovery(self.atoms.shape[1], single, *codes, None)):
                 self.budget.cancel()
         return self.stop
-
-    @contextmanager
-    def threads(self) -> Iterator[Workers]:
-        """Lend threads, whose tasks end at their next checkpoint if the caller fails."""
-        with workers(self.budget.n_threads) as pool:
-            try:
-                yield pool
-            except BaseException:
-                self._abandoned = True
-                raise
 
     def blocks(self, size: int) -> list[slice]:
         """Split the signals into runs of ``size``."""
@@ -119,7 +108,7 @@ class RecoveryProblem:
         """
         n_threads, has_entries = self.budget.n_threads, self.atoms.matrix is not None
         if n_threads > 1 and len(tasks) > 1 and has_entries and self.budget.callback is None:
-            with self.threads() as pool:
+            with workers(n_threads) as pool:
                 return self.gather(pool.map(solve, tasks))
         # One task's products are left to the threads of BLAS, which start faster than ours.
         with serial_blas if n_threads == 1 else nullcontext():

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.messages._progress import progress_bar
-from sparsecert.pursuit._atoms._base import Atoms, column_norms_of, float_type, norm, reciprocal
+from sparsecert.pursuit._atoms._matrix import Atoms, column_norms_of, norm, reciprocal
 
 # Proof: a column's estimated norm is below an eighth of its true one with probability under 2e-12.
 _NORM_PROBES = 16
@@ -35,16 +35,11 @@ class OperatorAtoms(Atoms):
     """Needs only ``matvec`` and ``rmatvec``, and gives them one flat vector at a time."""
 
     def __init__(self, operator: Any, norms: np.ndarray | None) -> None:
-        m, n = map(int, operator.shape)
-        super().__init__(None, (m, n), float_type(np.dtype(getattr(operator, "dtype", None))))
-        self._operator, self._norms = operator, norms
+        super().__init__(operator, norms)
+        self.matrix, self._operator = None, operator
         self.has_free_norms = norms is not None
         if self.dtype.kind == "c":
             self._check_linear()
-
-    @property
-    def norms(self) -> np.ndarray:
-        return self.norms_for(True, Budget(time_limit=None))
 
     def norms_for(self, normalize: bool, budget: Budget) -> np.ndarray:
         with self._lock:
@@ -77,6 +72,9 @@ class OperatorAtoms(Atoms):
             raise ValueError(_REAL_LINEAR) from error
         if norm(turned - 1j * image) > _MISMATCH * norm(image):
             raise ValueError(_REAL_LINEAR)
+
+    def _find_norms(self) -> np.ndarray:
+        return self.norms_for(True, Budget(time_limit=None))
 
     def _measure(self, budget: Budget) -> np.ndarray | None:
         """Take min(m, n) products, or give up with the budget. Rows serve as well as columns."""

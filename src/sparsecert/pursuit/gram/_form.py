@@ -1,21 +1,24 @@
-"""OMP on a batch of signals through the Gram matrix: its tables, and its blocks of signals."""
+"""OMP through the Gram matrix: for a batch of signals, or from that matrix and Aᴴy alone."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from sparsecert.pursuit._atoms import Atoms, reciprocal
+from sparsecert.branching._budget import Budget
+from sparsecert.inputs._arrays import as_numbers, check_finite
+from sparsecert.pursuit._atoms._matrix import Atoms, reciprocal
 from sparsecert.pursuit._codes import HANDED_OVER, Codes, owned
 from sparsecert.pursuit._lanes import STRIP, aligned_empty, pack, padded
-from sparsecert.pursuit._options import Options
-from sparsecert.pursuit._problem import RecoveryProblem
+from sparsecert.pursuit._options import Options, check_options
+from sparsecert.pursuit._problem import RecoveryProblem, check_problem
+from sparsecert.pursuit._recovery import Recovery
 from sparsecert.pursuit._rules import narrow, selection_weights, wide
 from sparsecert.pursuit.gram._kernel import pursue_block
 from sparsecert.pursuit.gram._steps import SMALLEST_WEIGHT, Scratch, Tables, scale_signals
 from sparsecert.pursuit.residual._form import solve_some, unsolved
-from sparsecert.runtime._jit import expect_work
-from sparsecert.runtime._memory import available_memory
-from sparsecert.runtime._threads import Workers, even_share
+from sparsecert.runtime._memory import available_memory, require_memory
+from sparsecert.runtime._threads import Workers, even_share, raise_if_abandoned, workers
 
 _REUSE = 256  # Tuning: a Dictionary is expected to meet at least this many signals in its life.
 _LONGEST = 2**15  # Tuning: beyond this length, float32 sums are too inaccurate to screen with.
@@ -108,8 +111,7 @@ def solve_by_gram(problem: RecoveryProblem, options: Options) -> Codes:
     atoms = problem.atoms
     m, weights = atoms.shape[0], selection_weights(atoms.norms, options.normalize)
     capacity = min(options.most, _most_steps(atoms))
-    expect_work(__name__, 1e-3 * problem.n_signals)  # Tuning: no signal is interpreted faster.
-    with problem.threads() as pool:
+    with workers(problem.budget.n_threads) as pool:
         key = (Tables, problem.dtype.kind)
         tables = atoms.keep(key, lambda: _build_tables(problem, options, pool))
         tables = tables and tables._replace(weights=weights)
@@ -152,7 +154,7 @@ def pursue(
     out.counts[:], out.stop[:] = 0, HANDED_OVER  # What is left after a stop.
     scratch = _scratch(tables, capacity, signals.shape[1])
     limits, noise = options.limits(columns, n_signals), options.noise_test(signals.shape[1])
-    rules = limits, noise if noise[0] else None, problem.eps
+    test = noise if noise[0] else None
     (n, m), single = tables.screen_atoms.shape, tables.screen_atoms.dtype
     # Tuning: the correlations of so many signals are still in the cache when the kernel reads them.
     run = min(n_signals, max(384, 2**17 // (n + m)))
@@ -161,7 +163,7 @@ def pursue(
     scaled = np.empty((run, m), single) if y_norms is None else H
     block, done = (signals, y_norms, factors, H, (*out[:5], path_values)), (0, 0, 0)
     while (first := done[0]) < n_signals and not problem.stop:
-        problem.checkpoint()
+        raise_if_abandoned()
         if first % run == 0:
             rows = slice(first, first + run)
             if not scale_signals(signals[rows], factors[rows], scaled):
@@ -169,7 +171,7 @@ def pursue(
             if y_norms is None:
                 left = n_signals - first
                 np.matmul(scaled[:left], tables.screen_atoms.T, out=H[:left, :n])
-        done = pursue_block(tables, scratch, *rules, *block, *done)
+        done = pursue_block(tables, scratch, limits, test, problem.eps, *block, *done)
     codes = out.cut(done[1])
     if not options.keep_path:
         return codes
@@ -214,3 +216,64 @@ def _scratch(tables: Tables, capacity: int, length: int) -> Scratch:
         rival_h=np.empty(n),
         work=np.zeros(1, np.int64),
     )
+
+
+def omp_gram(
+    gram: Any,
+    Xy: Any,
+    n_nonzero: int | None = None,
+    *,
+    max_residual: float | None = None,
+    norms_squared: Any = None,
+    normalize: bool = False,
+    keep_path: bool = False,
+    n_threads: int | None = None,
+) -> Recovery:
+    """Run OMP given only AᴴA, Aᴴy and, for ``max_residual``, each signal's ‖y‖².
+
+    Without A there is no true residual. Its norm comes by subtraction, reads 0 ("exact_fit") below
+    about √eps · ‖y‖, and is NaN without ``norms_squared``.
+    """
+    gram = as_numbers(gram, "Gram")
+    check_finite(gram, "Gram")
+    n = len(gram)
+    if gram.shape != (n, n) or gram.diagonal().real.min() < 0:
+        raise ValueError("Gram is not square, or has a negative diagonal entry; pass AᴴA.")
+    problem = check_problem(gram, Xy, None, Budget(time_limit=None, n_threads=n_threads), "Xy")
+    options = check_options(problem, n_nonzero, max_residual, normalize, keep_path=keep_path)
+    options = options._replace(noise_parts=0.0)  # The test against noise needs the length of y.
+    y_norms = _signal_norms(norms_squared, problem.n_signals, max_residual is not None)
+    dtype, capacity = wide(problem.dtype), min(options.most, n)
+    require_memory(2 * gram.size * dtype.itemsize, "Scaling Gram", "use fewer atoms")
+
+    norms = np.sqrt(gram.diagonal().real, dtype=np.float64)
+    scales = reciprocal(norms)
+    unit = np.multiply(gram.T, scales, dtype=dtype, order="C")
+    unit *= scales[:, None]
+    screen = empty_screen_gram(n, dtype)
+    for first in range(0, n, 256):
+        place(unit[first : first + 256], screen, first, 0)
+    no_atoms = np.empty((n, 0), dtype)
+    weights = selection_weights(norms, options.normalize)
+    tables = Tables(no_atoms, unit, no_atoms.astype(narrow(dtype)), screen, scales, weights)
+
+    def solve(columns: slice) -> Codes:
+        signals = np.multiply(problem.Y[:, columns].T, scales, dtype=dtype, order="C")
+        return pursue(problem, options, columns, tables, capacity, signals, y_norms[columns])
+
+    return problem.result(problem.run(solve, blocks(problem, 0, capacity, options)))
+
+
+def _signal_norms(norms_squared: Any, n_signals: int, needed: bool) -> np.ndarray:
+    """Return each signal's norm, or NaN where they are not given."""
+    if norms_squared is None:
+        if needed:
+            raise ValueError(
+                "A limit on the residual needs norms_squared; pass each signal's ‖y‖²."
+            )
+        return np.full(n_signals, np.nan)
+    squares = as_numbers(norms_squared, "norms_squared", (0, 1), allow_complex=False).reshape(-1)
+    check_finite(squares, "norms_squared")
+    if len(squares) not in (1, n_signals) or squares.min() < 0:
+        raise ValueError(f"norms_squared does not fit; pass ‖y‖² for each of {n_signals} signals.")
+    return np.sqrt(np.full(n_signals, squares, np.float64))

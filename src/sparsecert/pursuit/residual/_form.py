@@ -11,23 +11,15 @@ import numpy as np
 from sparsecert.inputs._arrays import find_nonfinite
 from sparsecert.messages._errors import phrase
 from sparsecert.messages._wording import counted
-from sparsecert.pursuit._atoms import Atoms, DenseAtoms, column_norms_of, reciprocal
-from sparsecert.pursuit._codes import EXACT_FIT, MAX_RESIDUAL, NO_PROGRESS, NOISE, STOPS, Codes
+from sparsecert.pursuit._atoms._matrix import Atoms, DenseAtoms, column_norms_of, reciprocal
+from sparsecert.pursuit._codes import NO_PROGRESS, NOISE, STOPS, Codes, reordered
 from sparsecert.pursuit._lanes import aligned_empty
 from sparsecert.pursuit._options import Options
 from sparsecert.pursuit._problem import RecoveryProblem
-from sparsecert.pursuit._rules import EXACT_FIT_EPS, LIMIT_EPS, wide
+from sparsecert.pursuit._rules import wide
 from sparsecert.pursuit.residual._matching import BlockMatcher, Matcher, SharedMatcher
 from sparsecert.pursuit.residual._nonnegative import extend_positive
-from sparsecert.pursuit.residual._qr import (
-    GROUP,
-    SIGNAL,
-    Rules,
-    State,
-    begin,
-    extend,
-    keep_unfinished,
-)
+from sparsecert.pursuit.residual._qr import GROUP, SIGNAL, Rules, State, begin, extend, keep_going
 from sparsecert.runtime._memory import require_memory
 
 _FIRST_CAPACITY = 128  # Tuning: the most atoms that there is room for at first.
@@ -77,7 +69,7 @@ class ResidualForm:
         if options.blocks is not None:
             matcher = BlockMatcher(self.atoms, scales, options.blocks)
         active, path = np.arange(len(state.status)), []
-        while n_active := keep_unfinished(state, active):
+        while n_active := keep_going(state, active):
             active = active[:n_active]
             state = self._step(state, active, matcher.choose(state, active), options.observed)
             if options.keep_path:
@@ -178,28 +170,18 @@ def unsolved(problem: RecoveryProblem, options: Options, columns: Any) -> Codes:
         problem.check_finite(options.observed)  # This names the place in the caller's array.
     norms, counts = column_norms_of(signals.T), np.zeros(len(signals), np.intp)
     limits, stop = options.of(columns).max_residual, STOPS.index(str(problem.stop))
-    stops = verdicts(norms, norms, limits, problem.eps, stop)
+    stops = problem.stops(norms, norms, limits, stop)
     codes = Codes(counts, counts[:0], np.empty(0, wide(problem.dtype)), norms, stops)
     return _with_path(codes, counts, []) if options.keep_path else codes
-
-
-def verdicts(
-    norms: np.ndarray, y_norms: np.ndarray, limits: Any, eps: float, otherwise: int
-) -> np.ndarray:
-    """Return the stops that true residual norms earn."""
-    stops = np.full(len(norms), otherwise, np.uint8)
-    stops[norms <= limits + LIMIT_EPS * eps * y_norms] = MAX_RESIDUAL
-    stops[norms <= EXACT_FIT_EPS * eps * y_norms] = EXACT_FIT
-    return stops
 
 
 def answers(state: State) -> Codes:
     """Return the answers of finished groups."""
     groups, stops = _groups(state), state.each["stop"]
     counts, otherwise = state.status["kept_count"][groups], state.status["otherwise"][groups]
-    entries = _leading(counts, state.kept_support[groups], state.kept_values)
+    support, values = _leading(counts, state.kept_support[groups], state.kept_values)
     stops = np.where(stops == NO_PROGRESS, otherwise, stops)
-    return Codes(counts, *entries, state.each["kept_norm"].copy(), stops)
+    return Codes(counts, support, values, state.each["kept_norm"].copy(), stops)
 
 
 def _fit_so_far(state: State) -> Codes:
@@ -238,7 +220,7 @@ def _with_path(codes: Codes, n_steps: np.ndarray, snapshots: list[Any]) -> Codes
     wanted = steps < n_steps[signals] - 1
     wanted[-len(n_steps) :] = n_steps > 0
     order = np.flatnonzero(wanted)[np.argsort(signals[wanted], kind="stable")]
-    return codes.with_path(n_steps.copy(), order, *entries)
+    return Codes(*codes[:6], n_steps.copy(), *reordered(order, *entries))
 
 
 def _room(signals: np.ndarray, n_groups: int, n_slots: int, capacity: int) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecert.pursuit._atoms import Atoms, reciprocal
+from sparsecert.pursuit._atoms._matrix import Atoms, reciprocal
 from sparsecert.pursuit._rules import SUMS, are_negligible, assign, narrow, norm_of, squared
 from sparsecert.pursuit.residual._columns import UNDECIDED, choose
 from sparsecert.pursuit.residual._qr import State, group_of

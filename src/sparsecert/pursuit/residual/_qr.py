@@ -296,7 +296,7 @@ def is_finished(g: State) -> bool:
 
 
 @kernel(**SUMS)
-def keep_unfinished(state: State, active: np.ndarray) -> int:
+def keep_going(state: State, active: np.ndarray) -> int:
     """Move the active groups that need another step to the front, and count them."""
     n_active = 0
     for b in active:
