@@ -87,7 +87,7 @@ MUTANTS = [
         ("unlisted entries", "unlisted[i] * unit", "unlisted[i] * unit * 0.999"),
     ),
     *_in(
-        "search/kernels/_prune.py",
+        "search/kernels/_node.py",
         CLIQUE,
         ("share", "/ (1.0 + squares[a])", "/ (1.001 + squares[a])"),
         ("close", "total <= 1.0", "total <= 1.001"),
@@ -102,7 +102,7 @@ MUTANTS = [
         ("elimination", "np.sqrt(table[WEIGHT, j])", "np.sqrt(0.999 * table[WEIGHT, j])"),
     ),
     *_in(
-        "search/kernels/_leaders.py",
+        "search/_split.py",
         LEADERS,
         ("leaders' margin", "MARGIN = 1e-3", "MARGIN = 0.0"),
         (

@@ -10,8 +10,7 @@ from sparsecert.runtime._threads import workers
 from sparsecert.search import Search
 from sparsecert.search._block import BlockTree
 from sparsecert.search._problem import Eigenproblem
-from sparsecert.search._split import LeaderSplit
-from sparsecert.search.kernels._leaders import extend
+from sparsecert.search._split import LeaderSplit, extend
 from tests.search.courses import forced
 from tests.search.oracles import REAL_KINDS, clique, draw, maximum
 

@@ -98,28 +98,22 @@ def of_rows(entries: np.ndarray, error: float, rows: np.ndarray, length: int) ->
     entries.flags.writeable = False  # One compiled signature then serves every input.
     assert length <= size
     found = np.full((len(rows), min(max(2 * length, 64), size) + 1), EMPTY)
-    scratch = np.empty(size, np.int64), np.empty(length, np.int64)
-    _shortlist(entries, error, rows, index_mask(size), *scratch, found)
+    _shortlist(entries, error, rows, length, index_mask(size), found)
     found = found[:, :-1]
     found.sort(axis=1)
     return found[:, -length:]
 
 
-@kernel(_nrt=False)
+@kernel()
 def _shortlist(
-    entries: np.ndarray,
-    error: float,
-    rows: np.ndarray,
-    mask: int,
-    keys: np.ndarray,
-    peaks: np.ndarray,
-    found: np.ndarray,
+    entries: np.ndarray, error: float, rows: np.ndarray, length: int, mask: int, found: np.ndarray
 ) -> None:
-    """Put at least each row's ``len(peaks)`` largest keys in ``found``, whose last slot is spare.
+    """Put at least each row's ``length`` largest keys in ``found``, whose last slot is spare.
 
     The keys are dealt to that many piles, whose peaks narrow the search for a cut.
     """
-    length, stretch = len(peaks), 1 + 4 * EPS * (error > 0.0)
+    keys, peaks = np.empty(entries.shape[1], np.int64), np.empty(length, np.int64)
+    stretch = 1 + 4 * EPS * (error > 0.0)
     for a in range(len(rows)):
         row, out = entries[a], found[a]
         for j in range(len(keys)):

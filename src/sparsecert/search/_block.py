@@ -35,9 +35,9 @@ class BlockTree(Frontier):
         def run(nodes: list[np.ndarray], max_work: int, max_nodes: int) -> Lane:
             stack = np.empty((len(nodes) + k + 1, len(entries)), dtype=np.int8)
             stack[: len(nodes)] = nodes
-            path = new_path(entries, k)
+            path = new_path(entries, self._row_squares, k)
             n_open, n_above, n_nodes, work = explore(
-                path, self._row_squares, level, stack, len(nodes), max_work, max_nodes
+                path, level, stack, len(nodes), max_work, max_nodes
             )
             if n_above == 0:
                 return Lane(stack[:n_open], (), n_nodes, work)

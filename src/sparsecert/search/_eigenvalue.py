@@ -96,14 +96,7 @@ def sparse_eigenvalue(
     ([0, 2], 3.0, 'optimal')
     """
     sign = 1 if check_choice(which, "which", ("largest", "smallest")) == "largest" else -1
-    budget = Budget(
-        gap_tol=gap_tol,
-        time_limit=time_limit,
-        node_limit=node_limit,
-        n_threads=n_threads,
-        progress=progress,
-        callback=callback,
-    )
+    budget = Budget(gap_tol, time_limit, node_limit, n_threads, progress, callback)
     with budget.paused():
         matrix = dense(M, "M")
     size, columns = matrix.size, Columns(matrix.size, column_names(M), argument("M"))

@@ -16,18 +16,8 @@ from sparsecert.runtime._jit import kernel
 # Proof: a term of a sum of squares loses under 1e-323 to underflow, so above this the sum is fully
 # accurate, for any number of samples.
 TINY = 1e-280
-# Tuning: what stays in a core's cache, and the density from which BLAS on a filled-in piece beats
-# multiplying the stored entries.
-_STRIP_ENTRIES = 2**15
+# Tuning: the density from which BLAS on a filled-in piece beats multiplying the stored entries.
 _FILL_DENSITY = 0.18
-
-
-def _strips(piece: np.ndarray) -> list[tuple[slice, slice]]:
-    """Cut an array along its slow axis into parts that stay in cache."""
-    height, width = piece.shape
-    if abs(piece.strides[0]) < abs(piece.strides[1]):
-        return [(slice(None), part) for part in split(width, max(1, _STRIP_ENTRIES // height))]
-    return [(part, slice(None)) for part in split(height, max(1, _STRIP_ENTRIES // width))]
 
 
 def shifted(piece: Any, shift: np.ndarray, dtype: Any = None, gain: Any = None) -> Any:
@@ -56,32 +46,18 @@ def column_sums(shift: np.ndarray, piece: Any) -> np.ndarray:
     """
     sums = np.zeros((3, piece.shape[1]))
     with np.errstate(all="ignore"):
-        if not is_sparse(piece):
-            for rows, columns in _strips(piece):
-                strip = shifted(piece[rows, columns], shift[columns])
-                sums[0, columns] += strip.real.sum(axis=0)
-                sums[1, columns] += np.einsum("ij,ij->j", strip.conj(), strip).real
-        else:
-            stored = shifted(piece, shift)
-            sums[0], sums[1] = stored.real.sum(axis=0), abs(stored).power(2).sum(axis=0)
-        odd = np.flatnonzero((sums[1] < TINY) | np.isinf(sums[1]))
-        if len(odd):
-            peak = abs(shifted(piece[:, odd], shift[odd])).max(axis=0)
-            sums[2, odd] = dense(peak).ravel()
+        Y = shifted(piece, shift)
+        squares = abs(Y).power(2).sum(0) if is_sparse(Y) else np.einsum("ij,ij->j", Y.conj(), Y)
+        sums[0], sums[1] = Y.real.sum(axis=0), squares.real
+        if len(odd := np.flatnonzero((sums[1] < TINY) | np.isinf(sums[1]))):
+            sums[2, odd] = dense(abs(Y[:, odd]).max(axis=0)).ravel()
     return sums
 
 
 @kernel()
-def _scatter(
-    out: np.ndarray,
-    column_starts: np.ndarray,
-    samples: np.ndarray,
-    left: np.ndarray,
-    row_starts: np.ndarray,
-    columns: np.ndarray,
-    right: np.ndarray,
-) -> None:
+def _scatter(out: np.ndarray, L: tuple[np.ndarray, ...], R: tuple[np.ndarray, ...]) -> None:
     """Add LᵀR to ``out``, for L in CSC and R in CSR format. Unsigned indices save a test each."""
+    (column_starts, samples, left), (row_starts, columns, right) = L, R
     for i in range(len(out)):
         row = out[i]
         for s in range(column_starts[i], column_starts[i + 1]):
@@ -94,10 +70,11 @@ def _sparse_product(left: Any, right: Any) -> np.ndarray:
     if left.nnz < right.nnz / 2:  # Only the right factor has to change its format.
         return _sparse_product(right, left).T.conj()
     out = np.zeros((left.shape[1], right.shape[1]), left.dtype)
-    arrays = []
-    for factor, values in ((left, left.data.conj()), (right := right.tocsr(), right.data)):
-        arrays += [factor.indptr.astype(np.uint32), factor.indices.astype(np.uint32), values]
-    _scatter(out, *arrays)
+    L, R = (
+        (X.indptr.astype(np.uint32), X.indices.astype(np.uint32), X.data)
+        for X in (left.conj(copy=False), right.tocsr())
+    )
+    _scatter(out, L, R)
     return out
 
 

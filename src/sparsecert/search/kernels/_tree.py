@@ -10,13 +10,14 @@ from sparsecert.search.kernels._node import (
     ID,
     N_FIELDS,
     WEIGHT,
+    Node,
     compute_row,
     fill_root,
     leave_out,
+    prune,
     reframe,
     take_in,
 )
-from sparsecert.search.kernels._prune import prune
 from sparsecert.search.kernels._sums import STEP, SUBROUTINE
 
 _LONGEST_CHAIN = 6  # Tuning: a node with a longer chain may store its matrix as a new frame.
@@ -26,6 +27,7 @@ class Path(NamedTuple):
     """The nodes from a block's root to the current one, by depth, which is the number taken."""
 
     block: np.ndarray  # The root's frame. Frames are flat.
+    row_squares: np.ndarray  # A bound on the sum of each row's k - 1 largest squares.
     arena: np.ndarray  # The other frames.
     frames: np.ndarray  # The offset in the arena (-1 for the root's), width, and depth of origin.
     tables: np.ndarray
@@ -35,10 +37,11 @@ class Path(NamedTuple):
     chosen: np.ndarray  # Room for positions in a frame.
 
 
-def new_path(block: np.ndarray, k: int) -> Path:
+def new_path(block: np.ndarray, row_squares: np.ndarray, k: int) -> Path:
     size = len(block)
     return Path(
         block.ravel(),
+        row_squares,
         np.empty(max(block.size, min(k * block.size, 1 << 20)), block.dtype),
         np.full((k + 1, 3), (-1, size, 0), np.int64),
         np.empty((k + 1, N_FIELDS, size)),
@@ -50,8 +53,7 @@ def new_path(block: np.ndarray, k: int) -> Path:
 
 
 @kernel(**STEP)
-def _node(path: Path, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return a node's frame, chain and table, and room for one of its rows."""
+def _node(path: Path, depth: int) -> Node:
     offset, width, origin = path.frames[depth, 0], path.frames[depth, 1], path.frames[depth, 2]
     frame = path.arena[offset:] if offset >= 0 else path.block
     return frame, path.vs[origin:depth], path.tables[depth], path.vs[depth, :width]
@@ -78,7 +80,7 @@ def _take(path: Path, start: np.int64, count: np.int64) -> int:
 
 
 @kernel(**STEP)
-def _load(path: Path, row_squares: np.ndarray, level: float, state: np.ndarray) -> tuple[int, int]:
+def _load(path: Path, level: float, state: np.ndarray) -> tuple[int, int]:
     """Rebuild a stored node. Return its depth, and the size of a set above the level or 0."""
     depth = 0
     for j in range(len(state)):
@@ -87,7 +89,7 @@ def _load(path: Path, row_squares: np.ndarray, level: float, state: np.ndarray) 
     for j in range(len(state)):
         path.tables[0, WEIGHT, j] = state[j] >= (FREE if depth + 1 < len(path.taken) else TAKEN)
     path.frames[0, 0], path.frames[0, 1] = -1, len(state)
-    path.taken[0] = fill_root(path.block, row_squares, level, path.tables[0])
+    path.taken[0] = fill_root(path.block, path.row_squares, level, path.tables[0])
     return depth, 1 if path.taken[0] >= 0 else _take(path, np.int64(0), np.int64(depth))
 
 
@@ -109,9 +111,9 @@ def _examine(path: Path, depth: int, r: int) -> tuple[int, int]:
     The choice is one pivot, or all that are free if they fit, since one factorisation then answers
     the question. A narrower frame is stored where that pays.
     """
-    frame, chain, table, row = _node(path, depth)
+    _, chain, table, row = node = _node(path, depth)
     offset, width = path.frames[depth, 0], len(row)
-    m, pivot, n_rows = prune(frame, chain, table, r, row, path.scratch)
+    m, pivot, n_rows = prune(node, r, path.scratch)
     work = (n_rows + 8 + 8 * m * (m <= r)) * (width + 64) * (4 + len(chain) // 4)
     narrower = (m + 15) // 16 * 16  # Whole vectors leave no scalar tails.
     narrower = narrower if narrower < width else width
@@ -124,9 +126,7 @@ def _examine(path: Path, depth: int, r: int) -> tuple[int, int]:
             count += table[WEIGHT, a] > 0.0
         return m, work
     if m > 0 and pays and m <= 24 * (n_rows + 2) and end + narrower * narrower <= len(path.arena):
-        pivot = reframe(
-            frame, chain, table, m, row, pivot, path.chosen[:narrower], path.arena[end:]
-        )
+        pivot = reframe(node, m, pivot, path.chosen[:narrower], path.arena[end:])
         path.frames[depth, 0], path.frames[depth, 1], path.frames[depth, 2] = end, narrower, depth
         work += m * width * (2 + len(chain) // 4)
     path.chosen[0] = pivot
@@ -135,26 +135,19 @@ def _examine(path: Path, depth: int, r: int) -> tuple[int, int]:
 
 @kernel(_nrt=False)
 def explore(
-    path: Path,
-    row_squares: np.ndarray,
-    level: float,
-    stack: np.ndarray,
-    n_open: int,
-    max_work: int,
-    max_nodes: int,
+    path: Path, level: float, stack: np.ndarray, n_open: int, max_work: int, max_nodes: int
 ) -> tuple[int, int, int, int]:
     """Work off the nodes ``stack[:n_open]``, last first, and leave the open ones there.
 
-    ``row_squares`` bounds the sum of each row's k - 1 largest squares, and ``stack`` needs k spare
-    rows. A set above the level ends the call, and its node is left last.
+    ``stack`` needs k spare rows. A set above the level ends the call, and its node is left last.
     Return the number of open nodes, that set's size, the nodes seen and the work done.
     """
     n_above = n_nodes = work = 0
     while n_open > 0 and n_above == 0 and work < max_work and n_nodes < max_nodes:
-        base, n_above = _load(path, row_squares, level, stack[n_open - 1])
+        base, n_above = _load(path, level, stack[n_open - 1])
         if n_above > 0:
             return n_open, n_above, n_nodes + 1, work
-        work += base * (len(row_squares) + 64) * (32 + base)
+        work += base * (stack.shape[1] + 64) * (32 + base)
         n_open, depth = n_open - 1, base
         while depth >= base and n_nodes < max_nodes and (work < max_work or n_nodes == 0):
             r = len(path.taken) - 1 - depth
