@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 import sparsecert as sc
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from tests.soak.exact import residuals
 from tests.subset.oracles import (
     DESIGNS,

@@ -14,7 +14,7 @@ import numpy as np
 
 import sparsecert as sc
 from sparsecert.branching._ladder import Ladder
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset.squares import _starts
 from sparsecert.subset.squares._perspective import Perspective
 from sparsecert.subset.squares._search import SubsetSearch

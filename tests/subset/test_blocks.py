@@ -6,7 +6,7 @@ import pytest
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.branching._nodes import FREE, TAKEN
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset.squares._refit import refit
 from sparsecert.subset.squares._tree import SubsetTree, TreeRoot
 from sparsecert.subset.squares.kernels._descend import descend

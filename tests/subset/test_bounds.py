@@ -8,7 +8,7 @@ import pytest
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import Matrix
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset.squares import _incumbent, _search, _tree
 from sparsecert.subset.squares._gram import Rescaled
 from sparsecert.subset.squares._perspective import Perspective, _Relaxed

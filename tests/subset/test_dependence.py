@@ -5,7 +5,7 @@ import pytest
 
 import sparsecert as sc
 from sparsecert.branching._budget import Budget
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset.squares import _dependence, _observations
 from sparsecert.subset.squares._dependence import exact_relation
 from sparsecert.subset.squares._refit import refit

@@ -5,7 +5,7 @@ import pytest
 
 from sparsecert.branching._budget import Budget
 from sparsecert.covariance import dense
-from sparsecert.subset import prepare
+from sparsecert.subset._prepare import prepare
 from sparsecert.subset.squares import _gram
 from sparsecert.subset.squares._frames import rebased_frame, root_frame
 from sparsecert.subset.squares._gram import Rescaled, fewer_targets, least_eigenvalue

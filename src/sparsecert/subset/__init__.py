@@ -1,4 +1,3 @@
 """Best subsets for least squares, logistic and Poisson regression."""
 
 from sparsecert.subset._functions import best_subset as best_subset
-from sparsecert.subset._prepare import prepare as prepare

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.branching._driver import Solver
-from sparsecert.branching._incumbent import Incumbent
+from sparsecert.branching._incumbent import CutoffSolver
 from sparsecert.inputs._factors import members
 from sparsecert.inputs._variables import Names
 
@@ -201,24 +200,18 @@ class SubsetGoal:
         return freedom * design.n_targets, max(objective.null_loss, objective.exact_loss)
 
 
-class SubsetSolver(Solver):
+class SubsetSolver(CutoffSolver[Any]):
     """A resumable search. It minimises, so ``value`` and ``bound`` are minus the user's.
 
     ``is_open`` is false, whatever the gap, after ``work_limit`` of work in about nanoseconds. The
     ``incumbent`` ranks the user's values, with infinity for a support that need not be covered.
     """
 
-    incumbent: Incumbent[Any]
     work_limit = math.inf
 
     @abstractmethod
     def estimate(self) -> Estimate:
         """Return the fit on the best support so far."""
-
-    @property
-    @abstractmethod
-    def runners_up_bound(self) -> float:
-        """No support has a lower value than this, apart from those that are ranked."""
 
 
 class Objective(ABC):

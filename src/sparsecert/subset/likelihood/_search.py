@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.branching._incumbent import CutoffSolver, Incumbent, Support
+from sparsecert.branching._incumbent import Incumbent, Support
 from sparsecert.branching._ladder import Ladder, LevelProof
 from sparsecert.branching._nodes import FREE, OUT, TAKEN, Frontier, Lane
 from sparsecert.runtime._blas import serial_blas
@@ -72,7 +72,7 @@ class _Ranked(NamedTuple):
     estimate: Estimate
 
 
-class LikelihoodSearch(CutoffSolver[_Ranked], SubsetSolver):
+class LikelihoodSearch(SubsetSolver):
     """Minus the least value of a goal. Construction finds a good support."""
 
     def __init__(

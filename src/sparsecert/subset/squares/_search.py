@@ -8,7 +8,6 @@ from functools import cache, partial
 import numpy as np
 
 from sparsecert.branching._budget import Budget
-from sparsecert.branching._incumbent import CutoffSolver
 from sparsecert.branching._ladder import Ladder
 from sparsecert.covariance.passes._terms import TINY
 from sparsecert.inputs._checks import EPS
@@ -105,7 +104,7 @@ class SizeBounds:
         self.shares[Ladder(begin, sign=-1, head_start=2e8 if rungs else math.inf)] = share
 
 
-class SubsetSearch(CutoffSolver[SupportFit], SubsetSolver):
+class SubsetSearch(SubsetSolver):
     """Minus the least value of a goal. The answer is padded to at least ``least_size`` variables.
 
     The proofs and local search share the work, which is counted and not timed, so that the course
