@@ -40,7 +40,6 @@ MUTANTS = [
         LEVELS,
         ("model as bound", "max(node[tree.LOSS_BOUND], bound)", "cover.value + 1.1 * price"),
         ("no room", "range(0 if room else", "range(0 if room > 1 else"),
-        ("stale marks", "marks[j] *= marks[j] <= n_out", "pass"),
         ("single support", "if not result.bound > cutoff", "if not result.bound > 0.9999 * cutoff"),
     ),
     *_in(

@@ -84,7 +84,8 @@ class Fitter:
         samples, R = self.samples, np.empty((0, len(columns)))
         for part in pieces(len(samples.weights), min(len(columns), 128)):
             band = samples.columns[columns, part].T - samples.means[columns]
-            R = np.linalg.qr(np.vstack([R, band * np.sqrt(samples.weights[part, None])]), mode="r")
+            band *= np.sqrt(samples.weights[part, None])
+            R = np.asarray(np.linalg.qr(np.vstack([R, band]), mode="r"))
         return R
 
     def dependence(self, columns: np.ndarray) -> DependenceRule:
