@@ -2,8 +2,10 @@
 
 import importlib.util
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from sklearn.datasets import load_sample_image
 
 import sparsecert as sc
@@ -12,6 +14,8 @@ from examples.photograph import N_ATOMS, SIDE, centred_patches, psnr, rebuild
 
 SIGMA = 25
 LIMIT = 1.15 * SIDE * SIGMA
+# Photographs on which no constant was chosen. They are used if scikit-image is installed.
+HELD_OUT = ("astronaut.png", "coffee.png", "chelsea.png", "coins.png", "rocket.jpg")
 
 
 def images(folder):
@@ -19,13 +23,12 @@ def images(folder):
         "china": load_sample_image("china.jpg").mean(axis=2)[:256, 100:356],
         "flower": load_sample_image("flower.jpg").mean(axis=2)[80:336, 180:436],
     }
-    if importlib.util.find_spec("skimage"):  # No constant was chosen on these.
-        import skimage.data
-
-        for name in ("astronaut", "coffee", "chelsea", "coins", "rocket"):
-            image = np.atleast_3d(getattr(skimage.data, name)()).mean(axis=2)
+    if package := importlib.util.find_spec("skimage"):
+        for name in HELD_OUT:
+            with Image.open(Path(package.origin).parent / "data" / name) as file:
+                image = np.atleast_3d(file).mean(axis=2)
             top, left = (np.array(image.shape) - 256) // 2
-            found[name] = image[top : top + 256, left : left + 256]
+            found[Path(name).stem] = image[top : top + 256, left : left + 256]
     if folder is not None:
         with np.load(folder / "images.npz") as stored:
             found |= {n: stored[n].astype(float) for n in ("cameraman", "house", "barbara")}

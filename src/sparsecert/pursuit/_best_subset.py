@@ -12,7 +12,7 @@ from sparsecert.messages._progress import progress_bar
 from sparsecert.pursuit._codes import join
 from sparsecert.pursuit._omp import omp
 from sparsecert.pursuit._recovery import Outcome, Recovery
-from sparsecert.subset import best_subset
+from sparsecert.subset._functions import best_subset
 
 
 def best_subsets(
