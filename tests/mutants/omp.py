@@ -206,7 +206,7 @@ MUTANTS = [
         SHARED,
         "2 * ridge / least if ridge else 0.0",
         "0.0",
-        rounding("many_ties"),
+        rounding("lead_that_its_product_loses"),
     ),
     Mutant(
         "a small call keeps dependent atoms",

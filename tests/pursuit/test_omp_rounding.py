@@ -135,6 +135,13 @@ def test_a_tall_group_takes_the_first_of_many_ties(rng):
     assert (result.support == np.arange(11)).all()
 
 
+def test_a_tall_group_keeps_a_lead_that_its_product_loses(rng):
+    A, sizes = orthonormal(rng, 12), 1e-5 * (1 + 1e-8 * rng.permutation(12))
+    sizes[0] = 1
+    result = sc.simultaneous_omp(A, A @ (sizes[:, None] * rng.choice([-1, 1], (12, 100))), 8)
+    assert (result.support == np.argsort(-sizes)[:8]).all()
+
+
 def test_a_coefficient_that_cancels_to_rounding_leaves(rng):
     for _ in range(30):
         A = orthonormal(rng, 3) @ [[1, 0, 0.7], [0, 1, 0.7], [0, 0, 0.1]]
