@@ -78,7 +78,6 @@ def _subsets(rng: np.random.Generator) -> Iterator[_Job]:
         yield "best subsets", _call(sc.best_subset, X[:, :12], y, 4)
         yield "best subsets with a ridge", _call(sc.best_subset, X, y, 8, ridge=50, time_limit=1)
     X, counts = rng.standard_normal((60, 12)), rng.poisson(1.0, 60)
-    yield "factors", _call(sc.best_subset, X, counts, 3, blocks=np.arange(12) // 2)
     for family, y in ("binomial", counts > 0), ("poisson", counts):
         yield f"{family} subsets", _call(sc.best_subset, X, y, "aic", family=family)
         yield f"{family} subsets", _call(sc.best_subset, X, y, 4, family=family, ridge=1.0)
@@ -99,4 +98,4 @@ def _pursuits(rng: np.random.Generator) -> Iterator[_Job]:
         for matrix in A, sparse.csc_array(A):
             yield name, _call(sc.omp, matrix, few, k, positive=A.dtype.kind == "f")
             yield name, _call(sc.simultaneous_omp, matrix, Y, k, groups=np.arange(2000) // 4)
-        yield name, _call(sc.learn_dictionary, Y, 40, 2, max_iter=2, random_state=0)
+        yield name, _call(sc.learn_dictionary, Y, 40, k, max_residual=4, max_iter=2, random_state=0)
