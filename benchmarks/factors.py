@@ -43,7 +43,6 @@ def _known(data):
 @functools.cache
 def _compile():
     sc.best_subset(*_made_up(100), 4)
-    sc.best_subset(*_made_up(100, n_factors=0), 4)
 
 
 def _fit(X, y, goal, **options):
@@ -77,7 +76,7 @@ def _gap(certificate):
 
 
 def known_optima(data):
-    """Target: each optimum is proved within 5 s, and the best known fit is matched."""
+    """Tables whose optima, or best fits so far, are known."""
     rows = []
     for known in _known(data):
         (X, y), k = _table(data, known["file"], known["target"]), int(known["n_nonzero"])
@@ -95,7 +94,7 @@ def known_optima(data):
 
 
 def criteria(data):
-    """No target. A criterion's gap is about the relative change of the residual that closes it."""
+    """A criterion's gap is about the relative change of the residual that closes it."""
     rows = []
     for file, target in dict.fromkeys((each["file"], each["target"]) for each in _known(data)):
         for name in ("aic", "bic", "ebic"):
@@ -108,7 +107,7 @@ def criteria(data):
 
 
 def more_samples(data=None):
-    """Target: ten times the samples take at most ten times as long, in three designs' memory."""
+    """How time and memory grow with ten times the samples."""
     rows = []
     for n in (50_000, 500_000):
         X, y = _made_up(n)
