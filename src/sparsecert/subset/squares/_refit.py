@@ -55,15 +55,13 @@ def sensitivity(triangle: np.ndarray, error: float) -> float:
     return error * math.sqrt(len(triangle)) / smallest if smallest > 0 else math.inf
 
 
-def _solve(R: np.ndarray, size: int, positive: bool) -> np.ndarray:
-    """Return the least squares coefficients of R's last columns on its first ``size``."""
-    if not positive or size == 0:
-        return np.linalg.solve(R[:size, :size], R[:size, size:])
+def solve(triangle: np.ndarray, targets: np.ndarray, positive: bool) -> np.ndarray:
+    """Return the least squares coefficients of each target on a triangular factor."""
+    if not (positive and len(triangle)):
+        return np.linalg.solve(triangle, targets)
     from scipy.optimize import nnls
 
-    return np.column_stack(
-        [nnls(R[:size, :size], c, maxiter=50 * size)[0] for c in R[:size, size:].T]
-    )
+    return np.column_stack([nnls(triangle, c, maxiter=50 * len(triangle))[0] for c in targets.T])
 
 
 def _lower_bounds(
@@ -93,7 +91,8 @@ def _fit_part(factored: FactoredColumns, basis: np.ndarray, positive: bool) -> _
     size, width = len(basis), len(support)
     if size < width:
         R = np.asarray(np.linalg.qr(np.hstack([R[:, basis], R[:, width:]]), mode="r"))
-    beta, error = _solve(R, size, positive), regression.observations.factor_error(width)
+    beta = solve(R[:size, :size], R[:size, size:], positive)
+    error = regression.observations.factor_error(width)
     left = R[:, size:] - R[:, :size] @ beta
     left_error = error * (1 + np.abs(beta).sum(axis=0))
     coefficients = np.zeros((width, regression.n_targets), regression.dtype)
@@ -125,7 +124,8 @@ def _fit_cone(factored: FactoredColumns, found: Parts) -> _ByTarget:
     """
     parts = found.parts
     if not found.is_complete:
-        used = _solve(factored.R, len(factored.index), positive=True).T
+        size = len(factored.index)
+        used = solve(factored.R[:size, :size], factored.R[:size, size:], positive=True).T
         parts = [factored.basis(np.flatnonzero(each)) for each in np.unique(used > 0, axis=0)]
     fits = [_fit_part(factored, part, positive=True) for part in parts]
     coefficients, residuals, lowers, _ = map(np.array, zip(*fits, strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 
 from sparsecert.branching._budget import Budget
 from sparsecert.subset.squares._incumbent import SubsetIncumbent, top
+from sparsecert.subset.squares._refit import solve
 
 # Tuning: the swaps to try where signs can spoil the best; the work that the start counts for; and
 # the work in one step of restarts.
@@ -76,9 +77,8 @@ class LocalSearch:
             if self._current is None or rng.random() < 0.02:
                 self._current = self._try(np.array(incumbent.supports[0], np.intp))
             members = rng.permutation(np.setdiff1d(self._current.used, incumbent.include))
-            seed = np.append(
-                rng.integers(len(self._regression.widths)), members[rng.integers(1, 6) :]
-            )
+            new = rng.integers(len(self._regression.widths))
+            seed = np.append(new, members[rng.integers(1, 6) :])
             extra = int(rng.integers(1, 6)) if self._least < self._most else 0
             size = min(self._current.size + extra, self._most)
             trial = self._climb(self._grow(seed, size), budget)
@@ -154,9 +154,7 @@ class LocalSearch:
         self.work += 1e5 + 4 * rows.size
         gain, rank = float(_squares(c).sum()), int(self._ranks(L, columns))
         if regression.positive and len(chosen):
-            from scipy.optimize import nnls
-
-            beta = np.column_stack([nnls(L.T, each, maxiter=50 * len(L))[0] for each in c.T])
+            beta = solve(L.T, c, positive=True)
             used, gain = beta.any(axis=1), float((beta * b).sum())
             chosen, rows, rank = chosen[used], rows[used], int(used.sum())
         residual, size = regression.total - gain, self._size_for(chosen)
@@ -213,14 +211,12 @@ class LocalSearch:
         border = regression.border - rows.T.conj() @ beta
         pivots = regression.matrix.diagonal - (rows.conj() * T).real.sum(axis=0)
         pivots = np.maximum(pivots, 0) + self._jitter + _squares(T) / spread
-        losses = _squares(beta).sum(axis=1, keepdims=True) / spread
+        gains = np.zeros(T.shape)
         for own, theirs in zip(beta.T, border.T, strict=True):
             pull = theirs + T.conj() * (own[:, None] / spread)
-            losses = (
-                losses - _squares(np.maximum(pull, 0) if regression.positive else pull) / pivots
-            )
-        self.work += 2e5 + losses.size * (20 + 15 * border.shape[1] + len(T) / 4)
-        return losses
+            gains += _squares(np.maximum(pull, 0) if regression.positive else pull)
+        self.work += 2e5 + T.size * (20 + 15 * border.shape[1] + len(T) / 4)
+        return _squares(beta).sum(axis=1, keepdims=True) / spread - gains / pivots
 
 
 class BlockSearch(LocalSearch):

@@ -12,6 +12,7 @@ import numpy as np
 
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE
 from sparsecert.subset.squares.kernels import _gains
 from sparsecert.subset.squares.kernels._full_fit import clear, positive_residual, price
 from sparsecert.subset.squares.kernels._node import (
@@ -23,14 +24,14 @@ from sparsecert.subset.squares.kernels._node import (
     level_at,
     take,
 )
-from sparsecert.subset.squares.kernels._steps import INLINE, INNER, NO, ZERO, copy
+from sparsecert.subset.squares.kernels._steps import NO, ZERO, copy
 
 # Tuning: with fewer than this left to choose, enumeration is cheaper than an inverse. One more is
 # needed to repay a second inverse.
 _FEWEST_TO_INVERT = 3
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def _find_gains(
     side: Side, layout: Layout, path: NodeStack, depth: int, is_fit: bool, positive: bool
 ) -> np.ndarray:
@@ -43,7 +44,7 @@ def _find_gains(
     return out
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _keep_free(state: np.ndarray, costs: np.ndarray) -> int:
     """Set unknown costs to 0, and all but the free variables' to −∞. Return how many are free."""
     n_free = 0
@@ -54,7 +55,7 @@ def _keep_free(state: np.ndarray, costs: np.ndarray) -> int:
     return n_free
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _count_forced(
     levels: np.ndarray, least: np.ndarray, costs: np.ndarray, size: int, rank: int, full_fit: float
 ) -> int:
@@ -72,7 +73,7 @@ def _count_forced(
             return n_forced
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def _costliest(frame: Frame, layout: Layout, path: NodeStack, depth: int) -> int:
     """Return the free variable of largest cost, under a criterion for each of its coefficients."""
     costs, gains = path.scratch.reals[0], path.scratch.reals[1]
@@ -89,7 +90,7 @@ def _costliest(frame: Frame, layout: Layout, path: NodeStack, depth: int) -> int
     return costliest
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def _choose(
     frame: Frame, layout: Layout, path: NodeStack, depth: int, has_upper: bool
 ) -> tuple[int, int, bool]:
@@ -120,7 +121,7 @@ def _choose(
     return _gains.screen_pairs(path.fit, path.upper, path.scratch, state, depth, need), n_free, True
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def _store_if_low(
     frame: Frame, layout: Layout, path: NodeStack, depth: int, state: np.ndarray
 ) -> int:

@@ -9,19 +9,19 @@ import numpy as np
 
 from sparsecert.branching._nodes import FREE, OUT, TAKEN
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import square
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE, square
 from sparsecert.subset.squares.kernels._node import Frame, Layout, NodeStack, Side, Workspace
-from sparsecert.subset.squares.kernels._steps import INLINE, INNER, LANES, fill, subtract_chain
+from sparsecert.subset.squares.kernels._steps import LANES, fill, subtract_chain
 
 _TILT_SWEEPS = 30  # Tuning.
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _padded(size: int) -> int:
     return (size + LANES - 1) // LANES * LANES
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _factorise(matrix: np.ndarray, cover: np.ndarray, work: np.ndarray) -> int:
     """Fill ``work`` with [R | Z]. Return -1, or the column whose pivot is not positive."""
     n, width = len(cover), _padded(len(cover))
@@ -42,7 +42,7 @@ def _factorise(matrix: np.ndarray, cover: np.ndarray, work: np.ndarray) -> int:
     return -1
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _substitute(work: np.ndarray, c: np.ndarray) -> float:
     """Replace b by c, and return ‖c‖²."""
     gain = 0.0
@@ -55,7 +55,7 @@ def _substitute(work: np.ndarray, c: np.ndarray) -> float:
     return gain
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _raise_multipliers(
     work: np.ndarray, signed: np.ndarray, c: np.ndarray, tilt: np.ndarray
 ) -> None:
@@ -78,7 +78,7 @@ def _raise_multipliers(
             return
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _full_gain(border: np.ndarray, positive: bool, cover: np.ndarray, scratch: Workspace) -> float:
     """Bound the gain of the factorised cover, and leave each target's c in ``scratch.solved``.
 
@@ -99,7 +99,7 @@ def _full_gain(border: np.ndarray, positive: bool, cover: np.ndarray, scratch: W
     return gain
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _invert(cost: Side, scratch: Workspace, depth: int, first: int, n: int, inflate: float) -> None:
     """Write P, its inflated diagonal and β for the cover's columns from ``first`` to n."""
     width, work, cover = _padded(n), scratch.work, scratch.cover
@@ -117,7 +117,7 @@ def _invert(cost: Side, scratch: Workspace, depth: int, first: int, n: int, infl
                 beta[j] += work[f, width + i].conjugate() * c[f]
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _factorise_cover(
     frame: Frame, variable_of: np.ndarray, state: np.ndarray, scratch: Workspace
 ) -> tuple[int, int, int]:
@@ -153,7 +153,7 @@ def _factorise_cover(
         spare[group] = 1
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def clear(cost: Side, depth: int) -> None:
     """Give a node no full fit and no costs."""
     cost.residuals[depth], cost.n_steps[depth] = -np.inf, 0
@@ -163,14 +163,14 @@ def clear(cost: Side, depth: int) -> None:
         fill(cost.borders[depth, target], 0.0)
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def price(frame: Frame, layout: Layout, path: NodeStack, depth: int) -> int:
     """Fill a cleared cost side, if it can be. Return -1, or the variable in the way."""
     cost, scratch = path.cost, path.scratch
     first, n, singular = _factorise_cover(frame, layout.variable_of, path.states[depth], scratch)
-    gain = (
-        _full_gain(frame.border, frame.positive, scratch.cover[:n], scratch) if n >= 0 else np.inf
-    )
+    if n < 0:
+        return singular
+    gain = _full_gain(frame.border, frame.positive, scratch.cover[:n], scratch)
     if gain <= 2.0:  # The allowance assumes so, and a true gain is at most 1.
         cost.residuals[depth] = frame.total - gain
         _invert(cost, scratch, depth, first, n, frame.inflation)
@@ -178,10 +178,10 @@ def price(frame: Frame, layout: Layout, path: NodeStack, depth: int) -> int:
             i, j = layout.pairs[m, 0], layout.pairs[m, 1]
             if cost.pivots[depth, i] < np.inf and cost.pivots[depth, j] < np.inf:
                 cost.pairs[depth, m] = cost.matrix[i, j]
-    return singular
+    return -1
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def positive_residual(frame: Frame, scratch: Workspace, support: np.ndarray) -> float:
     """Bound the residual of some columns' non-negative fit from below."""
     if _factorise(frame.matrix, support, scratch.work) >= 0:

@@ -4,12 +4,12 @@ import numpy as np
 
 from sparsecert.branching._nodes import FREE, OUT
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import square
+from sparsecert.search.kernels._sums import SUBROUTINE, square
 from sparsecert.subset.squares.kernels._node import Layout, Side, Workspace
-from sparsecert.subset.squares.kernels._steps import INNER, LANES, copy, fill, subtract_chain
+from sparsecert.subset.squares.kernels._steps import LANES, copy, fill, subtract_chain
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def column_gains(pivots: np.ndarray, border: np.ndarray, positive: bool, out: np.ndarray) -> None:
     """Set ``out`` to what each step would gain, or to NaN where the pivot is not positive.
 
@@ -24,7 +24,7 @@ def column_gains(pivots: np.ndarray, border: np.ndarray, positive: bool, out: np
         out[i] = out[i] / pivots[i] if pivots[i] > 0.0 else np.nan
 
 
-@kernel(fastmath={"contract"}, **INNER)
+@kernel(fastmath={"contract"}, **SUBROUTINE)
 def block_gains(
     side: Side, layout: Layout, scratch: Workspace, state: np.ndarray, depth: int, is_fit: bool
 ) -> None:
@@ -57,7 +57,7 @@ def block_gains(
                 out[g] += square(leads[target, a])
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def form_upper(fit: Side, state: np.ndarray, depth: int, upper: np.ndarray) -> None:
     """Form the part of a node's matrix that :func:`screen_pairs` reads in its children."""
     for a in range(len(state)):
@@ -67,7 +67,7 @@ def form_upper(fit: Side, state: np.ndarray, depth: int, upper: np.ndarray) -> N
             subtract_chain(upper[a, first:], fit.chain[1 : depth + 1], a, first)
 
 
-@kernel(fastmath={"contract"}, **INNER)
+@kernel(fastmath={"contract"}, **SUBROUTINE)
 def screen_pairs(
     fit: Side, upper: np.ndarray, scratch: Workspace, state: np.ndarray, depth: int, need: float
 ) -> int:

@@ -14,15 +14,8 @@ import numpy as np
 
 from sparsecert.branching._nodes import OUT, TAKEN
 from sparsecert.runtime._jit import kernel
-from sparsecert.search.kernels._sums import square
-from sparsecert.subset.squares.kernels._steps import (
-    INLINE,
-    INNER,
-    LANES,
-    ZERO,
-    copy,
-    subtract_chain,
-)
+from sparsecert.search.kernels._sums import STEP, SUBROUTINE, square
+from sparsecert.subset.squares.kernels._steps import LANES, ZERO, copy, subtract_chain
 
 
 class Frame(NamedTuple):
@@ -105,23 +98,20 @@ def allocate(frame: Frame, layout: Layout) -> NodeStack:
     fit.pivots[0], fit.pairs[0] = frame.matrix.diagonal().real, frame.matrix[*layout.pairs.T]
     fit.chain[0], fit.borders[0], fit.residuals[0] = 0.0, frame.border, frame.total
     work, solved = np.empty((widest + 1, 2 * widest), dtype), np.empty_like(frame.border)
-    scratch = Workspace(
-        np.empty(size, int), np.empty(size, bool), work, solved, np.empty((2, size))
-    )
-    states = np.empty((n, len(layout.least)), np.int8)
+    cover, columns = np.empty((2, size), int)
+    scratch = Workspace(cover, np.empty(size, bool), work, solved, np.empty((2, size)))
+    states, ranks = np.empty((n, len(layout.least)), np.int8), np.full(n, layout.rank)
     upper = np.empty_like(frame.matrix) if n > 4 else frame.matrix
-    return NodeStack(
-        fit, cost, states, np.full(n, layout.rank), np.empty(size, int), upper, scratch
-    )
+    return NodeStack(fit, cost, states, ranks, columns, upper, scratch)
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def level_at(levels: np.ndarray, size: int, rank: int) -> float:
     """Return the residual that a support must get below, if it has at least this size and rank."""
     return levels[size, min(rank, levels.shape[1] - 1)] if size < len(levels) else 0.0
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _hand_down(side: Side, depth: int) -> None:
     """Copy a node's side to its child."""
     copy(side.pivots[depth], side.pivots[depth + 1])
@@ -131,7 +121,7 @@ def _hand_down(side: Side, depth: int) -> None:
     side.residuals[depth + 1], side.n_steps[depth + 1] = side.residuals[depth], side.n_steps[depth]
 
 
-@kernel(fastmath={"contract"}, **INNER)
+@kernel(fastmath={"contract"}, **SUBROUTINE)
 def _step(side: Side, pairs: np.ndarray, depth: int, j: int) -> float:
     """Make the Schur step on column j of one side of a node, and return its gain."""
     side.n_steps[depth] += 1
@@ -154,7 +144,7 @@ def _step(side: Side, pairs: np.ndarray, depth: int, j: int) -> float:
     return gain
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def _completes_circuit(circuits: np.ndarray, taken: np.ndarray, last: int) -> bool:
     """Whether column ``taken[last]`` completes an exact circuit with those before it."""
     for circuit in circuits:
@@ -169,7 +159,7 @@ def _completes_circuit(circuits: np.ndarray, taken: np.ndarray, last: int) -> bo
     return False
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def take(frame: Frame, layout: Layout, path: NodeStack, depth: int, g: int) -> bool:
     """Make the child that has variable g in, and take g from its parent.
 
@@ -195,7 +185,7 @@ def take(frame: Frame, layout: Layout, path: NodeStack, depth: int, g: int) -> b
     return is_accurate and not (is_nearly_exact and child + 1 < len(layout.levels))
 
 
-@kernel(**INLINE)
+@kernel(**STEP)
 def leave_out(layout: Layout, path: NodeStack, depth: int) -> bool:
     """Charge a node for leaving out what its child took. Return whether every column had a cost."""
     is_priced = True

@@ -1,4 +1,4 @@
-"""Cholesky's method a row at a time.
+"""Cholesky's method a row at a time, and the loops that it needs.
 
 A matrix that has been through some Schur steps is never formed. It is the first matrix less the
 ``chain`` of Cholesky rows so far, and only its diagonal, the ``pivots``, and its ``border`` are
@@ -10,18 +10,15 @@ from typing import cast
 import numpy as np
 
 from sparsecert.runtime._jit import kernel
+from sparsecert.search.kernels._sums import SUBROUTINE
 
 # Tuning: rows are padded to a multiple of this, so that vector loops have no scalar tails.
 LANES = 16
-# A kernel that only others call compiles much faster with no reference counts and no Python entry.
-INNER = {"_nrt": False, "no_cpython_wrapper": True}
-# A step that takes a whole node is part of its caller: passing the arrays would cost more than it.
-INLINE = {"inline": "always"}
 # Numba compiles a callee once more for each literal argument. These are not literals.
 ZERO, NO = cast(int, np.int64(0)), cast(bool, np.bool_(False))
 
 
-@kernel(fastmath={"contract"}, **INNER)
+@kernel(fastmath={"contract"}, **SUBROUTINE)
 def subtract_chain(row: np.ndarray, chain: np.ndarray, j: int, first: int) -> None:
     """Take row j of chainᴴ · chain from ``row``, which begins at column ``first``."""
     n_grouped = len(chain) - len(chain) % 4
@@ -38,13 +35,13 @@ def subtract_chain(row: np.ndarray, chain: np.ndarray, j: int, first: int) -> No
             row[i] -= w * a[i]
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def copy(source: np.ndarray, target: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] = source[i]
 
 
-@kernel(**INNER)
+@kernel(**SUBROUTINE)
 def fill(target: np.ndarray, value: float) -> None:
     for i in range(len(target)):
         target[i] = value
