@@ -55,7 +55,7 @@ EDITS = {
         ("price of the last pivot", "(k - 1) * raised + ", "", NODE),
         ("unlisted entries", "range(length + others)", "range(length)", SCORES),
         ("explained entries", "1), size + root[t] * partner)", "1), size)", SCORES),
-        ("end of a list", "size + most <= least", "size <= 2 * least", SCORES),
+        ("end of a list", "size + most <= least", "size <= least", SCORES),
         ("Gershgorin's margin", " - (row_sum - least)", "", SCORES),
         ("price of a margin", "(k - 1) * (raised - outer)", "0.0", SCORES),
         ("pull on the taken", "own + c / outer", "own + 0.5 * c / outer", SCORES),

@@ -12,7 +12,7 @@ from sparsecert.pca._regression._branch import FOUND_LEAF, BranchAndBound, GainP
 from sparsecert.pca._regression._gain import regress, solve_box
 from sparsecert.pca._regression._outer import Curvature, CutModel, OuterApproximation, cuts_at
 from sparsecert.pca._regression._problem import GainProblem
-from tests.pca.regression.oracles import SAMPLES, case, gain, wide_gains
+from tests.pca.regression.oracles import SAMPLES, case, gain, hidden_clique, wide_gains
 from tests.search.conftest import poor_start  # noqa: F401
 from tests.soak import exact
 
@@ -122,6 +122,22 @@ def test_scores_bound_every_completion(kind, length):
             stack.taken[f] = f
             _node.leave_out(stack, f)
             _node.take(data, stack, f)
+
+
+def test_scores_bound_rows_by_their_largest_entries_given_the_taken(rng):
+    G = hidden_clique(rng, 30, 4) + 2 * np.eye(30)
+    G[0, 1:] = G[1:, 0] = rng.uniform(0, 0.6, 29)
+    problem = GainProblem(dense(G), 4, 0.0, np.empty(0, np.int64), Budget())
+    problem.cache.hold(np.arange(1))
+    H, data, stack = G / problem.unit, tree_input(problem), _node.new_stack(4, 30)
+    _node.leave_out(stack, 0)
+    _node.take(data, stack, 0)
+    _node.score(data, stack, 1)
+    e = H[0, 1:] ** 2 / H[0, 0]
+    x = np.sort((np.abs(H[1:, 1:]) + np.sqrt(np.outer(e, e))) * (1 - np.eye(29)))[:, -2:]
+    margin = H.diagonal()[1:] - e - x.sum(axis=1)
+    expected = e + H[0, 1:] ** 2 / margin + np.square(x).sum(axis=1) / (margin + x[:, 0])
+    assert (stack.score[1, 1:] >= expected * (1 - 1e-12)).all()
 
 
 def test_scores_bound_a_clique_that_is_wider_than_the_lists():
