@@ -12,7 +12,7 @@ from sparsecert.guarantees._results import RecoveryGuarantee, Verdict
 from sparsecert.guarantees._sensing import Sensing, check_sparsity, with_entries
 from sparsecert.inputs._checks import check_amount
 from sparsecert.messages._progress import progress_bar
-from sparsecert.runtime._threads import serial_blas
+from sparsecert.runtime._blas import serial_blas
 
 # Tuning: shares of the budget for a condition's first try, the largest k, and the noise margin.
 _FIRST_SHARE, _CLIMB_SHARE, _NOISE_SHARE = 0.05, 0.75, 0.5

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from sparsecert.inputs._checks import check_count
-from sparsecert.runtime._blas import limit_this_thread
-from sparsecert.runtime._blas import serial_blas as serial_blas
+from sparsecert.runtime._blas import limit_this_thread, serial_blas
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
