@@ -1,5 +1,6 @@
 import itertools
 import pickle
+import traceback
 
 import numpy as np
 import pytest
@@ -61,6 +62,19 @@ def test_zero_and_repeated_columns_matter_only_on_the_support(rng, storage):
     check(storage(A), np.eye(9)[[0, 8]].sum(axis=0), "refuted")
     check(storage(A), np.eye(9)[8], "refuted")
     check(storage(A), np.zeros(9), "proved")
+
+
+def test_many_repeated_columns_do_not_deepen_the_stack(rng, monkeypatch):
+    depths, decide = [], Search.decide
+
+    def recording(*arguments):
+        depths.append(len(traceback.extract_stack()))
+        return decide(*arguments)
+
+    monkeypatch.setattr(Search, "decide", recording)
+    A = rng.standard_normal((6, 3))[:, [0, 1] + [2] * 12]
+    check(A, np.eye(14)[:2].sum(axis=0), "proved")
+    assert len(depths) > 12 and max(depths) - min(depths) < 3
 
 
 def test_nearly_repeated_columns_that_hide_a_rival_are_not_dismissed(rng):

@@ -197,25 +197,26 @@ class _RivalSearch:
 
     def _without(self, missing: int, budget: Budget) -> Uniqueness | None:
         """Return None if no rival misses this column, and otherwise a rival or the obstacle."""
-        k, kept = len(self.support), self.usable[self.usable != missing]
-        negated = self.joined.restrict(np.append(kept, self.joined.size - 1)).negated()
-        start = np.flatnonzero(np.isin(kept, self.support))
-        search = Search(negated, min(k, len(kept)) + 1, budget, include=[len(kept)], starts=[start])
+        k = len(self.support)
         # An error of this angle in y lifts a zero eigenvalue by at most its square.
         level = float(2 * self.error / np.linalg.norm(self.y)) ** 2
-        if answer := search.decide(-level, budget):
-            return None
-        singular = kept[search.support[:-1]]
-        if (rival := self._fit(singular)) is not None:
-            reason = f"A signal of sparsity {np.count_nonzero(rival)} fits too: see rival."
-            return Uniqueness("refuted", reason, k, rival)
-        if answer is None or budget.stop:
-            return self._at_limit(budget)
-        if (repeat := self._repeat(singular)) is None:
-            reason = f"Rounding hides whether {name_columns(singular)} can explain y."
-            return Uniqueness("undecided", reason, k)
-        self.usable = self.usable[self.usable != repeat]
-        return self._without(missing, budget)
+        while True:
+            kept = self.usable[self.usable != missing]
+            negated = self.joined.restrict(np.append(kept, self.joined.size - 1)).negated()
+            order, start = min(k, len(kept)) + 1, np.flatnonzero(np.isin(kept, self.support))
+            search = Search(negated, order, budget, include=[len(kept)], starts=[start])
+            if answer := search.decide(-level, budget):
+                return None
+            singular = kept[search.support[:-1]]
+            if (rival := self._fit(singular)) is not None:
+                reason = f"A signal of sparsity {np.count_nonzero(rival)} fits too: see rival."
+                return Uniqueness("refuted", reason, k, rival)
+            if answer is None or budget.stop:
+                return self._at_limit(budget)
+            if (repeat := self._repeat(singular)) is None:
+                reason = f"Rounding hides whether {name_columns(singular)} can explain y."
+                return Uniqueness("undecided", reason, k)
+            self.usable = self.usable[self.usable != repeat]
 
     def _at_limit(self, budget: Budget) -> Uniqueness:
         reason = f"No rival was found so far; raise {budget.stop}."
