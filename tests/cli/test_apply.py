@@ -103,6 +103,7 @@ def test_names_that_would_be_set_aside_or_misread_are_found(run, table):
 
 def test_a_damaged_model_and_a_clash_of_paths_are_refused(run, scores):
     assert "is also the input" in run("apply m.json table.csv --out m.json").error
+    assert "is also the input" in run("apply m.json table.csv --mean a.csv --out a.csv").error
     assert "no such file" in run("apply none.json table.csv").error
     assert "no sparsecert model" in run("apply table.csv m.json").error
     Path("m.json").write_text(Path("m.json").read_text()[:-40])

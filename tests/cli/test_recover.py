@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import sparsecert as sc
+from sparsecert.cli.commands._recover import print_recovery
 from sparsecert.cli.files._load import load
 from sparsecert.cli.files._table import Reading
 
@@ -206,3 +208,26 @@ def test_with_no_limit_the_noise_is_estimated_and_left_out(run, rng, flags):
     assert flags or (sorted(signal["support"]), signal["stop"]) == ([3, 50], "noise")
     assert document["set_aside"]["measurements"][0]["reason"] == "column numbers"
     assert "Estimated noise" in run(f"recover wide.npy noisy.csv {flags}").out
+
+
+@pytest.mark.parametrize("flag", ["-k", "--max-residual", "--blocks"])
+def test_out_does_not_replace_the_file_of_a_flag(run, system, flag):
+    np.save("limits.npy", np.ones(40 if flag == "--blocks" else 1))
+    before = Path("limits.npy").read_bytes()
+    assert (
+        "is also the input" in run(f"recover A.npy y.npy {flag} limits.npy --out limits.npy").error
+    )
+    assert Path("limits.npy").read_bytes() == before
+
+
+def test_printed_bounds_are_rounded_away_from_what_they_bound(system, capsys, monkeypatch):
+    A, x = system
+    proof = sc.Certificate("residual", 1.234567891, 1.0, 0.1949, "time_limit")
+    batch = sc.omp(A, np.c_[A @ x, A @ x], 3)
+    print_recovery(batch, proofs=[proof, proof])
+    print_recovery(sc.omp(A, A @ x, 3), proofs=[replace(proof, bound=proof.value)])
+    monkeypatch.setattr(sc.Recovery, "duality_gap", np.array([0.1234, 0.0]))
+    print_recovery(batch)
+    out = capsys.readouterr().out
+    assert "Gap: 0.2 at most" in out and "Duality gap: 0.124 at most" in out
+    assert "bound 1.2345678," in out

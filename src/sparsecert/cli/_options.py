@@ -60,11 +60,13 @@ def register(app: typer.Typer, name: str, command: Any) -> None:
     for group in command.__mro__:
         kinds |= inspect.get_annotations(group)
     panels = {flag: getattr(command, flag).rich_help_panel for flag in kinds}
+    number_or_file = [flag for flag in kinds if "|FILE" in (getattr(command, flag).metavar or "")]
 
     def run(**values: Any) -> None:
         paths = {flag: path for flag, path in values.items() if isinstance(path, Path)}
         outputs = {f"--{flag}": paths.pop(flag) for flag in list(paths) if panels[flag] == OUTPUT}
-        check_outputs(outputs, paths.values())
+        named = [Path(values[flag]) for flag in number_or_file if values[flag]]
+        check_outputs(outputs, [*paths.values(), *named])
         command(values).run()
 
     # Typer reads a function's parameters, and its help shows the panels in their order.

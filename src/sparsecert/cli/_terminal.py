@@ -187,8 +187,8 @@ def certificate_json(certificate: Certificate) -> Json:
     return attributes(certificate, "objective", "value", "bound", "gap", "status")
 
 
-def certificate_text(certificate: Certificate, measure: str) -> str:
+def certificate_text(certificate: Certificate, measure: str, *, maximum: bool) -> str:
     """Return a certificate in figures. ``measure`` says what its value is."""
-    bound = rounded(certificate.bound, 8, up=certificate.bound >= certificate.value)
+    bound = rounded(certificate.bound, 8, up=maximum)
     figures = f"{measure} {certificate.value:.8g}, bound {bound}, gap {certificate.gap:.2g}"
     return f"Certificate: {certificate.status} ({figures})"

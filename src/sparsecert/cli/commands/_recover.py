@@ -24,7 +24,7 @@ from sparsecert.cli.files._table import FileMatrix, Reading
 from sparsecert.inputs._arrays import dense
 from sparsecert.inputs._checks import check_choice, check_count
 from sparsecert.messages._errors import argument, phrase
-from sparsecert.messages._wording import counted, listing
+from sparsecert.messages._wording import counted, listing, rounded
 
 if TYPE_CHECKING:
     from sparsecert import Recovery
@@ -210,7 +210,12 @@ def print_recovery(result: "Recovery", names: list[str] | None = None, proofs: P
         say(TextTable(("atom", "coefficient"), terms[0], "<>"))
         atoms = counted(result.n_selected, "atom")
         say(f"{atoms}, residual norm {result.residual_norm:.3g}, stop: {result.stop}")
-        say(*(terminal.certificate_text(proof, "squared residual") for proof in proofs))
+        say(
+            *(
+                terminal.certificate_text(proof, "squared residual", maximum=False)
+                for proof in proofs
+            )
+        )
     else:
         ends = [proof.status for proof in proofs] or result.stop.tolist()
         rows = [
@@ -222,7 +227,7 @@ def print_recovery(result: "Recovery", names: list[str] | None = None, proofs: P
         tally = ", ".join(f"{end} {count:,}" for end, count in Counter(ends).items())
         say(f"{counted(len(ends), 'signal')}: {tally}. --json and --out give everything.")
         if proofs:
-            say(f"Gap: {max(proof.gap for proof in proofs):.2g} at most")
+            say(f"Gap: {rounded(max(proof.gap for proof in proofs), 2, up=True)} at most")
     if result.noise_level is not None:
         levels = np.atleast_1d(result.noise_level)[np.atleast_1d(result.stop) != "exact_fit"]
         if len(levels := levels[np.isfinite(levels)]):
@@ -231,7 +236,8 @@ def print_recovery(result: "Recovery", names: list[str] | None = None, proofs: P
             say(f"Estimated noise: a standard deviation of {span}. {remedy}")
     if result.duality_gap is not None:
         gap = np.max(result.duality_gap)
-        say(f"Duality gap: {gap:.3g} at most" if gap < np.inf else "Duality gap: not proved")
+        claim = f"{rounded(gap, 3, up=True)} at most" if gap < np.inf else "not proved"
+        say(f"Duality gap: {claim}")
 
 
 class Learn(flags.Command):

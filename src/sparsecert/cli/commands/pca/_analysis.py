@@ -115,7 +115,7 @@ class Analysis:
             "without the variables of earlier components": is_apart,
         }
         none = after + fitting.rivals(len(order), conditions)
-        yield Styled(terminal.certificate_text(proof, measure), "soft")
+        yield Styled(terminal.certificate_text(proof, measure, maximum=True), "soft")
         yield Styled(fitting.claim(proof, none, measure, maximum=True), f"claim {proof.status}")
         yield from fitting.runners_up(self.data, component, maximum=True)
 

@@ -89,7 +89,7 @@ class SubsetAnalysis:
         if fit.max_nonzero is not None:
             measure = "penalised " * bool(self.problem.design.ridge) + measure.upper()
         yield self._coefficients(fit)
-        yield Styled(terminal.certificate_text(proof, measure), "soft")
+        yield Styled(terminal.certificate_text(proof, measure, maximum=False), "soft")
         yield Styled(self._claim(fit), f"claim {proof.status}")
         yield from fitting.runners_up(self.data, fit, maximum=False)
         if self.selection is not None and fit is self.featured:
