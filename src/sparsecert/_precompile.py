@@ -63,7 +63,9 @@ def _components(rng: np.random.Generator) -> Iterator[_Job]:
     for data in wide, wide.astype(np.float32), counts, counts.astype(np.float32):
         model = sc.SparsePCA(2, 3, time_limit=1, memory_limit="100MB")
         yield "components of wide data", _call(model.fit, data)
-    yield "the regression objective", _call(sc.sparse_pca, X, 4, objective="regression")
+    regression = _call(sc.sparse_pca, objective="regression", node_limit=20_000)
+    yield "the regression objective", _call(regression, X, 4)
+    yield "the regression objective", _call(regression, rng.standard_normal((400, 140)), 8)
     for dtype in np.float64, np.float32, np.complex128:
         A = _normal(rng, (20, 40), dtype)
         G = A.conj().T @ A + np.tri(40, dtype=A.dtype) * 1e-13  # Symmetric but for rounding.
