@@ -97,6 +97,21 @@ def test_rows_are_cached_and_then_the_matrix_is_formed(rng, force_tiles, tiles):
     check_contract(matrix, exact_covariance(X))
 
 
+def test_forming_the_matrix_frees_the_cached_rows(rng, force_tiles):
+    whole = 8 * 400**2
+    force_tiles(side=100, can_form=True, cache_bytes=whole)
+    X = rng.normal(size=(20, 400))
+    tracemalloc.start()
+    try:
+        matrix = build(X).matrix
+        before = tracemalloc.get_traced_memory()[0]
+        for i in range(400):
+            matrix.rows(np.array([i]))
+        assert tracemalloc.get_traced_memory()[0] - before < whole / 2
+    finally:
+        tracemalloc.stop()
+
+
 def test_the_pass_is_off_the_clock_and_shows_progress(rng, force_tiles, monkeypatch, capsys):
     force_tiles()
     product, shown = _terms.product, []

@@ -40,10 +40,13 @@ class Tiled(Store):
         self._everything = np.arange(len(self.diagonal))
         self._lock = threading.Lock()
         self._scan: Scan | None = None
-        fetch, shape = partial(product.rows, columns=self._everything), (len(self.diagonal),) * 2
-        self._rows = RowCache(fetch, shape, self.dtype, plan.cache_bytes)
+        self._keep_rows(plan.cache_bytes)
         self._hold(self._everything[:0], np.empty((0, 0), self.dtype))
         self._entries = self._seconds = 0.0
+
+    def _keep_rows(self, n_bytes: float) -> None:
+        fetch = partial(self._product.rows, columns=self._everything)
+        self._rows = RowCache(fetch, (len(self.diagonal),) * 2, self.dtype, n_bytes)
 
     def _hold(self, index: np.ndarray, block: np.ndarray) -> None:
         self._held_scope, self._held = index, Dense(block, self._product.error_root[index])
@@ -65,6 +68,7 @@ class Tiled(Store):
         is_costly = self._entries > size * (size / 2 + 2 * _READING_COST)
         if is_costly and self._plan.can_form and self._seconds < self._budget.seconds_left:
             self._scan = None
+            self._keep_rows(0)  # The whole matrix needs their room.
             self._hold(self._everything, self._product.block(self._everything))
 
     def error(self, kept: np.ndarray) -> float:
