@@ -93,6 +93,13 @@ def test_an_overstated_variance_on_a_huge_column_is_not_proved_optimal(rng):
     assert (found.verdict, found.component) == ("undecided", 1)
 
 
+@pytest.mark.parametrize(("sizes", "n_proofs"), [([2], 2), ([2, 2, 2], 2), (2, 1), (2, 0)])
+def test_every_component_needs_a_size_and_a_certificate(X, sizes, n_proofs):
+    model = sc.SparsePCA(2, n_nonzero=2).fit(X).set_params(n_nonzero=sizes)
+    del model.certificates_[n_proofs:]
+    assert verify(model, X).verdict == "refuted"
+
+
 def test_components_past_the_rank(X):
     model = sc.SparsePCA(4, n_nonzero=2).fit(X[:3])
     assert verify(model, X[:3]).verdict == "proved"

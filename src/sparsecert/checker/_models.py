@@ -163,6 +163,8 @@ def _verify_components(model: Any, X: Any, limits: CheckLimits) -> Verification:
     supports = [np.asarray(each.support) for each in model.results_]
     sizes = _claimed_sizes(model, [len(support) for support in supports])
     loadings = np.array(model.components_, np.float64)
+    if not len(sizes) == len(supports) == len(loadings) == len(model.certificates_):
+        return Verification("refuted", "It lacks one size and one certificate for each component.")
     U, is_schur = loadings[:, every.terms], model.deflation == "schur"
     used, gap_tol = np.flatnonzero(U.any(axis=0)), model.gap_tol
 
