@@ -15,10 +15,11 @@ def _in(file, tests, *edits):
 MUTANTS = [
     *_in(
         "kernels/_dual.py",
-        f"{PLAIN} {FITS} -k 'any_step or its_rounding'",
+        f"{PLAIN} {FITS} -k 'any_step or its_rounding or a_replacement'",
         ("infeasibility", "math.sqrt(2 * trace * infeasibility)", "0.0"),
         ("divergence", "u * u * ratio", "u * u * ratio * 0.9"),
         ("ridge's charge", "** 2 / ridge", "** 2 / ridge / 100"),
+        ("replaced column", "n_relations > 0 or mix.any()", "n_relations > 0"),
         (
             "final rounding",
             "    return bound if",

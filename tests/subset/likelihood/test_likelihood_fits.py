@@ -74,6 +74,22 @@ def test_any_step_gives_a_valid_dual_bound(ridge, design, family, rng):
     assert n_useful
 
 
+@FAMILIES
+def test_a_column_that_a_replacement_holds_cannot_be_dropped(family, rng):
+    """The near copy is replaced by its residual, which does not stand in for the first column."""
+    x, other = rng.uniform(-1, 1, (2, 400))
+    X = np.column_stack([x, x + 1e-6 * other])
+    y = rng.poisson(np.exp(x / 2)) if family == "poisson" else 1.0 * (rng.logistic(size=400) < x)
+    fitter = fitter_of(X, y, family)
+    fit, space = fitter.newton(np.arange(1, 3), fitter.null_start()), fitter.space
+    assert space.marks[at.SLOT, 2]
+    towards = np.linalg.solve(space.matrices[at.HESSIAN, :3, :3], [0, 1, 0])
+    step = -0.3 * towards * space.by_column[at.BETA, 1] / towards[1]
+    space.marks[at.DROPPED, 1] = 1
+    copy_alone = fit_all(family, X, y, [[1]], np.ones(400))[0][0]
+    assert dual_bound(space, fit.point, fit.trace, step) <= copy_alone
+
+
 def test_a_bound_allows_for_its_rounding():
     for n in range(5, 40):
         y = np.arange(n) < 2
