@@ -58,6 +58,17 @@ def test_several_targets(bound, rng):
     _assert_proved(bound, *draw(rng, "gaussian", 20, 7, 3.0, n_targets=3), 3, include=[4])
 
 
+@pytest.mark.parametrize(("bound", "n_targets"), [("level", 1), ("dominance", 2)])
+@pytest.mark.parametrize("options", [{}, {"n_best": 2}, {"include": [7]}])
+def test_a_constant_column_does_not_hold_up_a_proof(bound, n_targets, options, rng):
+    X = rng.standard_normal((300, 12))
+    X[:, 7] = 2.0
+    Y = X[:, 1:5] @ [[1], [2], [3], [4]] + X[:, -n_targets:]
+    with forced(bound), mock.patch.object(_incumbent, "refit", wraps=_incumbent.refit) as refit:
+        proof = assert_sound(X, Y, 4, start=[1, 2, 3, 4], node_limit=100, **options).certificate
+    assert proof.status == "optimal" and refit.call_count < 30
+
+
 @pytest.mark.parametrize("bound", ["tree", "level", "perspective"])
 def test_signs(bound, rng):
     for design in 3 * ["gaussian", "correlated", "dummies", "repeats"]:

@@ -86,7 +86,7 @@ class LevelTest(ResidualProof):
         gain = regression.total - level - 2 * self._error
         u = regression.border.T.conj() / np.sqrt(gain)
         C, error = regression.matrix, regression.error + 4 * EPS * (1 + np.abs(u).max() ** 2)
-        diagonal = C.diagonal - np.abs(u[0]) ** 2
+        diagonal = regression.diagonal - np.abs(u[0]) ** 2
         store = Rescaled(C, np.ones(C.size), [(-1, u[0])], diagonal, C.dtype, error)
         return Matrix(store).negated()
 
@@ -176,8 +176,10 @@ class Dominance(ResidualProof):
         from scipy.linalg import solve_triangular
 
         regression, rows = self._regression, self._regression.cache.rows(taken)
+        diagonal = regression.diagonal - self._allowance
+        rows[np.arange(len(taken)), taken] = diagonal[taken]
         try:
-            L = np.linalg.cholesky(rows[:, taken] - self._allowance * np.eye(len(taken)))
+            L = np.linalg.cholesky(rows[:, taken])
         except np.linalg.LinAlgError:
             return 0.0, np.zeros(len(free)), np.zeros(len(free))
         both = np.hstack([rows.take(free, axis=1), regression.border[taken]])
@@ -185,6 +187,6 @@ class Dominance(ResidualProof):
         moves = np.linalg.norm(V, axis=0)
         radii = regression.matrix.neighbours(self._k).sums(r - 1)[free]
         radii += moves * moves[top(moves, r - 1)].sum()
-        room = regression.matrix.diagonal[free] - self._allowance - moves**2 - radii
+        room = diagonal[free] - moves**2 - radii
         gains = np.linalg.norm(regression.border[free] - V.T.conj() @ c, axis=1) ** 2
         return regression.total - self._allowance - float(np.linalg.norm(c)) ** 2, gains, room
