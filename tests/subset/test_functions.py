@@ -67,6 +67,16 @@ def test_memory_does_not_grow_as_the_square_of_the_targets(rng):
     assert (found.certificate.status, peak < 8 * 4000**2 / 10) == ("optimal", True)
 
 
+def test_memory_does_not_grow_with_the_samples(rng):
+    X, y = rng.standard_normal((10**6, 3)), rng.standard_normal(10**6)
+    sc.best_subset(X[:100], y[:100], 2)
+    tracemalloc.start()
+    sc.best_subset(X, y, 2, n_threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < y.nbytes / 2
+
+
 def test_each_target_has_its_own_signs_among_dependent_columns(rng):
     X = np.eye(3)[np.arange(30) % 3]
     found = assert_sound(X, X + 0.01 * rng.standard_normal(X.shape), 3, positive=True)

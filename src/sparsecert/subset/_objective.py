@@ -90,7 +90,8 @@ class Design:
 
     @property
     def n_samples(self) -> int:
-        return len(self.counted)
+        is_every_sample = self.rows is None and self.weights is None  # Then list none of them.
+        return len(self.y if is_every_sample else self.counted)
 
     @property
     def n_targets(self) -> int:
