@@ -165,6 +165,17 @@ def test_a_faint_earlier_score_does_not_block_later_steps(faint):
     check_lists(matrix.neighbours(2), truth)
 
 
+@pytest.mark.parametrize("faint", np.logspace(-15, -12, 13))
+def test_a_score_that_adds_faintly_to_an_earlier_one_does_not_block_later_steps(faint):
+    truth = np.zeros((7, 7))
+    truth[:2, :2], truth[2:, 2:] = 1 + faint * np.eye(2), 0.9 + 0.1 * np.eye(5)
+    matrix, last = dense(truth), np.array([0, 0, 0.5, 0.5, 0.5, 0.5, 0])
+    for u in (*np.eye(7)[:2], last):
+        matrix = regress_out(matrix, u)
+    left = deflated(truth, last, "schur")[2:, 2:]
+    assert np.abs(matrix.block(np.arange(2, 7)) - left).max() <= matrix.error < 1e-9
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("precomputed", [False, True])
 @pytest.mark.parametrize("spread", [1e7, 1e10])
