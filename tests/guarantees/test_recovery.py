@@ -335,3 +335,10 @@ def test_bad_options():
         sc.certify_recovery(np.eye(2), 3)
     with pytest.raises(ValueError, match="noise"):
         sc.certify_recovery(np.eye(2), 1, noise=-1)
+
+
+def test_a_tie_with_the_threshold_ends_the_search_for_a_larger_k(monkeypatch):
+    """At k = 6, four spikes and eight Hadamard columns give δ = 1/√2 exactly."""
+    monkeypatch.setattr("sparsecert.search._block.explore", None)  # Calling the tree would fail.
+    found = sc.certify_recovery(sc.datasets.identity_hadamard(64))
+    assert (found.k, found.basis_pursuit_k) == (5, 5)

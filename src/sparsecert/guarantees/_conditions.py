@@ -67,9 +67,13 @@ class Evidence:
             self.spectra[order].learn_from(other)
         return self.spectra[order]
 
-    def search(self, rule: Rule, budget: Budget) -> bool:
-        """Search for a verdict on δ, and return whether more searching is of no use."""
-        return self.spectrum(rule.order).narrow(self._level(rule), rule.threshold, budget)
+    def search(self, rule: Rule, budget: Budget, *, to_refute: bool = True) -> bool:
+        """Search for a verdict on δ, and return whether more searching is of no use.
+
+        A witness that ties with the threshold rules out a proof. Only a refutation needs more.
+        """
+        enough = rule.threshold if to_refute else rule.threshold * (1 - 1e-9)
+        return self.spectrum(rule.order).narrow(self._level(rule), enough, budget)
 
     def judge_all(self, k: int) -> tuple[Condition, ...]:
         """Return every verdict, without searching. Those for basis pursuit imply the last one."""

@@ -131,13 +131,13 @@ def _largest(holds: Callable[[int], bool], most: int) -> int:
 class _Prover(Evidence):
     """Decides which evidence to look for next, and how much of the budget it gets."""
 
-    def verdict(self, k: int, isometry: str, budget: Budget) -> Verdict:
+    def verdict(self, k: int, isometry: str, budget: Budget, *, to_refute: bool = True) -> Verdict:
         """Judge ``babel`` or else a method's weakest condition on δ. Its others imply one."""
         by_babel = self.judge_sums(rules(k, self.sensing.n)["babel"]).verdict
         if by_babel == "proved":
             return by_babel
         rule = rules(k, self.sensing.n)[isometry]
-        self.search(rule, budget)
+        self.search(rule, budget, to_refute=to_refute)
         verdict = self.judge_isometry(rule).verdict
         return "undecided" if (verdict, by_babel) == ("refuted", "undecided") else verdict
 
@@ -157,7 +157,7 @@ class _Prover(Evidence):
 
     def implies_null_space(self, k: int, budget: Budget) -> bool:
         """Try the other conditions for basis pursuit, and note a success."""
-        if proved := self.verdict(k, "cai_zhang", budget) == "proved":
+        if proved := self.verdict(k, "cai_zhang", budget, to_refute=False) == "proved":
             self.null_space.note_implied(k)
         return proved
 
