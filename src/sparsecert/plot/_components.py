@@ -174,12 +174,12 @@ def score_correlation(model: Any, ax: "Axes | None" = None) -> "Axes":
     >>> sc.plot.score_correlation(sc.SparsePCA(3, 2).fit(X)).images[0].get_array().shape
     (3, 3)
     """
-    correlation = fitted(model).score_correlation
+    fit = fitted(model)
+    correlation, titles = fit.score_correlation, fit.titles
     ax = axes_for(ax, width=6.4, height=5.2)
     image = ax.imshow(correlation, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="Correlation of the scores")
     places = range(len(correlation))
-    titles = [f"PC{t + 1}" for t in places]
     ax.set_xticks(places, titles, rotation=90 * (len(places) > 8))
     ax.set_yticks(places, titles)
     if len(places) <= _MOST_ANNOTATED:

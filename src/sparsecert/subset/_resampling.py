@@ -65,8 +65,9 @@ class SubsetSelection(Frozen):
         """
         import pandas as pd
 
-        labels, shares = [label for label, _ in self._ranked()], np.sort(self.frequency)[::-1]
-        return pd.Series(shares[: len(labels)], labels, name="frequency")
+        ranked = self._ranked()
+        labels, shares = [label for label, _ in ranked], [share for _, share in ranked]
+        return pd.Series(shares, labels, dtype=float, name="frequency")
 
     def summary(self) -> "pd.DataFrame":
         """Return the summary of the fit to all the samples, with what the resamples add.

@@ -92,13 +92,16 @@ class _Head:
         """Whether a row may name every column but the first, as R writes it."""
         return 0 < extent(self.rows[i]) == len(self.rows[i]) == self.reach - 1
 
+    def is_from_r(self, i: int) -> bool:
+        """Whether a row is one short, above a column of labels that it does not name."""
+        return self.is_one_short(i) and self.has_labels_below(i)
+
     def covers_columns(self, i: int) -> bool:
         """Whether a row has enough cells to be the header rather than a title."""
         if is_comment(self.rows[i]):
             return extent(self.rows[i]) == self.reach > 1
         named = self.cells[i, 1:].tolist() or self.cells[i]  # The corner may be empty.
-        is_from_r = self.is_one_short(i) and self.has_labels_below(i)
-        return is_from_r or 2 * sum(map(is_filled, named)) > len(named)
+        return self.is_from_r(i) or 2 * sum(map(is_filled, named)) > len(named)
 
     def count_names(self, i: int) -> int:
         return len({str(cell).strip() for cell in self.cells[i]} - {""})
@@ -171,7 +174,7 @@ def _levels(head: _Head, block: list[int], header: int) -> list[int]:
 
 def _check_enough_names(head: _Head, i: int, flag: str) -> None:
     """Refuse to guess which columns a short row of names is about."""
-    row, is_from_r = head.rows[i], head.is_one_short(i) and head.has_labels_below(i)
+    row, is_from_r = head.rows[i], head.is_from_r(i)
     if 1 < extent(row) == len(row) < head.reach and not (is_comment(row) or is_from_r):
         meaning = "all but the first column" if head.is_one_short(i) else "the first columns"
         raise Unreadable(

@@ -12,6 +12,7 @@ from sparsecert.cli._options import READING, Words, choice, option, switch
 from sparsecert.cli._samples import FileSamples
 from sparsecert.cli._terminal import kept_warnings, note, print_json, say
 from sparsecert.cli.commands._fitting import FitCommand
+from sparsecert.cli.files._cells import is_whole
 from sparsecert.cli.files._names import find_variables
 from sparsecert.messages._wording import listing, quoted
 
@@ -63,7 +64,7 @@ class FindSubsets(FitCommand):
         if self.scheduler is not None and table is not data.values:
             raise ValueError("--scheduler takes no factors; drop it, or --ignore them.")
         family = self.family or _family_of(data, y, targets)
-        if family == "binomial" and y.dtype.kind == "f" and np.array_equal(y, np.round(y)):
+        if family == "binomial" and y.dtype.kind == "f" and is_whole(y):
             y = y.astype(np.int64)  # So that the classes are written 0 and 1.
         given: dict[str, Any] = {"family": family, "fit_intercept": self.intercept}
         given |= {"names": tuple(data.names or ()) or None, "target_names": tuple(targets)}
